@@ -1,0 +1,146 @@
+/** All that a runner knows of the outside. Adapters and the simulator implement these. */
+import type { ClusterView } from "../engine/cluster-view.js";
+import type { Deployment, EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod } from "../engine/world.js";
+import type { Taint, Template } from "../spec/node-config.js";
+import type { Shape } from "../spec/shape.js";
+
+export interface Clock {
+  now(): number;
+  /** Calls back once after `ms`, unless the function that it returns is called first. */
+  after(ms: number, callback: () => void): () => void;
+}
+
+/** One of the package's own objects in the cluster. */
+export interface Doc<Spec = unknown, Status = unknown> {
+  name: string;
+  uid: string;
+  resourceVersion: string;
+  /** Grows when the spec changes. Always 0 for leases and secrets. */
+  generation: number;
+  spec: Spec;
+  status?: Status;
+}
+
+/** The name is taken, or the object has changed or gone since it was read. */
+export class Conflict extends Error {}
+
+/** Reads are fresh. Every write is a compare-and-swap that throws `Conflict`. */
+export interface Docs<Spec = unknown, Status = unknown> {
+  get(name: string): Promise<Doc<Spec, Status> | undefined>;
+  /** Empty where the kind is not installed. */
+  list(): Promise<Doc<Spec, Status>[]>;
+  create(name: string, spec: Spec): Promise<Doc<Spec, Status>>;
+  replaceSpec(doc: Doc<Spec, Status>, spec: Spec): Promise<Doc<Spec, Status>>;
+  replaceStatus(doc: Doc<Spec, Status>, status: Status): Promise<Doc<Spec, Status>>;
+  /** Matches by UID alone, and succeeds if the object is already gone. */
+  remove(doc: Doc<Spec, Status>): Promise<void>;
+}
+
+export interface Lease {
+  /** Empty once released. */
+  holder: string;
+  renewedAt: number;
+  /** In whole seconds, as milliseconds. */
+  duration: number;
+}
+
+/** A live copy of the cluster. Our own writes to nodes and documents show in it by the time that they resolve. */
+export interface Watch {
+  readonly view: ClusterView;
+  readonly pools: ReadonlyMap<string, Doc>;
+  /** Why the copy cannot be trusted now, while any part of it is disconnected. */
+  blindness(): string | undefined;
+  close(): void;
+}
+
+/** What a machine needs to join the cluster. */
+export interface Join {
+  token: string;
+  /** As `host:port`. */
+  apiServer: string;
+  /** As `sha256:HEX`, of the certificate authority's public key. */
+  caCertHash: string;
+}
+
+export interface ClusterEvent {
+  about: { kind: "NodePool" | "Node" | "Pod"; name: string; namespace?: string; uid?: string };
+  reason: string;
+  message: string;
+  warning: boolean;
+}
+
+/** The API server did not answer at all, as opposed to refusing. */
+export class Unreachable extends Error {}
+
+export interface Cluster {
+  /** The id is the UID of `kube-system`. The version has no leading `v`. */
+  identify(): Promise<{ id: string; version: string }>;
+  /** Creates the namespace and the custom resource definitions where they are missing or older. */
+  install(): Promise<void>;
+  /** Resolves once the copy is complete. `onChange` follows every change that the copy shows, blindness included. */
+  watch(onChange: () => void): Promise<Watch>;
+
+  readonly pools: Docs;
+  readonly leases: Omit<Docs<Lease>, "replaceStatus">;
+  /** Any JSON value, kept in a Secret. */
+  readonly secrets: Omit<Docs, "replaceStatus">;
+
+  /** Reads past the watch. Open watches show these pods by the time that it resolves. */
+  podsOn(node: string): Promise<Pod[]>;
+  /** Throws `Conflict` if the node has gone or has another UID or, where taints are given, has changed at all. */
+  patchNode(node: Node, patch: NodePatch): Promise<void>;
+  /** This and the next two match by UID, and succeed if that object is gone. */
+  deleteNode(node: Pick<Node, "name" | "uid">): Promise<void>;
+  evict(pod: Pod, gracePeriod?: number): Promise<EvictionReply>;
+  deletePod(pod: Pod, gracePeriod: number): Promise<void>;
+  /** Sets both in one write. Throws `Conflict` unless it still has the UID and the replicas that `deployment` shows. */
+  scale(deployment: Deployment, replicas: number, annotations: Record<string, string | null>): Promise<void>;
+  /** A repeat for one machine gives the same token, valid for `ttl` from now. */
+  issueJoinToken(machine: string, ttl: number): Promise<Join>;
+  revokeJoinToken(machine: string): Promise<void>;
+  emit(event: ClusterEvent): Promise<void>;
+  /** Ends every watch and connection. */
+  close(): Promise<void>;
+}
+
+/** Whose machines a driver serves. The id is unique to one pool of one cluster, and is 16 hex digits. */
+export interface Owner {
+  pool: string;
+  id: string;
+}
+
+export interface MachineRequest {
+  /** `POOL-XXXXXX-YYYY`: the pool's name, the start of the owner's id, and four letters or digits. */
+  name: string;
+  /** A UUID that stays the same until the outcome is known. */
+  requestId: string;
+  zone: string;
+  revision: string;
+  template: Template;
+  /** For the node to register with. */
+  labels: Labels;
+  taints: readonly Taint[];
+  join: Join;
+}
+
+/** The only error that a driver throws. Its message never holds a secret. */
+export class MachineError extends Error {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+/** One pool's machines in one cloud. A driver neither shows nor deletes a machine of another owner. */
+export interface Machines {
+  /** Resolves once the machine exists. Repeating a request gives the same machine, never a second one. */
+  create(request: MachineRequest): Promise<Machine>;
+  /** In every zone. It may lag, but fails whole rather than give a part. */
+  list(): Promise<Machine[]>;
+  /** Never lags. */
+  get(machine: Pick<Machine, "name" | "zone">): Promise<Machine | undefined>;
+  /** Resolves once no machine with this id exists. It leaves another that has taken the name. */
+  delete(machine: Machine): Promise<void>;
+  shapes(zone: string): Promise<Shape[]>;
+  /** How many more such machines the region's quota or the named reservation allows. Stock cannot be known. */
+  headroom(zone: string, template: Template): Promise<{ count: number; limit: string } | undefined>;
+}

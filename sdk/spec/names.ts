@@ -1,0 +1,48 @@
+/** Every label, annotation and taint key that the package reads or writes. */
+export const GROUP = "nodepools.internal";
+
+/** Holds the leases, and the Secrets with each pool's private settings. */
+export const NAMESPACE = "nodepools-system";
+
+export const Label = {
+  pool: `${GROUP}/pool`,
+  revision: `${GROUP}/revision`,
+  /** The recycling annotations are documented with this selector. */
+  recyclingPool: "k8s.avisi.cloud/node-pool",
+  zone: "topology.kubernetes.io/zone",
+  region: "topology.kubernetes.io/region",
+  hostname: "kubernetes.io/hostname",
+  arch: "kubernetes.io/arch",
+  os: "kubernetes.io/os",
+  machineType: "node.kubernetes.io/instance-type",
+  machineFamily: "cloud.google.com/machine-family",
+  spot: "cloud.google.com/gke-spot",
+  flexStart: "cloud.google.com/gke-flex-start",
+  accelerator: "cloud.google.com/gke-accelerator",
+  computeClass: "cloud.google.com/compute-class",
+  excludeFromLoadBalancers: "node.kubernetes.io/exclude-from-external-load-balancers",
+} as const;
+
+export const Annotation = {
+  /** On a node that has proved itself: the id of the machine that did. */
+  admitted: `${GROUP}/admitted`,
+  /** On a node: which of its labels, taints and annotations are ours to undo. */
+  marks: `${GROUP}/marks`,
+  recycle: "k8s.avisi.cloud/node-recycle-requested",
+  delete: "k8s.avisi.cloud/node-delete-requested",
+  scaleDownDisabled: "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+  safeToEvict: "cluster-autoscaler.kubernetes.io/safe-to-evict",
+} as const;
+
+export const TaintKey = {
+  /** Steers evicted pods away from nodes that are next in line. */
+  outdated: `${GROUP}/outdated`,
+  /** Set by cluster-autoscaler. Its value is the time of marking, in Unix seconds. */
+  toBeDeleted: "ToBeDeletedByClusterAutoscaler",
+  unschedulable: "node.kubernetes.io/unschedulable",
+} as const;
+
+export const GPU_RESOURCE = "nvidia.com/gpu";
+
+export const regionOf = (zone: string) => zone.slice(0, zone.lastIndexOf("-"));
+export const familyOf = (machineType: string) => machineType.replace(/-.*/, "");
