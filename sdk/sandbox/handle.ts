@@ -1,0 +1,66 @@
+/** Reaches a sandbox that is already running. */
+import { readFileSync } from "node:fs";
+import { UserError } from "../spec/errors.js";
+import type { Controls, Sandbox, SandboxInputs } from "./api.js";
+import { readAuditLog } from "./control-plane/audit.js";
+import { layout, readCloud, resolveDir } from "./directory.js";
+import { DAEMON, runningPid, stopSandbox } from "./processes.js";
+
+/**
+ * The `kubeconfig` and `cloud` of a running sandbox, to spread into a resource's arguments.
+ *
+ * @example new NodePool("web", { ...sandbox(), nodeLocations: ["us-central1-a"], ... })
+ */
+export function sandbox(options: { dir?: string } = {}): SandboxInputs {
+  const dir = resolveDir(options.dir);
+  const paths = layout(dir);
+  const cloud = readCloud(paths);
+  if (!cloud || !runningPid(paths, DAEMON)) {
+    throw new UserError(
+      `No sandbox is running in ${dir}. Start one with \`nodepools sandbox up\`, or set NODEPOOLS_SANDBOX to its folder.`,
+    );
+  }
+  return { kubeconfig: readFileSync(paths.kubeconfig("admin"), "utf8"), cloud };
+}
+
+/** A running sandbox, with the means to inspect it and to inject faults. */
+export function openSandbox(folder?: string): Sandbox {
+  const dir = resolveDir(folder);
+  const paths = layout(dir);
+  const { kubeconfig, cloud } = sandbox({ dir });
+
+  const remote = <Name extends keyof Controls>(name: Name) =>
+    (async (...args: unknown[]) => {
+      const response = await fetch(new URL(`/sandbox/${name}`, cloud.endpoint), {
+        method: "POST",
+        headers: { authorization: `Bearer ${cloud.accessToken}` },
+        // An array would turn an undefined argument into null, which has a meaning of its own.
+        body: JSON.stringify({ ...args }),
+      });
+      const reply = (await response.json()) as { result?: unknown; error?: { message: string } };
+      if (reply.error) throw new UserError(reply.error.message);
+      return reply.result;
+    }) as Controls[Name];
+
+  return {
+    dir,
+    kubeconfig,
+    cloud,
+    kubeconfigPath: paths.kubeconfig("admin"),
+    kubeconfigPathOf: paths.kubeconfig,
+    env: { KUBECONFIG: paths.kubeconfig("admin"), NODEPOOLS_SANDBOX: dir },
+    requests: (user) => readAuditLog(paths.audit, user),
+    down: () => stopSandbox(paths),
+    machines: remote("machines"),
+    history: remote("history"),
+    stock: remote("stock"),
+    quota: remote("quota"),
+    reserve: remote("reserve"),
+    instanceTemplate: remote("instanceTemplate"),
+    loseReplies: remote("loseReplies"),
+    preempt: remote("preempt"),
+    partition: remote("partition"),
+    restartApiServer: remote("restartApiServer"),
+    timings: remote("timings"),
+  };
+}
