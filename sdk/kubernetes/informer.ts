@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
-import { ApiError, type KubeClient, type KubeObject, type Query, type Status } from "./client.js";
+import { ApiError, type KubeClient, type KubeObject, type Query, refusedWith, type Status } from "./client.js";
 import { Replica, type Sink } from "./replica.js";
 
 /** Short, because a connection that has died silently is noticed only when the watch fails to end on time. */
@@ -18,6 +18,8 @@ export interface InformOptions<Raw, T> extends Sink<Raw, T> {
   onBlindness?(reason: string | undefined): void;
   /** How long the server is asked to keep each watch open. Silence for a third longer counts as a lost connection. */
   watchLife?: number;
+  /** A kind that is not installed counts as empty, until it is. */
+  optional?: boolean;
   /** Aborting it does what `close` does, even before the first list is complete. */
   signal?: AbortSignal;
 }
@@ -69,11 +71,17 @@ export async function inform<Raw extends KubeObject, T>(
 
   // Resuming a broken watch would be cheaper than a list, but nothing tells when it has caught up.
   async function listAndWatch() {
-    await replica.replace(client.pages<Raw>(path, { query, signal }));
-    return watch();
+    try {
+      await replica.replace(client.pages<Raw>(path, { query, signal }));
+      return await watch();
+    } catch (error) {
+      if (!options.optional || !refusedWith(error, 404)) throw error;
+      await replica.replace([]);
+      return undefined;
+    }
   }
 
-  async function run(first: Awaited<ReturnType<typeof watch>>) {
+  async function run(first: Awaited<ReturnType<typeof listAndWatch>>) {
     let open = async () => first;
     let delay = 0;
     while (!signal.aborted) {
@@ -82,13 +90,14 @@ export async function inform<Raw extends KubeObject, T>(
         const events = await open();
         openedAt = performance.now();
         report(undefined);
-        for await (const event of events) {
+        for await (const event of events ?? []) {
           if (signal.aborted) return;
           if (event.type === "ERROR") throw new ApiError(event.object.code ?? 500, event.object, `WATCH ${path}`);
           replica.follow(event.type, event.object);
         }
-        open = watch;
-        if (delay > FIRST_RETRY && performance.now() - openedAt < SECOND) throw new Error(`WATCH ${path} keeps ending`);
+        open = events ? watch : listAndWatch;
+        if (events && delay > FIRST_RETRY && performance.now() - openedAt < SECOND)
+          throw new Error(`WATCH ${path} keeps ending`);
       } catch (error) {
         report(messageOf(error));
         open = listAndWatch;

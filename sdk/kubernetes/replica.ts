@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { KubeObject } from "./client.js";
+import type { KubeObject, Page } from "./client.js";
 
 export interface Sink<Raw, T> {
   /** What to keep of an object. Undefined leaves it out. */
@@ -58,7 +58,7 @@ export class Replica<Raw extends KubeObject, T> {
   }
 
   /** A list overrules all that came before it, even with lower versions, as after etcd is restored from a backup. */
-  async replace(pages: AsyncIterable<{ metadata: { resourceVersion: string }; items: Raw[] }>) {
+  async replace(pages: AsyncIterable<Page<Raw>> | Page<Raw>[]) {
     const written = (this.written = new Set());
     const listed = new Set<string>();
     let cursor = this.cursor;

@@ -1,0 +1,70 @@
+/** The `Cluster` port on a real API server. */
+import type { V1Namespace, V1Node, V1Pod } from "@kubernetes/client-node";
+import { type Cluster, Conflict } from "../runtime/ports.js";
+import { KubeClient, refusedWith } from "./client.js";
+import { fromNodePatch } from "./convert/nodes.js";
+import { identityOf, versionOf } from "./convert/values.js";
+import { toPod } from "./convert/workloads.js";
+import { conflictOn, customStorage, docs, LEASES, removeObject, SECRETS } from "./docs.js";
+import { emit } from "./events.js";
+import { install } from "./install.js";
+import { issueJoinToken, revokeJoinToken } from "./join.js";
+import { forCustomKinds, pathOf } from "./kinds.js";
+import type { Source } from "./kubeconfig.js";
+import { Watches } from "./watch.js";
+import { deletePod, evict, scale } from "./workloads.js";
+
+export { hasStaticToken, type Source } from "./kubeconfig.js";
+
+/** A patch that gives another UID is refused as an attempt to change it. */
+const isWrongUid = (error: unknown) =>
+  refusedWith(error, 422) && error.status.details?.causes?.some(({ field }) => field === "metadata.uid");
+
+/** Reads the kubeconfig, and makes no request yet. */
+export function connect(source: Source = {}): Cluster {
+  const client = new KubeClient(source);
+  const watches = new Watches(client);
+  return {
+    async identify() {
+      const [system, { gitVersion }] = await Promise.all([
+        client.get<V1Namespace>(pathOf("namespaces", { name: "kube-system" })),
+        client.get<{ gitVersion: string }>("/version"),
+      ]);
+      return { id: identityOf(system).uid, version: versionOf(gitVersion) };
+    },
+    install: () => install(client),
+    watch: (onChange) => watches.open(onChange),
+
+    ...forCustomKinds((kind) => docs(client, watches, customStorage(kind))),
+    leases: docs(client, watches, LEASES),
+    secrets: docs(client, watches, SECRETS),
+
+    async podsOn(node) {
+      // A pod never leaves its node, so one that was there before the list and is not in it has been deleted.
+      const before = watches.podsOn(node);
+      const listed = await client.list<V1Pod>(pathOf("pods"), { fieldSelector: `spec.nodeName=${node}` });
+      const pods = listed.map(toPod);
+      for (const pod of before) if (!pods.some(({ uid }) => uid === pod.uid)) watches.forget("pods", pod);
+      for (const raw of listed) watches.absorb("pods", raw);
+      return pods;
+    },
+    async patchNode(node, patch) {
+      const patched = await client.patch<V1Node>(pathOf("nodes", node), fromNodePatch(node, patch)).catch((error) => {
+        if (isWrongUid(error)) throw new Conflict(`Another node has taken the name ${node.name}.`);
+        return conflictOn(404, 409)(error);
+      });
+      watches.absorb("nodes", patched);
+    },
+    deleteNode: (node) => removeObject(client, watches, "nodes", node),
+    evict: (pod, gracePeriod) => evict(client, pod, gracePeriod),
+    deletePod: (pod, gracePeriod) => deletePod(client, pod, gracePeriod),
+    scale: async (...change) => watches.absorb("deployments", await scale(client, ...change)),
+    issueJoinToken: (machine, ttl) => issueJoinToken(client, machine, ttl),
+    revokeJoinToken: (machine) => revokeJoinToken(client, machine),
+    emit: (event) => emit(client, event),
+    async close() {
+      watches.close();
+      await client.close();
+    },
+  };
+}

@@ -1,0 +1,84 @@
+/** kubeadm bootstrap tokens: https://kubernetes.io/docs/reference/access-authn-authz/bootstrap-tokens/ */
+import { createHash, randomBytes, X509Certificate } from "node:crypto";
+import type { V1ConfigMap, V1Secret } from "@kubernetes/client-node";
+import { parse } from "yaml";
+import type { Join } from "../runtime/ports.js";
+import { UserError } from "../spec/errors.js";
+import { ignoring, type KubeClient } from "./client.js";
+import { MANAGED, pathOf } from "./kinds.js";
+
+const namespace = "kube-system";
+
+/** kubeadm lets this group ask for a kubelet's certificate, and approves the request. */
+const NODE_GROUP = "system:bootstrappers:kubeadm:default-node-token";
+
+const base36 = (bytes: Buffer, length: number) =>
+  BigInt(`0x${bytes.toString("hex")}`)
+    .toString(36)
+    .slice(-length);
+
+/** The id is public. Deriving it from the name lets any runner find the token with no record of it. */
+function tokenOf(machine: string) {
+  const id = base36(createHash("sha256").update(machine).digest(), 6);
+  const name = `bootstrap-token-${id}`;
+  return { id, name, path: pathOf("secrets", { namespace, name }), description: `Lets machine ${machine} join` };
+}
+
+const fieldOf = ({ data }: V1Secret, key: string) => Buffer.from(data?.[key] ?? "", "base64").toString();
+
+async function discover(client: KubeClient): Promise<Omit<Join, "token">> {
+  const info = await client.find<V1ConfigMap>(pathOf("configmaps", { namespace: "kube-public", name: "cluster-info" }));
+  const cluster = parse(info?.data?.kubeconfig ?? "")?.clusters?.[0]?.cluster;
+  const authority = cluster?.["certificate-authority-data"];
+  if (!cluster?.server || !authority) {
+    throw new UserError(
+      "Machines cannot join: the ConfigMap kube-public/cluster-info does not give the API server and its certificate " +
+        "authority. `kubeadm init phase bootstrap-token` writes it.",
+    );
+  }
+  const { hostname, port } = new URL(cluster.server);
+  const key = new X509Certificate(Buffer.from(authority, "base64")).publicKey.export({ type: "spki", format: "der" });
+  return {
+    apiServer: `${hostname}:${port || 443}`,
+    caCertHash: `sha256:${createHash("sha256").update(key).digest("hex")}`,
+  };
+}
+
+export async function issueJoinToken(client: KubeClient, machine: string, ttl: number): Promise<Join> {
+  const target = await discover(client);
+  const { id, name, path, description } = tokenOf(machine);
+  const expiration = new Date(Date.now() + ttl).toISOString();
+  let secret = await client
+    .post<V1Secret>(pathOf("secrets", { namespace }), {
+      metadata: { name, labels: MANAGED },
+      type: "bootstrap.kubernetes.io/token",
+      stringData: {
+        description,
+        expiration,
+        "token-id": id,
+        "token-secret": base36(randomBytes(32), 16),
+        "usage-bootstrap-authentication": "true",
+        "usage-bootstrap-signing": "true",
+        "auth-extra-groups": NODE_GROUP,
+      },
+    })
+    .catch(ignoring(409));
+  if (!secret) {
+    const existing = await client.get<V1Secret>(path);
+    if (fieldOf(existing, "description") !== description) {
+      throw new Error(`The join token ${id}, which machine ${machine} needs, is in use for something else.`);
+    }
+    secret = await client.patch<V1Secret>(path, {
+      metadata: { uid: existing.metadata?.uid },
+      stringData: { expiration },
+    });
+  }
+  return { ...target, token: `${id}.${fieldOf(secret, "token-secret")}` };
+}
+
+export async function revokeJoinToken(client: KubeClient, machine: string) {
+  const { path, description } = tokenOf(machine);
+  const secret = await client.find<V1Secret>(path);
+  if (!secret || fieldOf(secret, "description") !== description) return;
+  await client.delete(path, { preconditions: { uid: secret.metadata?.uid } }).catch(ignoring(404, 409));
+}
