@@ -42,7 +42,6 @@ export interface SandboxMachine {
   joinError?: string;
   /** In milliseconds since the epoch. */
   createdAt: number;
-  deletedAt?: number;
 }
 
 /** A machine came to exist, or ceased to. */

@@ -50,7 +50,7 @@ export function openSandbox(folder?: string): Sandbox {
     kubeconfigPathOf: paths.kubeconfig,
     env: { KUBECONFIG: paths.kubeconfig("admin"), NODEPOOLS_SANDBOX: dir },
     requests: (user) => readAuditLog(paths.audit, user),
-    down: () => stopSandbox(paths),
+    down: async () => void (await stopSandbox(paths)),
     machines: remote("machines"),
     history: remote("history"),
     stock: remote("stock"),

@@ -32,8 +32,9 @@ async function end(paths: Layout, program: string) {
   while (isOurs(paths, pid)) await delay(POLL);
 }
 
-/** Asks the daemon to end its children, and ends whatever a daemon that is dead or stuck has left. */
-export async function stopSandbox(paths: Layout) {
+/** Asks the daemon to end its children, and ends whatever a dead or stuck one has left. False if there was nothing. */
+export async function stopSandbox(paths: Layout): Promise<boolean> {
+  if (!existsSync(paths.run)) return false;
   const daemon = runningPid(paths, DAEMON);
   if (daemon) {
     process.kill(daemon, "SIGTERM");
@@ -44,4 +45,5 @@ export async function stopSandbox(paths: Layout) {
   const files = existsSync(paths.run) ? readdirSync(paths.run) : [];
   await Promise.all(files.filter((file) => file.endsWith(".pid")).map((file) => end(paths, file.slice(0, -4))));
   rmSync(paths.run, { recursive: true, force: true });
+  return true;
 }

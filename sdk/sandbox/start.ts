@@ -1,6 +1,6 @@
 /** Starts a sandbox's daemon, which outlives the caller. */
 import { spawn } from "node:child_process";
-import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -22,7 +22,7 @@ export async function startSandbox({ dir: folder, ...timings }: SandboxOptions =
   if (runningPid(paths, DAEMON)) {
     throw new UserError(`A sandbox is already running in ${dir}. Stop it with \`nodepools sandbox down\` first.`);
   }
-  if (existsSync(paths.run)) await stopSandbox(paths);
+  await stopSandbox(paths);
   mkdirSync(dir, { recursive: true });
   mkdirSync(paths.run, { mode: 0o700 });
   rmSync(paths.logs, { recursive: true, force: true });

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DAY, type Duration, duration, SECOND } from "../spec/duration.js";
-import { UserError } from "../spec/errors.js";
+import { parse } from "../spec/parse.js";
 import type { Timings } from "./api.js";
 
 /** The timings in milliseconds. */
@@ -13,8 +13,7 @@ const delay = duration({ max: DAY }).optional();
 const schema = z.strictObject({ boot: delay, podStart: delay, podStop: delay, operation: delay });
 
 export function withTimings(changes: unknown, current = DEFAULTS): Delays {
-  const { data, error } = schema.safeParse(changes);
-  if (error) throw new UserError(z.prettifyError(error));
+  const data = parse(schema, changes, "The sandbox's timing");
   return { ...current, ...Object.fromEntries(Object.entries(data).filter(([, ms]) => ms !== undefined)) };
 }
 

@@ -1,0 +1,88 @@
+/** The Node that a machine registers. */
+import type { V1Node, V1NodeStatus } from "@kubernetes/client-node";
+import { z } from "zod";
+import { allocatable } from "../../spec/catalogue.js";
+import { Label, regionOf } from "../../spec/names.js";
+import { parse } from "../../spec/parse.js";
+import type { Resources } from "../../spec/shape.js";
+import { type Instance, metadataOf } from "../google/instance.js";
+
+const JOIN_KEY = "nodepools-join";
+
+const joinSchema = z.object({
+  token: z.string().min(1),
+  apiServer: z.string(),
+  caCertHash: z.string(),
+  version: z.string(),
+  labels: z.record(z.string(), z.string()).default({}),
+  taints: z.array(z.object({ key: z.string(), value: z.string().optional(), effect: z.string() })).default([]),
+  maxPods: z.int().min(1).optional(),
+  providerId: z.string(),
+});
+export type JoinSettings = z.output<typeof joinSchema>;
+
+/** What the driver told the machine, in its metadata. */
+export function readJoinSettings(instance: Instance): JoinSettings {
+  let json: unknown;
+  try {
+    json = JSON.parse(metadataOf(instance, JOIN_KEY) ?? "");
+  } catch {
+    // The parser's message would quote the token.
+    throw new Error(`The metadata key ${JOIN_KEY} is missing, or is not JSON.`);
+  }
+  return parse(joinSchema, json, `The metadata key ${JOIN_KEY}`);
+}
+
+const quantities = ({ cpu, ...counts }: Resources) => ({
+  cpu: `${cpu}m`,
+  ...Object.fromEntries(Object.entries(counts).map(([name, count]) => [name, String(count)])),
+});
+
+export function healthyStatus({ id, shape, gpu, image }: Instance, { version, maxPods }: JoinSettings): V1NodeStatus {
+  const now = new Date();
+  const condition = (type: string, status: string, reason: string) => {
+    return { type, status, reason, message: "", lastHeartbeatTime: now, lastTransitionTime: now };
+  };
+  const forPods = allocatable(shape, { maxPods, gpus: gpu?.count });
+  const kubeletVersion = `v${version.replace(/^v/, "")}`;
+  return {
+    allocatable: quantities(forPods),
+    capacity: quantities({ ...forPods, cpu: shape.vcpus * 1000, memory: Math.round(shape.memoryGb * 1024) * 2 ** 20 }),
+    conditions: [
+      condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),
+      condition("DiskPressure", "False", "KubeletHasNoDiskPressure"),
+      condition("PIDPressure", "False", "KubeletHasSufficientPID"),
+      condition("Ready", "True", "KubeletReady"),
+    ],
+    nodeInfo: {
+      architecture: shape.arch,
+      operatingSystem: "linux",
+      osImage: image ?? "",
+      kernelVersion: "",
+      containerRuntimeVersion: "sandbox://1",
+      kubeletVersion,
+      kubeProxyVersion: "",
+      bootID: id,
+      machineID: id,
+      systemUUID: id,
+    },
+  };
+}
+
+export function nodeFor(instance: Instance, settings: JoinSettings): V1Node {
+  const { name, zone, shape } = instance;
+  const labels = {
+    [Label.hostname]: name,
+    [Label.zone]: zone,
+    [Label.region]: regionOf(zone),
+    [Label.arch]: shape.arch,
+    [Label.os]: "linux",
+    [Label.machineType]: shape.machineType,
+    ...settings.labels,
+  };
+  return {
+    metadata: { name, labels },
+    spec: { providerID: settings.providerId, taints: settings.taints },
+    status: healthyStatus(instance, settings),
+  };
+}
