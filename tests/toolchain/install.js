@@ -1,6 +1,6 @@
 // Installs the programs of environment.yml into .toolchain/, unless that file is what was last installed.
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const root = join(import.meta.dirname, "../..");
@@ -22,3 +22,5 @@ function installPrograms() {
 }
 
 installPrograms();
+// Beside the engine, because it warns about any that it finds on PATH instead.
+cpSync(join(import.meta.dirname, "launchers"), join(prefix, "bin"), { recursive: true });

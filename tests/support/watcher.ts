@@ -1,0 +1,116 @@
+/** Measures a rollout from the raw API and the cloud's own log, with none of the engine's view or bookkeeping. */
+import type { V1Node, V1Pod } from "@kubernetes/client-node";
+import type { KubeClient, KubeObject } from "../../sdk/kubernetes/client.js";
+import { inform } from "../../sdk/kubernetes/informer.js";
+import type { Sandbox } from "../../sdk/sandbox/index.js";
+import { defer } from "./cleanup.js";
+import { Changes } from "./waiting.js";
+import { isReady } from "./workloads.js";
+
+export interface Range {
+  fewest: number;
+  most: number;
+}
+
+export interface Measures {
+  /** Node objects. */
+  nodes: Range;
+  /** Nodes that are Ready and not cordoned. */
+  usableNodes: Range;
+  /** Of every pool, with those being created or deleted. */
+  machines: Range;
+  /** By the pods' `app` label, for the apps that had pods at the start. A terminating pod is not ready. */
+  fewestReady: Record<string, number>;
+  /** Nodes from the start that have gone. */
+  nodesRemoved: number;
+  /** False if a watch broke, as in a restart of the API server, so that an extreme may have been missed. */
+  unbroken: boolean;
+}
+
+const rangeOf = (counts: number[]): Range => ({ fewest: Math.min(...counts), most: Math.max(...counts) });
+const versionOf = ({ metadata }: KubeObject) => Number(metadata?.resourceVersion);
+
+/** Calls `sample` with all of a collection, at the start and after every single change. */
+async function follow<Raw extends KubeObject>(
+  client: KubeClient,
+  path: string,
+  labelSelector: string | undefined,
+  sample: (objects: Raw[]) => void,
+) {
+  const changes = new Changes();
+  let unbroken = true;
+  let sampleNow: (() => void) | undefined = undefined;
+  const informer = await inform(client, {
+    path,
+    query: { labelSelector },
+    convert: (raw: Raw) => raw,
+    onChange() {
+      sampleNow?.();
+      changes.notify();
+    },
+    onBlindness: () => (unbroken = false),
+  });
+  defer(informer.close);
+  sampleNow = () => sample(informer.all());
+  sampleNow();
+
+  /** Catches up first, so that the last changes count too. */
+  return async function stop() {
+    const seen = informer.all();
+    const listed = await client.list<Raw>(path, { labelSelector });
+    const latest = new Map(listed.map((raw) => [raw.metadata?.uid, versionOf(raw)]));
+    const deleted = new Set(seen.map(({ metadata }) => metadata?.uid).filter((uid) => !latest.has(uid)));
+    const isBehind = (raw: Raw) =>
+      deleted.has(raw.metadata?.uid) || versionOf(raw) < (latest.get(raw.metadata?.uid) ?? 0);
+    await changes.until(() => !informer.all().some(isBehind));
+    informer.close();
+    return unbroken;
+  };
+}
+
+/** Measures from now until `stop`. With `pool` or `zone`, only those nodes count; with `zone`, only its machines. */
+export async function startWatcher(
+  sandbox: Pick<Sandbox, "history"> & { client: KubeClient },
+  { pool, zone }: { pool?: string; zone?: string } = {},
+): Promise<{ stop(): Promise<Measures> }> {
+  const selector = [pool && `nodepools.internal/pool=${pool}`, zone && `topology.kubernetes.io/zone=${zone}`];
+  const history = async () => (await sandbox.history()).filter((event) => !zone || event.zone === zone);
+  const earlier = (await history()).length;
+
+  const nodes: number[] = [];
+  const usable: number[] = [];
+  let first: V1Node[] | undefined;
+  let last: V1Node[] = [];
+  const stopNodes = await follow<V1Node>(sandbox.client, "/api/v1/nodes", selector.filter(Boolean).join(), (all) => {
+    first ??= all;
+    last = all;
+    nodes.push(all.length);
+    usable.push(all.filter((node) => isReady(node) && !node.spec?.unschedulable).length);
+  });
+
+  let fewestReady: Map<string, number> | undefined;
+  const appOf = ({ metadata }: V1Pod) => metadata?.labels?.app ?? "";
+  const stopPods = await follow<V1Pod>(sandbox.client, "/api/v1/pods", "app", (all) => {
+    const ready = new Map<string, number>();
+    for (const pod of all) ready.set(appOf(pod), (ready.get(appOf(pod)) ?? 0) + Number(isReady(pod)));
+    fewestReady ??= ready;
+    for (const [app, fewest] of fewestReady) fewestReady.set(app, Math.min(fewest, ready.get(app) ?? 0));
+  });
+
+  return {
+    async stop() {
+      const unbroken = (await Promise.all([stopNodes(), stopPods()])).every(Boolean);
+      let count = 0;
+      const machines = [0, ...(await history()).map(({ type }) => (count += type === "created" ? 1 : -1))];
+      const remaining = new Set(last.map(({ metadata }) => metadata?.uid));
+      return {
+        nodes: rangeOf(nodes),
+        usableNodes: rangeOf(usable),
+        machines: rangeOf(machines.slice(earlier)),
+        fewestReady: Object.fromEntries(fewestReady ?? []),
+        nodesRemoved: first?.filter(({ metadata }) => !remaining.has(metadata?.uid)).length ?? 0,
+        unbroken,
+      };
+    },
+  };
+}
