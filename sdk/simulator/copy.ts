@@ -1,0 +1,50 @@
+import { type ClusterView, idOf, workloadOf } from "../engine/cluster-view.js";
+import type { Pod } from "../engine/world.js";
+import { type ControlPlane, copyTable } from "./control-plane.js";
+import { type Conduct, isActive, isFinished } from "./pods.js";
+import { attachmentName } from "./volumes.js";
+import type { Workload } from "./workloads.js";
+import type { World } from "./world.js";
+
+/** Fills an empty world from a view, which it leaves as it is. Controllers are inferred from their pods. */
+export function copyCluster(from: ClusterView, world: World, plane: ControlPlane, conductOf: (pod: Pod) => Conduct) {
+  const { view } = world;
+  copyTable(from.volumes, view.volumes);
+  copyTable(from.daemonSets, view.daemonSets);
+  copyTable(from.deployments, view.deployments);
+  for (const attachment of from.attachments.all()) {
+    const volume = from.volumes.get(attachment.volume);
+    if (volume) view.attachments.put({ ...attachment, name: attachmentName(volume, attachment.node) });
+  }
+  for (const node of from.nodes.all()) {
+    plane.pods.kubelets.set(node.name, { up: node.ready === "True" });
+    world.putNode(node);
+  }
+
+  for (const pod of from.pods.all()) {
+    const conduct = conductOf(pod);
+    // A pod that is broken now stays so, but its successor may do better.
+    plane.pods.add(pod, pod.crashLooping ? { ...conduct, crashLoops: true } : conduct);
+    if (!pod.owner || pod.mirror || isFinished(pod) || plane.workloads.of(pod)) continue;
+    plane.workloads.add(inferWorkload(from, pod, pod.owner, conduct));
+  }
+
+  for (const { namespace, name, selector, expected, desired, evictsUnhealthy } of from.budgets.all()) {
+    const unhealthyPodEvictionPolicy = evictsUnhealthy ? "AlwaysAllow" : "IfHealthyBudget";
+    // The view lacks the spec, but this is the same for as long as nothing scales.
+    const minAvailable = expected > 0 ? desired : Number.MAX_SAFE_INTEGER;
+    plane.budgets.add({ namespace, name, selector, minAvailable, unhealthyPodEvictionPolicy });
+  }
+}
+
+function inferWorkload(from: ClusterView, pod: Pod, { kind, name }: NonNullable<Pod["owner"]>, conduct: Conduct) {
+  const pods = from.pods.by("workload", workloadOf(pod) ?? "");
+  const id = idOf({ namespace: pod.namespace, name });
+  const counted = pods.filter((it) => isActive(it) || (kind === "Job" && it.phase === "Succeeded"));
+  const workload: Workload = { kind, name, replicas: counted.length, template: pod, conduct };
+  if (kind === "Deployment") workload.replicas = from.deployments.get(id)?.replicas ?? counted.length;
+  if (kind === "StatefulSet") workload.members = new Map(pods.map((it) => [it.name, it]));
+  if (kind === "DaemonSet")
+    workload.template = { ...pod, placement: from.daemonSets.get(id)?.placement ?? pod.placement };
+  return workload;
+}

@@ -1,0 +1,66 @@
+import type { Machine } from "../engine/world.js";
+import type { MachineRequest, Owner } from "../runtime/ports.js";
+import { allocatable } from "../spec/catalogue.js";
+import { GPU_RESOURCE } from "../spec/names.js";
+import { type Nodes, shapeOrGuess } from "./nodes.js";
+import type { Kubelet } from "./pods.js";
+import type { World } from "./world.js";
+
+/** A machine, with what only the cloud knows of it. The simulator changes it in place. */
+export interface SimulatedMachine extends Machine {
+  owner: Owner;
+  /** Absent from a machine that was copied from a real cloud. */
+  request?: MachineRequest;
+  /** The name of its node, once it has joined. */
+  node?: string;
+  /** The reservation that it uses. */
+  reservation?: string;
+  /** A runner has been told that it exists. */
+  reported: boolean;
+  goneAt?: number;
+}
+
+/** How one machine turns out. Times are in milliseconds. */
+export interface Behaviour extends Omit<Kubelet, "up"> {
+  neverJoins?: boolean;
+  boot?: number;
+  /** From joining until its GPUs are registered. */
+  gpuDelay?: number;
+  /** A NoSchedule taint that it joins with, and loses after a time. */
+  startupTaint?: { key: string; lasts: number };
+  /** The kubelet's version, if not the one asked for. */
+  version?: string;
+}
+
+export function behaviourOfImage({ template }: MachineRequest): Behaviour {
+  const { image = "" } = template.nodeConfig;
+  return { neverJoins: image.includes("never-joins"), breaksPods: image.includes("breaks-pods") };
+}
+
+/** Registers the machine's node, and plays out the rest of its start. */
+export function join(world: World, nodes: Nodes, machine: Machine, request: MachineRequest, behaviour: Behaviour) {
+  const { name, zone, machineType, providerId } = machine;
+  const { template, labels } = request;
+  const { startupTaint, gpuDelay, version = template.version } = behaviour;
+  const resources = allocatable(shapeOrGuess(machineType), {
+    maxPods: template.maxPodsPerNode,
+    gpus: template.nodeConfig.guestAccelerators?.[0]?.count,
+  });
+  const taints = [...request.taints];
+  if (startupTaint) taints.push({ key: startupTaint.key, value: "", effect: "NoSchedule" });
+  const atFirst = gpuDelay ? { ...resources, [GPU_RESOURCE]: 0 } : resources;
+  nodes.register(
+    { name, zone, machineType, providerId, labels, taints, version, allocatable: atFirst },
+    { ...behaviour, up: true },
+  );
+
+  const stillThere = () => machine.state === "running" && world.view.nodes.get(name);
+  world.after(gpuDelay || Infinity, () => {
+    const node = stillThere();
+    if (node) nodes.put({ ...node, allocatable: resources });
+  });
+  world.after(startupTaint?.lasts ?? Infinity, () => {
+    const node = stillThere();
+    if (node) nodes.put({ ...node, taints: node.taints.filter(({ key }) => key !== startupTaint?.key) });
+  });
+}

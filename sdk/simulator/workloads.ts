@@ -1,0 +1,194 @@
+import { idOf, workloadOf } from "../engine/cluster-view.js";
+import { admits } from "../engine/fit.js";
+import type { Labels, Node, Placement, Pod, Toleration } from "../engine/world.js";
+import { TaintKey } from "../spec/names.js";
+import { CONDITION_TAINTS } from "./nodes.js";
+import { type Conduct, isActive, type Pods } from "./pods.js";
+import { KUBERNETES } from "./settings.js";
+import type { Volumes, VolumeSpec } from "./volumes.js";
+import type { World } from "./world.js";
+
+export interface WorkloadSpec
+  extends Conduct, Partial<Pick<Pod, "namespace" | "gracePeriod" | "mirror" | "critical" | "safeToEvict" | "scratch">> {
+  name: string;
+  /** `Pod` is one pod with no controller. Any other kind acts as a Deployment does. Default: `Deployment`. */
+  kind?: "Deployment" | "StatefulSet" | "Job" | "DaemonSet" | "Pod" | (string & {});
+  /** For a Job, the pods that must succeed, which all run at once. Default: 1. */
+  replicas?: number;
+  /** Default: `app: NAME`. */
+  labels?: Labels;
+  /** Default: requests of 100 millicores and 128 MiB. */
+  placement?: Partial<Placement>;
+  /** Binds its first pods to this node, whether they fit or not. Their successors go through the scheduler. */
+  node?: string;
+  /** One for each pod of a StatefulSet or DaemonSet, and otherwise one for them all. */
+  volume?: VolumeSpec;
+  /** A Deployment's strategy is Recreate. */
+  recreates?: boolean;
+}
+
+export interface Workload {
+  kind: string;
+  name: string;
+  replicas: number;
+  /** What its pods are copied from. */
+  template: Pod;
+  conduct: Conduct;
+  volume?: VolumeSpec;
+  /** For a copied StatefulSet: each pod as it was, by name, since its labels and claims are its own. */
+  members?: Map<string, Pod>;
+}
+
+const DAEMON_TOLERATIONS = [...Object.values(CONDITION_TAINTS), TaintKey.unschedulable].map((key): Toleration => ({
+  key,
+  operator: "Exists",
+}));
+
+const keyOf = ({ kind, name, template }: Workload) => `${kind} ${template.namespace}/${name}`;
+
+/** The workload controllers. */
+export class Workloads {
+  private readonly all = new Map<string, Workload>();
+  private readonly dirty = new Set<Workload>();
+  private readonly dirtyNodes = new Set<string>();
+  private created = 0;
+
+  constructor(
+    private readonly world: World,
+    private readonly pods: Pods,
+    private readonly volumes: Volumes,
+  ) {
+    world.nodeChanged.on((_, node) => node && this.dirtyNodes.add(node.name));
+    world.podChanged.on((before, after) => {
+      const workload = before && (!after || isActive(before) !== isActive(after)) && this.of(before);
+      if (!workload) return;
+      if (workload.kind === "DaemonSet") this.dirtyNodes.add(before.node ?? "");
+      else this.dirty.add(workload);
+    });
+    world.reconciling.on(() => this.reconcile());
+  }
+
+  /** By the name that `workloadOf` gives. */
+  named = (key: string) => this.all.get(key);
+  of = (pod: Pod) => this.named(workloadOf(pod) ?? "");
+  podsOf = (workload: Workload) => this.world.view.pods.by("workload", keyOf(workload));
+  find = (id: string) => [...this.all.values()].find(({ name, template }) => idOf({ ...template, name }) === id);
+
+  deploy(spec: WorkloadSpec) {
+    const { name, kind = "Deployment", namespace = "default", replicas = 1 } = spec;
+    const placement: Placement = { requests: { cpu: 100, memory: 128 * 2 ** 20 }, ...spec.placement };
+    if (kind === "DaemonSet") placement.tolerations = [...(placement.tolerations ?? []), ...DAEMON_TOLERATIONS];
+    const template: Pod = {
+      uid: "",
+      namespace,
+      name,
+      labels: spec.labels ?? { app: name },
+      createdAt: 0,
+      phase: "Pending",
+      ready: false,
+      crashLooping: false,
+      unschedulable: false,
+      gracePeriod: spec.gracePeriod ?? KUBERNETES.gracePeriod,
+      owner: kind === "Pod" ? undefined : { kind, name },
+      mirror: spec.mirror ?? false,
+      critical: spec.critical ?? false,
+      safeToEvict: spec.safeToEvict,
+      scratch: spec.scratch ?? false,
+      claims: [],
+      placement,
+    };
+    const workload: Workload = { kind, name, replicas, template, conduct: { ...spec }, volume: spec.volume };
+    if (this.all.has(keyOf(workload))) throw new Error(`${keyOf(workload)} already exists`);
+    this.world.note(`deployed ${keyOf(workload)}`);
+    if (kind === "Pod") return this.create(workload, name, spec.node);
+
+    const { view } = this.world;
+    if (kind === "DaemonSet") view.daemonSets.put({ namespace, name, placement });
+    if (kind === "Deployment") {
+      const recreates = spec.recreates ?? false;
+      view.deployments.put({ uid: this.world.unique(), namespace, name, replicas, recreates, annotations: {} });
+    }
+    this.add(workload);
+    if (kind !== "DaemonSet") this.keepReplicas(workload, spec.node);
+  }
+
+  add(workload: Workload) {
+    this.all.set(keyOf(workload), workload);
+    if (workload.kind === "DaemonSet") for (const { name } of this.world.view.nodes.all()) this.dirtyNodes.add(name);
+    this.world.touch();
+  }
+
+  scale(workload: Workload, replicas: number) {
+    const { deployments } = this.world.view;
+    const deployment =
+      workload.kind === "Deployment" && deployments.get(idOf({ ...workload.template, name: workload.name }));
+    if (deployment) deployments.put({ ...deployment, replicas });
+    workload.replicas = replicas;
+    this.dirty.add(workload);
+    this.world.note(`scaled ${keyOf(workload)} to ${replicas}`);
+    this.world.touch();
+  }
+
+  private reconcile() {
+    for (const workload of this.dirty) {
+      this.keepReplicas(workload);
+      this.dirty.delete(workload);
+    }
+    for (const name of this.dirtyNodes) {
+      const node = this.world.view.nodes.get(name);
+      if (node) this.keepDaemons(node);
+      this.dirtyNodes.delete(name);
+    }
+  }
+
+  private keepDaemons(node: Node) {
+    const { view } = this.world;
+    const daemonSets = view.daemonSets.all();
+    const present = new Set(daemonSets.length ? view.pods.by("node", node.name).map(workloadOf) : []);
+    for (const daemonSet of daemonSets) {
+      const key = `DaemonSet ${idOf(daemonSet)}`;
+      const workload = this.all.get(key);
+      if (!workload || present.has(key) || !admits(node, daemonSet.placement)) continue;
+      this.create(workload, `${workload.name}-${node.name}`, node.name);
+    }
+  }
+
+  private keepReplicas(workload: Workload, node?: string) {
+    const { kind, name, replicas, members } = workload;
+    const pods = this.podsOf(workload);
+    if (kind === "StatefulSet") {
+      const missing = new Set(members?.keys() ?? Array.from({ length: replicas }, (_, index) => `${name}-${index}`));
+      for (const pod of pods) if (!missing.delete(pod.name) && isActive(pod)) this.pods.delete(pod);
+      for (const podName of missing) this.create(workload, podName, node);
+      return;
+    }
+    const counted = pods.filter((pod) => isActive(pod) || (kind === "Job" && pod.phase === "Succeeded"));
+    for (let count = counted.length; count < replicas; count++)
+      this.create(workload, `${name}-${++this.created}`, node);
+    if (counted.length <= replicas) return;
+    // A ReplicaSet keeps bound pods before unbound ones, ready before unready, and old before new.
+    counted.sort((a, b) => +!a.node - +!b.node || +b.ready - +a.ready || a.createdAt - b.createdAt);
+    for (const pod of counted.slice(replicas)) this.pods.delete(pod);
+  }
+
+  private create(workload: Workload, name: string, node: string | undefined) {
+    const { kind, volume } = workload;
+    const template = workload.members?.get(name) ?? workload.template;
+    const claim = `data-${kind === "StatefulSet" || kind === "DaemonSet" ? name : workload.name}`;
+    if (volume) this.volumes.claim(idOf({ namespace: template.namespace, name: claim }), volume);
+    const pod: Pod = {
+      ...template,
+      uid: this.world.unique(),
+      name,
+      createdAt: this.world.now(),
+      node,
+      phase: "Pending",
+      ready: false,
+      crashLooping: false,
+      unschedulable: false,
+      deletingAt: undefined,
+      claims: volume ? [claim] : template.claims,
+    };
+    this.pods.add(pod, workload.conduct);
+  }
+}
