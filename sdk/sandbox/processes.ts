@@ -7,7 +7,7 @@ import { type Layout, readIfPresent } from "./directory.js";
 export const DAEMON = "daemon";
 const POLL = 20;
 
-function commandLine(pid: number): string {
+export function commandLine(pid: number): string {
   if (existsSync("/proc/self/cmdline")) return readIfPresent(`/proc/${pid}/cmdline`) ?? "";
   return spawnSync("ps", ["-ww", "-o", "args=", "-p", String(pid)], { encoding: "utf8" }).stdout ?? "";
 }

@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { accessSync, constants } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { messageOf, UserError } from "../../spec/errors.js";
@@ -27,13 +27,12 @@ function which(name: string, folders: string[]): string | undefined {
     });
 }
 
-/** In a checkout this file is one folder deeper once compiled. */
-function checkoutToolchains(): string[] {
-  const root = resolve(dirname(fileURLToPath(import.meta.url)), "../../..");
-  return [root, dirname(root)].map((folder) => join(folder, ".toolchain", "bin"));
-}
+/** Exists only in a checkout of this package. This file is one folder deeper once compiled. */
+const TOOLCHAIN = fileURLToPath(
+  new URL(`${import.meta.url.endsWith(".ts") ? "" : "../"}../../../.toolchain/bin`, import.meta.url),
+);
 
-export async function findPrograms(env = process.env, toolchains = checkoutToolchains()): Promise<Programs> {
+export async function findPrograms(env = process.env, toolchains = [TOOLCHAIN]): Promise<Programs> {
   const path = (env.PATH ?? "").split(delimiter).filter(Boolean);
   const cache = join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pulumi-nodepools", `kubernetes-${KUBERNETES}`);
   const locate = (name: string) => which(name, [...path, ...toolchains, join(cache, "bin")]);
