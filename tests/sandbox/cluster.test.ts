@@ -1,14 +1,11 @@
 import assert from "node:assert/strict";
 import { createHash, randomBytes, X509Certificate } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { V1ConfigMap, V1Job, V1Node, V1Pod } from "@kubernetes/client-node";
 import { parse } from "yaml";
-import { KubeClient } from "../../sdk/kubernetes/client.js";
-import { type Sandbox, startSandbox } from "../../sdk/sandbox/index.js";
+import type { KubeClient } from "../../sdk/kubernetes/client.js";
+import { type TestSandbox, testSandbox } from "../support/sandbox.js";
 import { bootDisk, computeClient, type InstanceBody, ZONE } from "./compute-client.js";
-import { eventually } from "./eventually.js";
+import { eventually } from "../support/waiting.js";
 
 const PODS = "/api/v1/namespaces/default/pods";
 const containers = [{ name: "app", image: "app" }];
@@ -16,18 +13,12 @@ const isReady = (object?: V1Pod | V1Node) =>
   object?.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 
 describe("a sandbox's cluster", () => {
-  let box: Sandbox;
+  let box: TestSandbox;
   let kube: KubeClient;
 
-  before(async () => {
-    const dir = mkdtempSync(join(tmpdir(), "sandbox-"));
-    box = await startSandbox({ dir, boot: "0s", podStart: "0s", podStop: "0s" });
-    kube = new KubeClient({ kubeconfig: box.kubeconfig });
-  });
-  after(async () => {
-    await kube.close();
-    await box.down();
-    rmSync(box.dir, { recursive: true });
+  beforeEach(async () => {
+    box = await testSandbox({ boot: "0s", podStart: "0s", podStop: "0s" });
+    kube = box.client;
   });
 
   async function issueToken(expiration = new Date(Date.now() + 600_000)) {

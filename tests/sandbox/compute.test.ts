@@ -5,7 +5,7 @@ import { MachineStore } from "../../sdk/sandbox/google/machine-store.js";
 import { PROJECT as project } from "../../sdk/sandbox/google/names.js";
 import { CloudServer } from "../../sdk/sandbox/google/server.js";
 import { bootDisk, computeClient, type InstanceBody, ZONE as zone } from "./compute-client.js";
-import { eventually } from "./eventually.js";
+import { eventually } from "../support/waiting.js";
 
 const STOCKOUT = "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS";
 const SPOT: InstanceBody = { scheduling: { provisioningModel: "SPOT", instanceTerminationAction: "DELETE" } };

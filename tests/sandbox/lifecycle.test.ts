@@ -9,7 +9,7 @@ import { layout } from "../../sdk/sandbox/directory.js";
 import { sandbox, startSandbox } from "../../sdk/sandbox/index.js";
 import { commandLine, stopSandbox } from "../../sdk/sandbox/processes.js";
 import { computeClient } from "./compute-client.js";
-import { eventually } from "./eventually.js";
+import { eventually } from "../support/waiting.js";
 
 const PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"];
 
