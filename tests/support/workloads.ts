@@ -88,16 +88,24 @@ export function workloads(client: KubeClient) {
       const here = { key: "kubernetes.io/hostname", operator: "In", values: [node] };
       const nodeAffinity = { required: { nodeSelectorTerms: [{ matchExpressions: [here] }] } };
       const claims = `/api/v1/namespaces/${namespace}/persistentvolumeclaims`;
+      const reaches = (path: string, phase: string) =>
+        watchUntil(
+          client,
+          path,
+          { fieldSelector: `metadata.name=${name}` },
+          ([it]: k8s.V1PersistentVolume[]) => it?.status?.phase === phase,
+        );
       await client.post(pathOf("persistentvolumes"), {
         metadata: { name },
         spec: { ...common, capacity: size, local: { path: "/mnt/data" }, nodeAffinity },
       });
+      // A claim that the binder sees before its volume waits for a resync, of up to 15 s.
+      await reaches(pathOf("persistentvolumes"), "Available");
       await client.post(claims, {
         metadata: { name },
         spec: { ...common, volumeName: name, resources: { requests: size } },
       });
-      const isBound = ([claim]: k8s.V1PersistentVolumeClaim[]) => claim?.status?.phase === "Bound";
-      await watchUntil(client, claims, { fieldSelector: `metadata.name=${name}` }, isBound);
+      await reaches(claims, "Bound");
       return { name, persistentVolumeClaim: { claimName: name } };
     },
   };
