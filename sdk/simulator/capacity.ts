@@ -47,7 +47,7 @@ export class Capacity {
     const name = namedReservation(config);
     const affinity = config.reservationAffinity?.consumeReservationType;
     const candidates = this.reservationsFor(zone, name);
-    if (name && !candidates.length) return refuse("invalid", "zone", `reservation ${name} does not exist in ${zone}`);
+    if (name && !candidates.length) return refuse("invalid", "all", `reservation ${name} does not exist in ${zone}`);
     if (affinity !== "NO_RESERVATION" && !spot && !flexStart) {
       const free = candidates.find((it) => it.machineType === machineType && this.roomIn(it) > 0);
       if (free) return { reservation: free.name };

@@ -1,0 +1,180 @@
+/** Between our words and Compute Engine's: a request as an instance, and an instance as a machine. */
+import type { Machine } from "../../engine/world.js";
+import type { MachineRequest, Owner } from "../../runtime/ports.js";
+import { archOf, bootDiskTypes, canAttach, shapeOf } from "../../spec/catalogue.js";
+import { HOUR, SECOND } from "../../spec/duration.js";
+import { LIMITS } from "../../spec/limits.js";
+import { familyOf, regionOf } from "../../spec/names.js";
+import type { MachineConfig } from "../../spec/node-config.js";
+import { CLOUD_PLATFORM } from "../google/auth.js";
+import { refusal } from "../google/errors.js";
+import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";
+import { JOIN_KEY, joinSettings, STARTUP_SCRIPT } from "./startup.js";
+
+export const CloudLabel = { owner: "nodepools-owner", pool: "nodepools-pool", revision: "nodepools-revision" };
+
+const UBUNTU = "projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts";
+/** As on GKE. */
+const DISK_SIZE_GB = 100;
+/** The longest that Compute Engine queues a flex-start request. */
+const QUEUE_TIME = 2 * HOUR;
+const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
+
+const providerIdOf = (project: string, zone: string, name: string) => `gce://${project}/${zone}/${name}`;
+const seconds = (ms: number) => ({ seconds: String(Math.round(ms / SECOND)) });
+const pathOr = (collection: string, name: string) => (name.includes("/") ? name : `${collection}/${name}`);
+
+/** Any other status means that the instance is stopping, stopped or being deleted. */
+const STATES: Record<string, Machine["state"]> = {
+  PENDING: "queued",
+  PROVISIONING: "running",
+  STAGING: "running",
+  RUNNING: "running",
+  REPAIRING: "running",
+};
+
+export function machineOf(project: string, instance: Instance): Machine {
+  const [name, zone] = [instance.name ?? "", lastSegment(instance.zone)];
+  const { scheduling, resourceStatus } = instance;
+  const deadline = resourceStatus?.scheduling?.terminationTimestamp;
+  return {
+    name,
+    id: instance.id ?? "",
+    zone,
+    providerId: providerIdOf(project, zone, name),
+    revision: instance.labels?.[CloudLabel.revision] ?? "",
+    machineType: lastSegment(instance.machineType),
+    spot: scheduling?.provisioningModel === "SPOT" || scheduling?.preemptible === true,
+    state: STATES[instance.status ?? ""] ?? "stopped",
+    createdAt: Date.parse(instance.creationTimestamp ?? ""),
+    ...(deadline && { expiresAt: Date.parse(deadline) }),
+  };
+}
+
+/**
+ * `base` holds the instance template's properties. A field of the request replaces the template's whole, lists
+ * included, so each one here starts from the template's.
+ */
+export function instanceOf(project: string, owner: Owner, request: MachineRequest, base: InstanceProperties): Instance {
+  const { name, zone, revision, template } = request;
+  const config = template.nodeConfig;
+  const labels = { [CloudLabel.owner]: owner.id, [CloudLabel.pool]: owner.pool, [CloudLabel.revision]: revision };
+  const metadata = {
+    "startup-script": config.startupScript ?? STARTUP_SCRIPT,
+    [JOIN_KEY]: joinSettings(request, providerIdOf(project, zone, name)),
+  };
+  const inherited = Object.fromEntries((base.metadata?.items ?? []).map(({ key = "", value }) => [key, value]));
+  const items = Object.entries({ ...inherited, ...withOurs("metadata", config.metadata, metadata) });
+  const accelerators =
+    config.guestAccelerators?.map(({ type, count }) => ({ acceleratorType: type, acceleratorCount: count })) ??
+    base.guestAccelerators;
+  const affinity = config.reservationAffinity;
+  if (affinity?.consumeReservationType === "ANY_RESERVATION_THEN_FAIL") {
+    throw refusal(
+      "invalid",
+      "nodeConfig.reservationAffinity is ANY_RESERVATION_THEN_FAIL, which only GKE has: name a reservation with SPECIFIC_RESERVATION",
+    );
+  }
+
+  return {
+    name,
+    machineType: `zones/${zone}/machineTypes/${config.machineType}`,
+    labels: { ...base.labels, ...withOurs("resourceLabels", config.resourceLabels, labels) },
+    metadata: { items: items.map(([key, value]) => ({ key, value })) },
+    tags: config.tags && { items: config.tags },
+    disks: disksOf(zone, config, base),
+    networkInterfaces: interfacesOf(request, base),
+    // Network plugins that route pod addresses natively need it.
+    canIpForward: base.canIpForward ?? true,
+    serviceAccounts: serviceAccountsOf(config, base),
+    guestAccelerators: accelerators?.map((it) => ({
+      ...it,
+      acceleratorType: pathOr(`zones/${zone}/acceleratorTypes`, it.acceleratorType ?? ""),
+    })),
+    scheduling: schedulingOf(config, base, Boolean(accelerators?.length ?? shapeOf(config.machineType)?.gpu)),
+    reservationAffinity: affinity && { ...affinity, key: affinity.values?.length ? RESERVATION_KEY : undefined },
+    ...(config.flexStart && {
+      params: { requestValidForDuration: seconds(QUEUE_TIME) },
+      reservationAffinity: { consumeReservationType: "NO_RESERVATION" },
+    }),
+  };
+}
+
+function withOurs(field: string, theirs: Record<string, string> = {}, ours: Record<string, string>) {
+  const taken = Object.keys(ours).find((key) => Object.hasOwn(theirs, key));
+  if (!taken) return { ...theirs, ...ours };
+  const fix = taken === "startup-script" ? "use nodeConfig.startupScript" : "remove it";
+  throw refusal("invalid", `nodeConfig.${field} has the key "${taken}", which the package sets: ${fix}`);
+}
+
+function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstanceProperties): Instance["disks"] {
+  const family = familyOf(config.machineType);
+  const inherited = disks.find((disk) => disk.boot);
+  const given = inherited?.initializeParams ?? {};
+  const defaultImage = given.sourceSnapshot ? undefined : `${UBUNTU}-${archOf(config.machineType)}`;
+  // A fallback family may not take the template's type of disk.
+  const inheritedType = given.diskType && canAttach(family, given.diskType) ? given.diskType : undefined;
+  const boot = {
+    ...inherited,
+    boot: true,
+    autoDelete: true,
+    ...(config.bootDiskKmsKey && { diskEncryptionKey: { kmsKeyName: config.bootDiskKmsKey } }),
+    initializeParams: {
+      ...given,
+      sourceImage: config.image ?? given.sourceImage ?? defaultImage,
+      sourceSnapshot: config.image ? undefined : given.sourceSnapshot,
+      diskSizeGb: String(config.diskSizeGb ?? given.diskSizeGb ?? DISK_SIZE_GB),
+      diskType: config.diskType ?? inheritedType ?? bootDiskTypes(family)[0],
+    },
+  };
+  const others = disks.filter((it) => !it.boot && (it.type !== "SCRATCH" || config.localSsdCount === undefined));
+  const ssd = { type: "SCRATCH", autoDelete: true, interface: "NVME", initializeParams: { diskType: "local-ssd" } };
+  // A template names disk types and existing disks without a zone, and an instance needs one.
+  const all: NonNullable<Instance["disks"]> = [
+    boot,
+    ...others,
+    ...Array<typeof ssd>(config.localSsdCount ?? 0).fill(ssd),
+  ];
+  return all.map(({ source, initializeParams: params, ...disk }) => ({
+    ...disk,
+    source: source && pathOr(`zones/${zone}/disks`, source),
+    initializeParams: params && {
+      ...params,
+      diskType: params.diskType && pathOr(`zones/${zone}/diskTypes`, params.diskType),
+    },
+  }));
+}
+
+function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperties): Instance["networkInterfaces"] {
+  const { network, subnetwork, enablePrivateNodes } = template.networkConfig ?? {};
+  const [inherited = { network: "global/networks/default" }, ...others] = base.networkInterfaces ?? [];
+  const first = { ...inherited };
+  if (network || subnetwork) {
+    first.network = network && pathOr("global/networks", network);
+    first.subnetwork = subnetwork && pathOr(`regions/${regionOf(zone)}/subnetworks`, subnetwork);
+  }
+  // Leaving it out and `true` give one revision, so they must give the same machine, whatever the template has.
+  if (enablePrivateNodes !== false) first.accessConfigs = [];
+  else if (!first.accessConfigs?.length) first.accessConfigs = [{ type: "ONE_TO_ONE_NAT" }];
+  return [first, ...others];
+}
+
+function serviceAccountsOf({ serviceAccount, oauthScopes }: MachineConfig, base: InstanceProperties) {
+  const [inherited] = base.serviceAccounts ?? [];
+  const email = serviceAccount ?? inherited?.email;
+  const scopes = oauthScopes?.map((scope) => pathOr("https://www.googleapis.com/auth", scope));
+  return email ? [{ email, scopes: scopes ?? inherited?.scopes ?? [CLOUD_PLATFORM] }] : undefined;
+}
+
+function schedulingOf(config: MachineConfig, base: InstanceProperties, hasGpus: boolean): Instance["scheduling"] {
+  const { spot, flexStart, maxRunDuration = flexStart ? LIMITS.longestWait : undefined } = config;
+  return {
+    ...base.scheduling,
+    ...(hasGpus && { onHostMaintenance: "TERMINATE" }),
+    // By default Compute Engine only stops a machine that it takes back, and its disk goes on costing money.
+    ...((spot || maxRunDuration) && { instanceTerminationAction: "DELETE" }),
+    ...(maxRunDuration && { maxRunDuration: seconds(maxRunDuration) }),
+    ...(spot && { provisioningModel: "SPOT", automaticRestart: false, onHostMaintenance: "TERMINATE" }),
+    ...(flexStart && { provisioningModel: "FLEX_START", onHostMaintenance: "TERMINATE" }),
+  };
+}

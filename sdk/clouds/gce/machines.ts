@@ -1,0 +1,126 @@
+import { randomUUID } from "node:crypto";
+import type { Machine } from "../../engine/world.js";
+import type { MachineRequest, Machines, Owner } from "../../runtime/ports.js";
+import type { Cloud } from "../../spec/cloud.js";
+import type { Template } from "../../spec/node-config.js";
+import { digest } from "../../spec/revision.js";
+import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
+import { fromThrown, type GoogleError, refusal, withoutSecrets } from "../google/errors.js";
+import { Compute, errorOf, type Instance } from "./compute.js";
+import { CloudLabel, instanceOf, machineOf } from "./instance.js";
+import { headroomIn, shapesIn } from "./offer.js";
+
+/** Each attempt has an id of its own, and any runner that repeats the request derives the same ones. */
+const attemptId = (requestId: string, attempt: number) =>
+  attempt === 0 ? requestId : requestId.slice(0, -12) + digest([requestId, attempt], 12);
+
+/** Compute Engine instances, which belong to the pool whose id they carry as a label. */
+export class GceMachines implements Machines {
+  private readonly compute: Compute;
+
+  constructor(
+    private readonly cloud: Cloud,
+    private readonly owner: Owner,
+    backoff?: Backoff,
+  ) {
+    this.compute = new Compute(cloud, backoff);
+  }
+
+  create(request: MachineRequest): Promise<Machine> {
+    const { metadata = {}, startupScript } = request.template.nodeConfig;
+    return this.guard(() => this.insert(request), [startupScript, ...Object.values(metadata), request.join.token]);
+  }
+
+  list(): Promise<Machine[]> {
+    const { api, project } = this.compute;
+    const filter = `labels.${CloudLabel.owner} = "${this.owner.id}"`;
+    return this.guard(async () => {
+      const pages = await this.compute.pages((pageToken) =>
+        api.instances.aggregatedList({ project, filter, pageToken }),
+      );
+      const scopes = pages.flatMap(({ items }) => Object.entries(items ?? {}));
+      const [unreachable] = [
+        ...pages.flatMap(({ unreachables }) => unreachables ?? []),
+        ...scopes.filter(([, { warning }]) => warning?.code === "UNREACHABLE").map(([scope]) => scope),
+      ];
+      if (unreachable) throw refusal("transient", `the list of instances lacks ${unreachable}, which is unreachable`);
+      return scopes.flatMap(([, { instances = [] }]) => instances.flatMap((it) => this.ifOurs(it) ?? []));
+    });
+  }
+
+  get({ name, zone }: Pick<Machine, "name" | "zone">): Promise<Machine | undefined> {
+    return this.guard(async () => this.ifOurs(await this.compute.instance(zone, name)));
+  }
+
+  delete(machine: Machine): Promise<void> {
+    const { compute } = this;
+    const { name, zone, id } = machine;
+    const exists = async () => (await this.get(machine))?.id === id;
+    // Google deletes by name. With one request id, a repeat cannot hit a machine that has since taken that name.
+    const which = { project: compute.project, zone, instance: name, requestId: randomUUID() };
+    return this.guard(async () => {
+      if (!(await exists())) return;
+      const operation = await compute.write(() => compute.api.instances.delete(which)).catch(ignoring(404));
+      const error = operation && errorOf(await compute.finish(zone, operation));
+      if (await exists()) throw error ?? refusal("unknown", `${name} still exists after its deletion`, "zone");
+    });
+  }
+
+  shapes(zone: string) {
+    return this.guard(() => shapesIn(this.compute, zone));
+  }
+
+  headroom(zone: string, { nodeConfig }: Template) {
+    return this.guard(() => headroomIn(this.compute, zone, nodeConfig));
+  }
+
+  private async insert(request: MachineRequest): Promise<Machine> {
+    const { compute } = this;
+    const { api, project } = compute;
+    const { name, zone } = request;
+    const { instanceTemplate, flexStart } = request.template.nodeConfig;
+    const base = instanceTemplate ? await compute.templateProperties(instanceTemplate) : {};
+    const params = {
+      project,
+      zone,
+      requestBody: instanceOf(project, this.owner, request, base),
+      sourceInstanceTemplate: instanceTemplate?.replace(/^[^/]+$/, "global/instanceTemplates/$&"),
+    };
+    const find = () => compute.instance(zone, name);
+
+    let error: GoogleError | undefined;
+    // Google may answer a repeated request id with the operation that failed, so trying again takes a new one.
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      if (attempt) await compute.backoff(attempt);
+      const requestId = attemptId(request.requestId, attempt);
+      const operation = await compute.write(() => api.instances.insert({ ...params, requestId })).catch(ignoring(409));
+      // A flex-start operation lasts for as long as its machine is queued.
+      error = operation && errorOf(await compute.finish(zone, operation, flexStart ? find : undefined));
+      if (error && error.status !== 409 && !isUnsettled(error)) throw error;
+
+      const [instance] = await compute.follow(async () => [await find()]);
+      const machine = this.ifOurs(instance);
+      if (machine) return machine;
+      if (instance) throw refusal("invalid", `another instance in ${zone} has the name ${name}`, "zone");
+      if (operation && !error) throw refusal("stockout", `${name} was taken back as soon as it was created`, "zone");
+    }
+    // Every operation has finished and left nothing, so the outcome is known, and it is safe to look elsewhere.
+    throw refusal(
+      "stockout",
+      `${zone} failed ${ATTEMPTS} times to create ${name}: ${error?.message ?? "its name is in use"}`,
+      "zone",
+    );
+  }
+
+  private ifOurs(instance: Instance | undefined): Machine | undefined {
+    return instance?.labels?.[CloudLabel.owner] === this.owner.id ? machineOf(this.cloud.project, instance) : undefined;
+  }
+
+  private async guard<T>(work: () => Promise<T>, secrets: (string | undefined)[] = []): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      throw withoutSecrets(fromThrown(error), [...secrets, this.cloud.accessToken]);
+    }
+  }
+}

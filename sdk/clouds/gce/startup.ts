@@ -1,0 +1,107 @@
+/** How a machine joins. The script is constant and reads its settings as data, so no user text ever runs. */
+import type { MachineRequest } from "../../runtime/ports.js";
+import { Label, regionOf } from "../../spec/names.js";
+
+export const JOIN_KEY = "nodepools-join";
+
+const KUBERNETES_LABEL = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
+const KUBELET_LABEL = /^([^/]*\.)?(kubelet|node)\.kubernetes\.io\//;
+const WELL_KNOWN: string[] = [Label.hostname, Label.arch, Label.os, Label.zone, Label.region];
+
+/** A kubelet refuses to start with any other label of Kubernetes' own, such as a node role. The runner adds those. */
+const kubeletMaySet = (key: string) =>
+  !KUBERNETES_LABEL.test(key) || KUBELET_LABEL.test(key) || WELL_KNOWN.includes(key);
+
+/** The value of the metadata key. It carries the labels that a cloud controller would add, as there may be none. */
+export function joinSettings({ join, zone, template, labels, taints }: MachineRequest, providerId: string): string {
+  const all = {
+    [Label.zone]: zone,
+    [Label.region]: regionOf(zone),
+    [Label.machineType]: template.nodeConfig.machineType,
+    ...labels,
+  };
+  return JSON.stringify({
+    ...join,
+    version: template.version,
+    labels: Object.fromEntries(Object.entries(all).filter(([key]) => kubeletMaySet(key))),
+    taints,
+    maxPods: template.maxPodsPerNode,
+    providerId,
+  });
+}
+
+/** Python, which turns the settings on its input into kubeadm's configuration. kubeadm reads v1beta4 from 1.31. */
+export const KUBEADM_CONFIG = `
+import json, sys
+join = json.load(sys.stdin)
+flags = {
+    "provider-id": join["providerId"],
+    "node-labels": ",".join(key + "=" + value for key, value in join["labels"].items()),
+}
+if "maxPods" in join:
+    flags["max-pods"] = str(join["maxPods"])
+recent = int(join["version"].split(".")[1]) >= 31
+json.dump({
+    "apiVersion": "kubeadm.k8s.io/" + ("v1beta4" if recent else "v1beta3"),
+    "kind": "JoinConfiguration",
+    "discovery": {"bootstrapToken": {
+        "token": join["token"],
+        "apiServerEndpoint": join["apiServer"],
+        "caCertHashes": [join["caCertHash"]],
+    }},
+    "nodeRegistration": {
+        "name": join["providerId"].split("/")[-1],
+        "taints": join["taints"],
+        "kubeletExtraArgs": [{"name": name, "value": value} for name, value in flags.items()] if recent else flags,
+    },
+}, sys.stdout)
+`;
+
+export const STARTUP_SCRIPT = `#!/bin/bash
+set -euo pipefail
+
+# Compute Engine runs this at every boot.
+if [ -f /etc/kubernetes/kubelet.conf ]; then exit 0; fi
+
+retry() {
+  for _ in 1 2 3 4 5; do "$@" && return; sleep 10; done
+  "$@"
+}
+
+# Only root can enter this folder, which holds the join token.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+retry curl -fsS -H 'Metadata-Flavor: Google' -o "$work/join.json" \\
+  http://metadata.google.internal/computeMetadata/v1/instance/attributes/${JOIN_KEY}
+version=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["version"])' < "$work/join.json")
+
+swapoff -a
+printf '%s\\n' overlay br_netfilter > /etc/modules-load.d/kubernetes.conf
+modprobe -a overlay br_netfilter
+printf '%s = 1\\n' net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables \\
+  > /etc/sysctl.d/99-kubernetes.conf
+sysctl -p /etc/sysctl.d/99-kubernetes.conf
+
+export DEBIAN_FRONTEND=noninteractive
+if ! command -v containerd > /dev/null && ! command -v crio > /dev/null; then
+  retry apt-get update
+  retry apt-get install -y containerd
+  mkdir -p /etc/containerd
+  containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' > /etc/containerd/config.toml
+  systemctl restart containerd
+fi
+
+if [ "$(kubelet --version 2> /dev/null)" != "Kubernetes v$version" ] || ! command -v kubeadm > /dev/null; then
+  repository="https://pkgs.k8s.io/core:/stable:/v$(cut -d. -f1,2 <<< "$version")/deb/"
+  mkdir -p /etc/apt/keyrings
+  retry curl -fsSL -o /etc/apt/keyrings/kubernetes.asc "$repository"Release.key
+  echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" > /etc/apt/sources.list.d/kubernetes.list
+  retry apt-get update
+  retry apt-get install -y --allow-downgrades --allow-change-held-packages "kubelet=$version-*" "kubeadm=$version-*"
+  apt-mark hold kubelet kubeadm
+fi
+systemctl enable kubelet
+
+python3 -c '${KUBEADM_CONFIG}' < "$work/join.json" > "$work/kubeadm.json"
+kubeadm join --config "$work/kubeadm.json"
+`;

@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+import { execFileSync, spawnSync } from "node:child_process";
+import type { InstanceProperties } from "../../sdk/clouds/gce/compute.js";
+import { instanceOf } from "../../sdk/clouds/gce/instance.js";
+import { JOIN_KEY, joinSettings, KUBEADM_CONFIG, STARTUP_SCRIPT } from "../../sdk/clouds/gce/startup.js";
+import type { MachineConfig } from "../../sdk/spec/node-config.js";
+import { OWNER, requestFor, ZONE } from "../support/machines.js";
+
+const instance = (config: Partial<MachineConfig>, base: InstanceProperties = {}) =>
+  instanceOf("p", OWNER, requestFor("a", config), base);
+
+describe("the instance that the Compute Engine driver asks for", () => {
+  it("has an image and a disk that its family can use, and no external address or service account", () => {
+    const { disks, networkInterfaces, serviceAccounts } = instance({ machineType: "c4a-standard-4" });
+    assert.match(disks?.[0]?.initializeParams?.sourceImage ?? "", /ubuntu-2404-lts-arm64$/);
+    assert.equal(disks?.[0]?.initializeParams?.diskType, `zones/${ZONE}/diskTypes/hyperdisk-balanced`);
+    assert.deepEqual([networkInterfaces?.[0]?.accessConfigs, serviceAccounts], [[], undefined]);
+  });
+
+  it("is deleted on preemption, and stopped for maintenance where it has GPUs", () => {
+    assert.equal(instance({ spot: true }).scheduling?.instanceTerminationAction, "DELETE");
+    assert.equal(instance({ machineType: "g2-standard-4" }).scheduling?.onHostMaintenance, "TERMINATE");
+    assert.deepEqual(instance({}).scheduling, {});
+  });
+
+  it("keeps what its instance template sets, unless the pool sets it too", () => {
+    const { disks, labels, metadata } = instance(
+      { diskSizeGb: 50, localSsdCount: 1 },
+      {
+        labels: { team: "a" },
+        metadata: { items: [{ key: "theirs", value: "1" }] },
+        disks: [{ boot: true, initializeParams: { sourceImage: "golden", diskType: "pd-ssd", diskSizeGb: "20" } }],
+      },
+    );
+    assert.deepEqual(JSON.parse(JSON.stringify(disks?.map((disk) => disk.initializeParams))), [
+      { sourceImage: "golden", diskType: `zones/${ZONE}/diskTypes/pd-ssd`, diskSizeGb: "50" },
+      { diskType: `zones/${ZONE}/diskTypes/local-ssd` },
+    ]);
+    assert.equal(labels?.team, "a");
+    assert.deepEqual(
+      metadata?.items?.map(({ key }) => key),
+      ["theirs", "startup-script", JOIN_KEY],
+    );
+  });
+
+  it("cannot have a reservation affinity that only GKE knows", () => {
+    const reservationAffinity = { consumeReservationType: "ANY_RESERVATION_THEN_FAIL" } as const;
+    assert.throws(() => instance({ reservationAffinity }), /only GKE has/);
+  });
+
+  it("cannot be given another owner or other join settings", () => {
+    assert.throws(() => instance({ resourceLabels: { "nodepools-owner": "x" } }), /resourceLabels has the key/);
+    assert.throws(() => instance({ metadata: { [JOIN_KEY]: "{}" } }), /metadata has the key/);
+  });
+});
+
+describe("the default startup script", () => {
+  const labels = { text: "$(x)'\"", "node-role.kubernetes.io/worker": "" };
+  const settings = joinSettings({ ...requestFor("a"), labels }, `gce://p/${ZONE}/a`);
+
+  it("is valid shell", () => void execFileSync("bash", ["-n"], { input: STARTUP_SCRIPT }));
+
+  it("is not handed a label that would stop the kubelet", () => assert.doesNotMatch(settings, /node-role/));
+
+  it("passes labels to kubeadm as text", function () {
+    const { error, stdout } = spawnSync("python3", ["-c", KUBEADM_CONFIG], { input: settings, encoding: "utf8" });
+    if (error) this.skip();
+    const { name, kubeletExtraArgs } = JSON.parse(stdout).nodeRegistration;
+    assert.equal(name, "a");
+    assert.ok(kubeletExtraArgs[1].value.endsWith(`,text=${labels.text}`));
+  });
+});
