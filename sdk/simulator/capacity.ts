@@ -36,7 +36,7 @@ export class Capacity {
   constructor(private readonly machines: () => SimulatedMachine[]) {}
 
   /** Takes what one more machine needs, or says why it cannot be had. */
-  take(zone: string, config: MachineConfig): { failure?: Failure; reservation?: string } {
+  take(zone: string, config: MachineConfig): { failure?: Failure; reservation?: string; stock?: Stock } {
     const { machineType, spot = false, flexStart } = config;
     const refuse = (kind: Failure["kind"], scope: Failure["scope"], message: string) => ({
       failure: { kind, scope, message },
@@ -68,7 +68,7 @@ export class Capacity {
     );
     if (stock && stock.count < 1) return refuse("stockout", "zone", `${zone} is out of ${machineType}`);
     if (stock) stock.count--;
-    return {};
+    return { stock };
   }
 
   headroom(zone: string, config: MachineConfig) {

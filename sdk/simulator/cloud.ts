@@ -1,6 +1,6 @@
 import type { Failure, Machine } from "../engine/world.js";
 import { MachineError, type MachineRequest, type Machines, type Owner } from "../runtime/ports.js";
-import { catalogue } from "../spec/catalogue.js";
+import { catalogue, shapeOf } from "../spec/catalogue.js";
 import { HOUR } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
 import type { Shape } from "../spec/shape.js";
@@ -50,7 +50,7 @@ export class SimulatedCloud {
     return [...this.existing.values()];
   }
 
-  /** Leaves `count` more machines of a family or type to be had. Deleting one does not put it back. */
+  /** Leaves `count` more machines of a family or type to be had. Deleting one of those puts it back. */
   stock(family: string, count: number, where: { zone?: string; spot?: boolean } = {}) {
     this.capacity.stocks.push({ family, count, ...where });
     this.world.step(() => this.serveQueue());
@@ -178,13 +178,17 @@ export class SimulatedCloud {
     const holder = this.existing.get(keyOf(request));
     if (holder?.owner.id === owner.id) return holder;
     if (holder) return { kind: "invalid", scope: "zone", message: `the name ${name} is taken` };
+    const { machineType } = template.nodeConfig;
+    if (!shapeOf(machineType) && !this.shapes(zone).some((shape) => shape.machineType === machineType)) {
+      return { kind: "invalid", scope: "zone", message: `machine type ${machineType} does not exist in ${zone}` };
+    }
     this.world.announce({ kind: "createMachine", owner, request });
-    const { failure, reservation } = this.capacity.take(zone, template.nodeConfig);
+    const { failure, ...supply } = this.capacity.take(zone, template.nodeConfig);
     if (failure && !template.nodeConfig.flexStart) {
       this.world.note(`machine ${name} refused: ${failure.message}`);
       return failure;
     }
-    const machine = Object.assign(this.add(owner, request), { reservation });
+    const machine = Object.assign(this.add(owner, request), supply);
     if (!failure) return this.start(machine, request);
     this.world.note(`machine ${name} queued in ${zone}`);
     this.world.after(QUEUE_TIME, () => machine.state === "queued" && this.remove(machine));
@@ -259,7 +263,8 @@ export class SimulatedCloud {
     for (const machine of this.existing.values()) {
       const { state, zone, request } = machine;
       if (state !== "queued" || !request) continue;
-      if (!this.capacity.take(zone, request.template.nodeConfig).failure) this.start(machine, request);
+      const { failure, ...supply } = this.capacity.take(zone, request.template.nodeConfig);
+      if (!failure) this.start(Object.assign(machine, supply), request);
     }
   }
 
@@ -275,6 +280,7 @@ export class SimulatedCloud {
     machine.state = "stopped";
     machine.goneAt = this.world.now();
     this.existing.delete(keyOf(machine));
+    if (machine.stock) machine.stock.count++;
     this.world.note(`machine ${machine.name} gone`);
     this.serveQueue();
   }

@@ -2,6 +2,7 @@ import type { Machine } from "../engine/world.js";
 import type { MachineRequest, Owner } from "../runtime/ports.js";
 import { allocatable } from "../spec/catalogue.js";
 import { GPU_RESOURCE } from "../spec/names.js";
+import type { Stock } from "./capacity.js";
 import { type Nodes, shapeOrGuess } from "./nodes.js";
 import type { Kubelet } from "./pods.js";
 import type { World } from "./world.js";
@@ -15,6 +16,8 @@ export interface SimulatedMachine extends Machine {
   node?: string;
   /** The reservation that it uses. */
   reservation?: string;
+  /** The limited stock that it came from, and goes back to. */
+  stock?: Stock;
   /** A runner has been told that it exists. */
   reported: boolean;
   goneAt?: number;
