@@ -41,7 +41,9 @@ describe("reading Kubernetes objects", () => {
   });
 
   it("counts what a container still holds while it shrinks", () => {
-    const status = { containerStatuses: [{ ...container("4"), name: "1" } as k8s.V1ContainerStatus] };
+    const status = {
+      containerStatuses: [{ ...container("4"), name: "1", image: "", imageID: "", ready: true, restartCount: 0 }],
+    };
     assert.equal(podOf({ containers: [container("1")] }, {}, status).placement.requests.cpu, 4000);
   });
 
