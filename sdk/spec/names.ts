@@ -28,6 +28,8 @@ export const Annotation = {
   admitted: `${GROUP}/admitted`,
   /** On a node: which of its labels, taints and annotations are ours to undo. */
   marks: `${GROUP}/marks`,
+  /** On a Deployment that we have scaled from one to two: the pool, and the UID of the pod that is moving. */
+  surgedFor: `${GROUP}/surged-for`,
   recycle: "k8s.avisi.cloud/node-recycle-requested",
   delete: "k8s.avisi.cloud/node-delete-requested",
   scaleDownDisabled: "cluster-autoscaler.kubernetes.io/scale-down-disabled",

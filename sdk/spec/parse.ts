@@ -1,0 +1,55 @@
+import type { z } from "zod";
+import { UserError } from "./errors.js";
+
+export interface Problem {
+  /** As `fallback[0].spot`. */
+  field: string;
+  path: PropertyKey[];
+  message: string;
+}
+
+/** Any string can be a secret that Pulumi has unwrapped, so only those of fields that name no secret are quoted. */
+const QUOTABLE =
+  /^(name|version|nodeLocations|upgradeSettings|drain|maintenanceWindows|capacityTimeout|whenUnsatisfiable)\b|^health\.\w+(For|Timeout|After|Failure)$|(machineType|machineFamily|effect|Duration|affinity)$/;
+
+export const fieldOf = (path: readonly PropertyKey[]) =>
+  path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case "invalid_type":
+      if (issue.input === undefined) return "is required";
+      return `must be ${{ int: "a whole number", array: "a list", record: "a map", object: "an object" }[issue.expected as string] ?? `a ${issue.expected}`}`;
+    case "too_small":
+      return issue.origin === "number" ? `must be at least ${issue.minimum}` : "must not be empty";
+    case "too_big":
+      return `must ${issue.origin === "number" ? "be" : "have a length of"} at most ${issue.maximum}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.map((value) => JSON.stringify(value)).join(", ")}`;
+    case "invalid_key":
+      return `is not a valid key: it ${issue.issues[0]?.message}`;
+    default:
+      return undefined;
+  }
+}
+
+/** Every fault of the input, each with its field. */
+export function problemsOf(schema: z.ZodType, input: unknown): Problem[] {
+  return (schema.safeParse(input, { error: explain }).error?.issues ?? []).flatMap((issue) => {
+    const problem = (path: PropertyKey[], message: string) => ({ field: fieldOf(path), path, message });
+    if (issue.code === "unrecognized_keys") {
+      return issue.keys.map((key) => problem([...issue.path, key], "is not a known field: check its spelling"));
+    }
+    const given = issue.path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
+    const quotable =
+      typeof given === "string" ? QUOTABLE.test(fieldOf(issue.path)) : ["number", "boolean"].includes(typeof given);
+    return problem(issue.path, issue.message + (quotable ? ` (given: ${JSON.stringify(given).slice(0, 80)})` : ""));
+  });
+}
+
+export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown, what: string): z.output<Schema> {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  const lines = problemsOf(schema, input).map(({ field, message }) => `\n  ${field} ${message}`);
+  throw new UserError(`${what} is not valid:${lines.join("")}`);
+}

@@ -1,0 +1,139 @@
+/** The inputs of a `NodePool`. */
+import { z } from "zod";
+import { archOf } from "./catalogue.js";
+import { cloudSchema } from "./cloud.js";
+import { duration } from "./duration.js";
+import { LIMITS } from "./limits.js";
+import { familyOf, regionOf } from "./names.js";
+import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
+import { fallbackRule, zones } from "./rules.js";
+import { checks, drain, health, maintenanceWindow } from "./safeguards.js";
+import { upgradeSettings } from "./upgrade.js";
+
+export const resourceName = z
+  .string()
+  .regex(
+    /^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$/,
+    "must be up to 40 lowercase letters, digits or `-`, starting with a letter",
+  );
+
+export const connection = {
+  /** A kubeconfig's contents or path. Always kept secret. Default: `KUBECONFIG`, or else `~/.kube/config`. */
+  kubeconfig: z.string().min(1).optional(),
+  /** The kubeconfig context. Default: its current one. */
+  context: z.string().min(1).optional(),
+  /** Where the machines are. Always kept secret. */
+  cloud: cloudSchema,
+};
+
+const count = z.int().min(0).max(LIMITS.nodes);
+
+export const autoscaling = z
+  .strictObject({
+    /** The fewest nodes in each zone. Default: 0. */
+    minNodeCount: count.optional(),
+    /** The most nodes in each zone. */
+    maxNodeCount: count.optional(),
+    /** The fewest nodes in all zones together. Default: 0. */
+    totalMinNodeCount: count.optional(),
+    /** The most nodes in all zones together. */
+    totalMaxNodeCount: count.optional(),
+  })
+  .superRefine((it, context) => {
+    const refuse = (field: string, message: string) => context.addIssue({ code: "custom", path: [field], message });
+    const total = (it.totalMinNodeCount ?? it.totalMaxNodeCount) !== undefined;
+    const [min, max] = total
+      ? (["totalMinNodeCount", "totalMaxNodeCount"] as const)
+      : (["minNodeCount", "maxNodeCount"] as const);
+    if (total && (it.minNodeCount ?? it.maxNodeCount) !== undefined) {
+      context.addIssue("must give limits for each zone or total ones, not both");
+    } else if (it[max] === undefined) refuse(max, "is required");
+    else if ((it[min] ?? 0) > it[max]) refuse(min, `must be at most ${max} (${it[max]})`);
+  });
+
+/** What the cluster's custom resource holds in the clear. None of it replaces a machine. */
+export const settingFields = {
+  /** The zones, all in one region. Adding one creates machines, and removing one drains it. */
+  nodeLocations: zones.refine((all) => new Set(all.map(regionOf)).size <= 1, "must all be in one region"),
+  /** Nodes in each zone. Give this or `autoscaling`. */
+  nodeCount: count.optional(),
+  /** Limits within which the pool follows demand. */
+  autoscaling: autoscaling.optional(),
+  /** How machines are replaced. Changing it replaces none. */
+  upgradeSettings: upgradeSettings.prefault({}),
+  /** How a node is emptied. */
+  drain: drain.prefault({}),
+  /** When rollouts may start. A surge upgrade pauses outside them. Default: any time. */
+  maintenanceWindows: z.array(maintenanceWindow).max(50).default([]),
+  /** Recycle a node by deleting it before its replacement is created, for a full reservation. Default: false. */
+  recycleDeletesFirst: z.boolean().default(false),
+  /** How long `pulumi up` waits for a machine that is sold out. Default: `1h` in a rollout, and otherwise `1m`. */
+  capacityTimeout: duration().optional(),
+};
+
+export const fallback = z.array(fallbackRule).max(LIMITS.rules).default([]);
+
+export const poolFields = z.strictObject({
+  /** The pool's name in the cluster. Default: the resource's name. Changing it makes a new pool and drains this one. */
+  name: resourceName,
+  ...connection,
+  ...settingFields,
+  /** The nodes' exact Kubernetes version. Changing it replaces machines. */
+  version,
+  nodeConfig: machineConfig.extend({
+    /** Kubernetes labels. They change in place. Default: none. */
+    labels: labels.optional(),
+    /** Kubernetes taints. They change in place. Default: none. */
+    taints: taints.optional(),
+  }),
+  /** Changing it replaces machines. */
+  networkConfig: networkConfig.optional(),
+  /** Changing it replaces machines. Default: 110. */
+  maxPodsPerNode: maxPodsPerNode.optional(),
+  /** Rules tried in order when `nodeConfig` cannot be had. Changing them affects only new machines. Default: none. */
+  fallback,
+  /** When a new node counts, and when a rollout has failed. */
+  health: health.extend(checks).prefault({}),
+  /** Return from `pulumi up` at a long wait, such as a soak, and let a later runner finish. Default: false. */
+  detach: z.boolean().default(false),
+  /** On deletion, delete the machines without a drain, as when the whole cluster goes. Default: false. */
+  teardown: z.boolean().default(false),
+});
+
+export const poolSchema = poolFields.superRefine((pool, context) => {
+  const refuse = (path: string, message: string) =>
+    context.addIssue({ code: "custom", path: path.split("."), message });
+  const { nodeConfig, nodeCount, autoscaling, nodeLocations, upgradeSettings } = pool;
+  if ((nodeCount === undefined) === !autoscaling) refuse("nodeCount", "or autoscaling is required, but not both");
+  if ((nodeCount ?? autoscaling?.maxNodeCount ?? 0) * nodeLocations.length > LIMITS.nodes) {
+    refuse(autoscaling ? "autoscaling" : "nodeCount", `must give at most ${LIMITS.nodes} nodes in all zones together`);
+  }
+  if (upgradeSettings.waitForDrain !== undefined && !autoscaling) {
+    refuse("autoscaling", "is required with autoscaledRolloutPolicy: set it in place of nodeCount");
+  }
+  if (nodeConfig.flexStart) {
+    if (nodeConfig.spot) refuse("nodeConfig.spot", "cannot go with flexStart: remove one of them");
+    if ((nodeConfig.reservationAffinity?.consumeReservationType ?? "NO_RESERVATION") !== "NO_RESERVATION") {
+      refuse("nodeConfig.reservationAffinity", "must be NO_RESERVATION with flexStart");
+    }
+    if ((upgradeSettings.strategy ?? "SHORT_LIVED") !== "SHORT_LIVED") {
+      refuse(
+        "upgradeSettings.strategy",
+        "cannot be chosen with flexStart, which always upgrades short-lived: remove it",
+      );
+    }
+  } else if (upgradeSettings.strategy === "SHORT_LIVED") {
+    refuse("upgradeSettings.strategy", "needs nodeConfig.flexStart");
+  }
+  pool.fallback.forEach(({ machineType, machineFamily = machineType && familyOf(machineType) }, index) => {
+    if (!machineFamily || archOf(machineFamily) === archOf(nodeConfig.machineType)) return;
+    refuse(`fallback.${index}`, `must have the same processor architecture as ${nodeConfig.machineType}`);
+  });
+  const { version, networkConfig } = pool;
+  if (JSON.stringify([version, nodeConfig, networkConfig]).length > LIMITS.templateBytes) {
+    refuse("nodeConfig", `must be under ${LIMITS.templateBytes / 1024} KiB: have the startup script fetch large files`);
+  }
+});
+
+export type PoolInput = z.input<typeof poolSchema>;
+export type Pool = z.output<typeof poolSchema>;

@@ -1,0 +1,31 @@
+import { createHash } from "node:crypto";
+import type { Template } from "./node-config.js";
+
+/** Sorts keys and drops undefined ones, so that equal data gives equal text. */
+export const canonical = (data: unknown) =>
+  JSON.stringify(data, (_, value: unknown) =>
+    value && typeof value === "object" && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
+
+export const digest = (data: unknown, length: number) =>
+  createHash("sha256").update(canonical(data)).digest("hex").slice(0, length);
+
+/** Leaves out what says nothing: `spot: false` and `tags: []` describe the same machine as their absence does. */
+function significant(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length ? value.map(canonical).sort() : undefined;
+  if (!value || typeof value !== "object") return value === false || value === 0 ? undefined : value;
+  const entries = Object.entries(value)
+    // The one flag whose default is true.
+    .map(([key, it]) => [key, significant(key === "enablePrivateNodes" && it !== undefined ? !it : it)] as const)
+    .filter(([, it]) => it !== undefined);
+  return entries.length ? Object.fromEntries(entries) : undefined;
+}
+
+/**
+ * Names a template. Machines carry it, and one with another revision is replaced, so it must never change for the
+ * same input: a new field must be optional and have no default here. Another algorithm needs another prefix, and
+ * must still recognise `r1`.
+ */
+export const revisionOf = (template: Template) => `r1-${digest(significant(template), 12)}`;

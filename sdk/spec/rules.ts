@@ -1,0 +1,80 @@
+/** Priority rules, with the names of Google's ComputeClass. */
+import { z } from "zod";
+import { MINUTE, SECOND } from "./duration.js";
+import { LIMITS } from "./limits.js";
+import { kmsKey, machineType, slug, zone } from "./node-config.js";
+
+export const zones = z
+  .array(zone)
+  .min(1)
+  .max(LIMITS.zones)
+  .refine((all) => new Set(all).size === all.length, "must not repeat a zone");
+
+const reservations = z
+  .strictObject({
+    /** `Specific` and `AnyThenFail` pass to the next rule when full. `AnyBestEffort` tries on-demand first. */
+    affinity: z.enum(["Specific", "AnyBestEffort", "AnyThenFail", "None"]),
+    /** The reservations for `Specific`. `project` names the owner of a shared one. */
+    specific: z
+      .array(z.strictObject({ name: slug, project: z.string().min(1).optional(), zones: zones.optional() }))
+      .max(100)
+      .optional(),
+  })
+  .refine(({ affinity, specific }) => (affinity === "Specific") === Boolean(specific?.length), {
+    path: ["specific"],
+    message: "must name a reservation with affinity Specific, and none otherwise",
+  });
+
+/** The fields of a rule that describe a machine. */
+export const machineRuleFields = {
+  /** A machine series, such as `n2`. The cheapest type that is large enough is taken. */
+  machineFamily: z
+    .string()
+    .regex(/^[a-z][a-z0-9]{0,9}$/, 'must be a machine series, such as "n2"')
+    .optional(),
+  /** An exact machine type, in place of a family. */
+  machineType: machineType.optional(),
+  /** The fewest vCPUs, with `machineFamily`. */
+  minCores: z.int().min(0).optional(),
+  /** The least memory, with `machineFamily`. */
+  minMemoryGb: z.int().min(0).optional(),
+  /** Use Spot machines. Default: false. */
+  spot: z.boolean().optional(),
+  /** Use flex-start machines. Default: off. */
+  flexStart: z.strictObject({ enabled: z.boolean() }).optional(),
+  /** How long a machine runs before the cloud deletes it. */
+  maxRunDurationSeconds: z
+    .int()
+    .min((10 * MINUTE) / SECOND)
+    .max(LIMITS.longestWait / SECOND)
+    .optional(),
+  /** The boot disk and local SSDs. */
+  storage: z
+    .strictObject({
+      bootDiskType: z.enum(["pd-balanced", "pd-standard", "pd-ssd", "hyperdisk-balanced"]).optional(),
+      bootDiskSize: z.int().min(10).max(65536).optional(),
+      bootDiskKMSKey: kmsKey.optional(),
+      localSSDCount: z.int().min(1).max(32).optional(),
+    })
+    .optional(),
+  /** The GPUs of each machine. */
+  gpu: z.strictObject({ type: slug.optional(), count: z.int().min(0).max(16).optional() }).optional(),
+  /** Which reservations to use. */
+  reservations: reservations.optional(),
+  /** Limits the rule to some zones. */
+  location: z.strictObject({ zones: zones.optional() }).optional(),
+};
+
+export type MachineRule = z.output<z.ZodObject<typeof machineRuleFields>>;
+
+export function checkMachineRule(rule: MachineRule, context: z.RefinementCtx) {
+  const refuse = (field: keyof MachineRule, message: string) =>
+    context.addIssue({ code: "custom", path: [field], message });
+  if (!Object.keys(rule).length) context.addIssue("must set at least one field, such as machineFamily");
+  for (const field of ["machineFamily", "minCores", "minMemoryGb"] as const) {
+    if (rule.machineType && rule[field] !== undefined) refuse(field, "cannot go with machineType: remove one of them");
+  }
+  if (rule.spot && rule.flexStart?.enabled) refuse("spot", "cannot go with flexStart: remove one of them");
+}
+
+export const fallbackRule = z.strictObject(machineRuleFields).superRefine(checkMachineRule);

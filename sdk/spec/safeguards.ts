@@ -1,0 +1,83 @@
+/** A pool's `drain`, `health` and `maintenanceWindows`. Changing them replaces no machine. */
+import { z } from "zod";
+import { DAY, duration, HOUR, MINUTE, SECOND } from "./duration.js";
+
+export const drain = z.strictObject({
+  /** How long a pod may hold up its node's drain. A pod's own grace period does not count. Default: `1h`. */
+  timeout: duration().default(HOUR),
+  /**
+   * `pause` stops the rollout. `skip` leaves the node and goes on. `force` does as GKE does: it deletes the pods
+   * whatever their budgets say, and caps grace periods at an hour. Default: `pause`.
+   */
+  onTimeout: z.enum(["pause", "skip", "force"]).default("pause"),
+  /** How long to wait for the evicted pods' volumes to detach before deleting the machine anyway. Default: `10m`. */
+  volumeTimeout: duration().default(10 * MINUTE),
+  /**
+   * The least time from a node's exclusion from load balancers to its deletion. Default: `2m` if the cluster has a
+   * Service of type LoadBalancer or NodePort, and otherwise none.
+   */
+  loadBalancerDelay: duration({ max: HOUR }).optional(),
+  /** Budgets, as `namespace/name`, that stay shut on purpose because an operator moves the pods. Default: none. */
+  operatorBudgets: z
+    .array(z.string().regex(/^[-a-z0-9]+\/[-.a-z0-9]+$/, 'must be "namespace/name"'))
+    .max(1000)
+    .default([]),
+  /** Delete a pod that is not ready when its budget refuses to let it go. Default: false. */
+  deleteUnhealthyPods: z.boolean().default(false),
+  /** Scale a one-replica Deployment to two while its pod moves, so that it never has none. Default: false. */
+  surgeSingleReplicas: z.boolean().default(false),
+});
+
+const request = {
+  url: z.url({ protocol: /^https?$/ }),
+  /** Sent with each request, and kept secret. */
+  headers: z.record(z.string().regex(/^[-\w]+$/), z.string().regex(/^[\t -~]*$/, "must be plain text")).optional(),
+};
+
+export const checks = {
+  /** Passes while a GET of the URL answers 2xx. Default: none. */
+  http: z.strictObject(request).optional(),
+  /** Passes while the query has a result, and every sample is within `min` and `max`. Default: none. */
+  prometheus: z
+    .strictObject({ ...request, query: z.string().min(1), min: z.number().optional(), max: z.number().optional() })
+    .refine(({ min, max }) => (min ?? max) !== undefined, { path: ["max"], message: "is required unless min is set" })
+    .optional(),
+};
+export type Checks = z.output<z.ZodObject<typeof checks>>;
+
+export const health = z.strictObject({
+  /** How long a new node must stay healthy before it counts. Default: `30s`. */
+  stableFor: duration({ max: DAY }).default(30 * SECOND),
+  /** How long a new machine has to become a healthy node. Its join token lasts as long. Default: `15m`. */
+  joinTimeout: duration({ min: SECOND, max: DAY }).default(15 * MINUTE),
+  /** How much longer a machine that missed `joinTimeout` is kept, outside a rollout. Default: `10m`. */
+  reclaimAfter: duration({ max: DAY }).default(10 * MINUTE),
+  /** How long a moved pod may stay unready before the gate fails. Default: `10m`. */
+  readyTimeout: duration({ min: SECOND, max: DAY }).default(10 * MINUTE),
+  /** How long a new node, a crash-looping pod or a check may keep failing before the gate does. Default: `1m`. */
+  failAfter: duration({ max: DAY }).default(MINUTE),
+  /** What a failed gate does. A strategy that cannot roll back pauses. Default: `rollback`. */
+  onFailure: z.enum(["rollback", "pause"]).default("rollback"),
+});
+
+export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] as const;
+
+function isTimeZone(timeZone: string) {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+export const maintenanceWindow = z.strictObject({
+  /** The days on which it opens. Default: every day. */
+  days: z.array(z.enum(WEEKDAYS)).min(1).optional(),
+  /** The local time at which it opens, as `HH:MM`. */
+  startTime: z.string().regex(/^([01]\d|2[0-3]):[0-5]\d$/, 'must be a time of day, such as "02:30"'),
+  /** How long it stays open. */
+  duration: duration({ min: MINUTE, max: 7 * DAY }),
+  /** An IANA time zone. Default: `UTC`. */
+  timeZone: z.string().refine(isTimeZone, 'must be an IANA time zone, such as "Europe/Amsterdam"').default("UTC"),
+});
+export type MaintenanceWindow = z.output<typeof maintenanceWindow>;

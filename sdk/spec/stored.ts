@@ -1,0 +1,72 @@
+/** A pool as the cluster holds it: a custom resource in the clear, and a Secret for all that may be private. */
+import { z } from "zod";
+import type { Cloud } from "./cloud.js";
+import { labels, taints, type Template } from "./node-config.js";
+import { type Pool, type PoolInput, settingFields } from "./pool.js";
+import { digest, revisionOf } from "./revision.js";
+import type { MachineRule } from "./rules.js";
+import { type Checks, health } from "./safeguards.js";
+
+/** Of the custom resources' specs and records. A runner refuses a newer one. */
+export const FORMAT = 1;
+
+export const VERBS = ["pause", "resume", "rollback", "complete"] as const;
+export type Verb = (typeof VERBS)[number];
+
+export const storedSpec = z.strictObject({
+  format: z.literal(FORMAT),
+  /** The Pulumi resource or the compute class that the pool belongs to. */
+  owner: z.string(),
+  /** Tells a resource from its replacement, which has the same URN. Deleting the former must leave the pool. */
+  incarnation: z.string().optional(),
+  revision: z.string(),
+  version: z.string(),
+  /** The digest of the Secret's contents that this spec was written with. */
+  sealed: z.string(),
+  settings: z.strictObject({
+    ...settingFields,
+    health: health.prefault({}),
+    labels: labels.default({}),
+    taints: taints.default([]),
+  }),
+  /** Grows with each `pulumi up`, which tries again whatever had failed. */
+  attempt: z.int().default(0),
+  command: z.strictObject({ id: z.int(), verb: z.enum(VERBS) }).optional(),
+  deleting: z.enum(["drain", "teardown"]).optional(),
+});
+export type StoredSpec = z.input<typeof storedSpec>;
+export type PoolSpec = z.output<typeof storedSpec>;
+
+export interface Sealed {
+  cloud: Cloud;
+  /** By revision: the wanted one, and those that a rollback or a started launch may need. */
+  templates: Record<string, Template>;
+  fallback: MachineRule[];
+  checks: Checks;
+}
+
+export function templateOf({ version, nodeConfig, networkConfig, maxPodsPerNode }: Pool): Template {
+  const { labels: _labels, taints: _taints, ...machine } = nodeConfig;
+  return { version, nodeConfig: machine, networkConfig, maxPodsPerNode };
+}
+
+/** Settings are stored as they were given, so that `kubectl get -o yaml` shows what the program says. */
+export function split(input: PoolInput, pool: Pool) {
+  const template = templateOf(pool);
+  const revision = revisionOf(template);
+  const { http: _http, prometheus: _prometheus, ...health } = input.health ?? {};
+  const { http, prometheus } = pool.health;
+  const given = Object.keys(settingFields).map((field) => [field, input[field as keyof typeof settingFields]]);
+  const { labels, taints } = input.nodeConfig;
+  const settings = { ...Object.fromEntries(given), health, labels, taints } as StoredSpec["settings"];
+  const sealed: Sealed = {
+    cloud: pool.cloud,
+    templates: { [revision]: template },
+    fallback: pool.fallback,
+    checks: { http, prometheus },
+  };
+  return {
+    spec: { format: FORMAT, revision, version: pool.version, sealed: digest(sealed, 12), settings } as const,
+    sealed,
+  };
+}
