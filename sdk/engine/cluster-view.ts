@@ -1,3 +1,4 @@
+import { Annotation } from "../spec/names.js";
 import { matches } from "./selector.js";
 import type { Attachment, Budget, DaemonSet, Deployment, Node, Pod, Volume } from "./world.js";
 
@@ -73,7 +74,11 @@ export class ClusterView {
   readonly volumes = new Table<Volume, "claim">((volume) => volume.name, { claim: (volume) => volume.claim });
   readonly attachments = new Table<Attachment, "node">((it) => it.name, { node: (it) => it.node });
   readonly daemonSets = new Table<DaemonSet>(idOf);
-  readonly deployments = new Table<Deployment>(idOf);
+  readonly deployments = new Table<Deployment, "surged">(idOf, {
+    surged: ({ annotations }) => annotations[Annotation.surgedFor] && "yes",
+  });
+  /** Services that send traffic to the nodes themselves: those of type LoadBalancer or NodePort. */
+  readonly balancers = new Table<{ namespace: string; name: string }>(idOf);
 
   budgetsOf({ namespace, labels }: Pod): Budget[] {
     return [namespace, ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`)]

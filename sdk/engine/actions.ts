@@ -1,0 +1,54 @@
+/** What the engine can ask a runner to do. Each may be repeated without harm. */
+import type { Taint, Template } from "../spec/node-config.js";
+import type { Shape } from "../spec/shape.js";
+import type { Deployment, EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod } from "./world.js";
+
+export type CheckName = "http" | "prometheus";
+
+export type Action =
+  | {
+      kind: "createMachine";
+      name: string;
+      requestId: string;
+      zone: string;
+      revision: string;
+      template: Template;
+      labels: Labels;
+      taints: readonly Taint[];
+      tokenLife: number;
+    }
+  | { kind: "findMachine"; name: string; zone: string }
+  | { kind: "deleteMachine"; machine: Machine }
+  | { kind: "revokeToken"; machine: string }
+  | { kind: "listShapes"; zone: string }
+  | { kind: "measureHeadroom"; zone: string; template: Template }
+  | { kind: "patchNode"; node: Node; patch: NodePatch }
+  | { kind: "listPods"; node: string }
+  /** `budget` is the one that the eviction spends, as it stood. */
+  | { kind: "evict"; pod: Pod; gracePeriod?: number; budget?: { id: string; resourceVersion: string } }
+  | { kind: "deletePod"; pod: Pod; gracePeriod: number }
+  | { kind: "deleteNode"; node: Node }
+  | { kind: "scale"; deployment: Deployment; replicas: number; annotations: Record<string, string | null> }
+  | { kind: "probe"; check: CheckName }
+  | { kind: "claimTurn" };
+
+interface Results {
+  createMachine: Machine;
+  findMachine: Machine | undefined;
+  listShapes: Shape[];
+  measureHeadroom: { count: number; limit: string } | undefined;
+  evict: EvictionReply;
+  probe: { passed: boolean; detail: string };
+  claimTurn: boolean;
+}
+
+export type ResultOf<Kind extends Action["kind"]> = Kind extends keyof Results ? Results[Kind] : unknown;
+
+/** How an action stands. A runner keeps it in memory for as long as the engine keeps asking about it. */
+export type Outcome<Result = unknown> = { action: Action; tries: number } &
+  /** `before` is the result of the run that this one repeats. */
+  (
+    | { state: "running"; before?: Result }
+    | { state: "done"; at: number; result: Result }
+    | { state: "failed"; at: number; message: string; failure?: Failure }
+  );

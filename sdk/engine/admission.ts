@@ -1,0 +1,75 @@
+/** The rest of the way in: from a machine that exists to a node that counts. */
+import { shapeOf } from "../spec/catalogue.js";
+import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../spec/names.js";
+import { type Taint, taintId } from "../spec/node-config.js";
+import { applyChoice, gpusOf } from "./choices.js";
+import { idOf } from "./cluster-view.js";
+import { admits } from "./fit.js";
+import { isStartupTaint } from "./marks.js";
+import type { Made } from "./members.js";
+import type { Pass } from "./pass.js";
+import type { Lack } from "./reasons.js";
+import type { Launch } from "./record.js";
+import type { DaemonSet, Node } from "./world.js";
+
+const BOOT_TIMES_KEPT = 10;
+
+/** Taints that others put on a node for good. Any other that the pool did not ask for means "not ready yet". */
+const LASTING = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, "cloud.google.com/gke-", `${GROUP}/`];
+
+const releaseOf = (version: string) => /^\d+\.\d+\.\d+/.exec(version)?.[0];
+
+/** One that is ready on no established node says nothing about a new one. */
+function isAwaited(pass: Pass, daemonSet: DaemonSet, node: Node) {
+  const pods = pass.view.pods.by("workload", `DaemonSet ${idOf(daemonSet)}`);
+  if (!admits(node, daemonSet.placement) || pods.some((pod) => pod.ready && pod.node === node.name)) return false;
+  if (pods.some((pod) => pod.ready)) return true;
+  const joining = new Set(pass.members.map((member) => member.launch && member.node?.name));
+  return pods.every((pod) => joining.has(pod.node) || !pod.node);
+}
+
+function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Launch): Lack | undefined {
+  if (machine.state === "queued") return { kind: "capacity" };
+  if (!node) return { kind: "node" };
+  if (node.ready !== "True") return { kind: "ready" };
+
+  const template = pass.template(revision);
+  if (template && releaseOf(node.version) !== releaseOf(template.version)) {
+    return { kind: "version", found: node.version, wanted: template.version };
+  }
+  const own = new Set(pass.settings.taints.filter((taint) => !isStartupTaint(taint)).map(taintId));
+  const isTemporary = (taint: Taint) =>
+    taint.effect !== "PreferNoSchedule" && !own.has(taintId(taint)) && !LASTING.some((it) => taint.key.startsWith(it));
+  const taint = node.taints.find(isTemporary);
+  if (taint) return { kind: "taint", name: taint.key };
+
+  const daemonSet = pass.view.daemonSets.all().find((it) => isAwaited(pass, it, node));
+  if (daemonSet) return { kind: "daemonSet", name: idOf(daemonSet) };
+
+  const config = template && request && applyChoice(template, request.choice).nodeConfig;
+  const wanted = (config ? gpusOf(config) : shapeOf(machine.machineType)?.gpu)?.count ?? 0;
+  return (node.allocatable[GPU_RESOURCE] ?? 0) < wanted ? { kind: "gpus", wanted } : undefined;
+}
+
+/** Admits the member once it has been healthy for long enough, and otherwise says what it lacks. */
+export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefined {
+  const { record } = pass;
+  const lack = lackOf(pass, member, launch);
+  if (lack) return lack;
+  const healthy = `healthy ${member.machine.id}`;
+  if (!pass.lasted(healthy, pass.settings.health.stableFor)) return { kind: "stable" };
+
+  // `marks.ts` writes this on the node, and it counts once the node shows it.
+  member.passed = true;
+  record.joinFailures = undefined;
+  return undefined;
+}
+
+export function finishLaunch(pass: Pass, member: Made, launch: Launch) {
+  const { record } = pass;
+  member.launch = undefined;
+  pass.perform(member.name, { kind: "revokeToken", machine: member.name });
+  pass.tell({ kind: "admitted", node: member.node?.name ?? member.name });
+  if (launch.request)
+    record.bootTimes = [...(record.bootTimes ?? []), pass.now - launch.askedAt].slice(-BOOT_TIMES_KEPT);
+}

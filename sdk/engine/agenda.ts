@@ -1,0 +1,87 @@
+import { SECOND } from "../spec/duration.js";
+import type { Action, Outcome, ResultOf } from "./actions.js";
+import type { Happening, Wait } from "./reasons.js";
+
+/** A runner's short-term memory. Losing it costs a repeated action or a restarted timer, and never safety. */
+export interface Memory {
+  outcomes: ReadonlyMap<string, Outcome>;
+  /** Since when each condition has held without a break. */
+  timers: ReadonlyMap<string, number>;
+}
+
+/** `working` needs a runner, `resting` needs only time, and `stuck` needs a person. */
+export type Urgency = "working" | "resting" | "stuck";
+
+/** Quick enough to hide a write conflict, and slow enough to spare a struggling server. */
+export const retryDelay = (tries: number) => Math.min(100 * 3 ** (tries - 1), 30 * SECOND);
+const TRIES_BEFORE_TELLING = 4;
+const TRIES_BEFORE_STUCK = 12;
+
+/** Collects one decision's actions, waits and events, and relates them to what the runner remembers. */
+export class Agenda {
+  readonly actions = new Map<string, Action>();
+  /** Keys of the outcomes that are still of interest. */
+  readonly kept = new Set<string>();
+  readonly timers = new Map<string, number>();
+  readonly waits: { reason: Wait; urgency: Urgency }[] = [];
+  readonly events: Happening[] = [];
+  wakeAt = Infinity;
+
+  constructor(
+    readonly now: number,
+    private readonly memory: Memory,
+  ) {}
+
+  outcomes = () => this.memory.outcomes;
+
+  outcome<Kind extends Action["kind"]>(kind: Kind, subject: string) {
+    const key = `${kind} ${subject}`;
+    this.kept.add(key);
+    return this.memory.outcomes.get(key) as Outcome<ResultOf<Kind>> | undefined;
+  }
+
+  /**
+   * Sees the action through, with retries, and gives its outcome once it is done. With `repeatAfter`, an action that
+   * is done runs again after that time.
+   */
+  perform<A extends Action>(subject: string, action: A, repeatAfter = Infinity) {
+    const outcome = this.outcome<A["kind"]>(action.kind, subject);
+    if (outcome?.state === "running") return undefined;
+    const delay = outcome?.state === "failed" ? retryDelay(outcome.tries) : repeatAfter;
+    if (!outcome || this.reached(outcome.at + delay)) this.actions.set(`${action.kind} ${subject}`, action);
+    if (outcome?.state !== "failed") return outcome;
+
+    const hopeless = outcome.failure?.kind === "denied" || outcome.tries >= TRIES_BEFORE_STUCK;
+    if (hopeless || outcome.tries >= TRIES_BEFORE_TELLING) {
+      this.wait({ kind: "failing", action: action.kind, message: outcome.message }, hopeless ? "stuck" : "working");
+    }
+    this.retrying ||= !hopeless;
+    return undefined;
+  }
+
+  /** An action has failed, and will be tried again. */
+  retrying = false;
+
+  /** Since when every decision has named this key. */
+  since(key: string): number {
+    const since = this.memory.timers.get(key) ?? this.now;
+    this.timers.set(key, since);
+    return since;
+  }
+
+  lasted = (key: string, duration: number) => this.reached(this.since(key) + duration);
+
+  /** Whether the time has come. If not, the runner wakes when it does. */
+  reached(time: number): boolean {
+    if (time > this.now) this.wakeAt = Math.min(this.wakeAt, time);
+    return time <= this.now;
+  }
+
+  wait(reason: Wait, urgency: Urgency = "working") {
+    this.waits.push({ reason, urgency });
+  }
+
+  tell(event: Happening) {
+    this.events.push(event);
+  }
+}

@@ -1,0 +1,116 @@
+/** The one place that grants machines and removals, against one budget for each zone. */
+import { idOf } from "./cluster-view.js";
+import type { Evictions } from "./evictions.js";
+import { launch } from "./launch.js";
+import { countOf, isMade, isStanding, isUsable, type Member } from "./members.js";
+import { outageIn } from "./outage.js";
+import type { Pass } from "./pass.js";
+import { isServing, tenantsOf } from "./pods.js";
+import type { Cause } from "./record.js";
+import { retire } from "./retire.js";
+import { scaleDownOrder } from "./scale-down.js";
+import { launchRevision } from "./steering.js";
+
+/** What a strategy or a recycle asks for in one zone. */
+export interface Proposal {
+  /** Members that no longer count toward the zone's size, so that others are launched in their place. */
+  old: Member[];
+  /** Those of them that may go now, best first. */
+  going: Member[];
+  cause: Cause;
+  surge: number;
+  unavailable: number;
+  /** Retirements at once. */
+  parallel: number;
+  /** New machines that the whole pool may hold until one has proved itself. */
+  canary?: number;
+  /** Also counts as usable, though not admitted yet. */
+  counts?: (member: Member) => boolean;
+}
+
+/** Keeps the zone at its size, and replaces nothing. */
+export const standStill = (old: Member[] = []): Proposal => ({
+  old,
+  going: [],
+  cause: "upgrade",
+  surge: 0,
+  unavailable: 0,
+  parallel: 0,
+});
+
+function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
+  retire(pass, member, cause);
+  pass.tell({
+    kind: "retiring",
+    machine: member.name,
+    cause,
+    usable: countOf(pass.inZone(member.zone), isUsable),
+    floor,
+  });
+}
+
+function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
+  const { cause, counts = () => false } = proposal;
+  const members = pass.inZone(zone);
+  const floor = size - proposal.unavailable;
+  for (const member of proposal.going) {
+    if (member.retirement || !isMade(member)) continue;
+    if (countOf(members, (it) => it.retirement?.cause === cause) >= proposal.parallel) return;
+    const others = members.filter((it) => it !== member);
+    if (countOf(others, (it) => isStanding(it) || counts(it)) < floor && member.admitted) continue;
+    // A recycle swaps one node for another, whatever state the rest are in.
+    const usable = countOf(others, (it) => isUsable(it) || counts(it));
+    if (usable >= floor || !isUsable(member) || cause === "recycle") grant(pass, member, cause, floor);
+    else if (!members.some((it) => it.launch ?? it.retirement)) {
+      const overdue = pass.lasted(`floor ${zone}`, pass.settings.health.joinTimeout);
+      return pass.wait({ kind: "floor", zone, usable: usable + 1, floor }, overdue ? "stuck" : "working");
+    }
+  }
+}
+
+/** Passes over a node whose pods are tied to a zone that would have no place for them. */
+function shrink(pass: Pass, evictions: Evictions, candidates: Member[], excess: number, floor: number) {
+  const { maxParallel } = pass.settings.upgradeSettings;
+  const teardown = pass.spec.deleting === "teardown";
+  let slots = Math.min(excess, teardown ? Infinity : maxParallel - countOf(pass.members, (it) => it.retirement));
+  const stranded: string[] = [];
+  for (const { member } of scaleDownOrder(candidates)) {
+    if (slots <= 0) return;
+    const pods = pass.spec.deleting ? [] : tenantsOf(pass.view, member.node).filter(isServing);
+    const pod = pods.find((it) => evictions.destinations.isTiedToZone(it) && evictions.destinations.reserve(it));
+    if (pod) stranded.push(idOf(pod));
+    else {
+      slots--;
+      // A request that has no answer yet is settled first.
+      if (!isMade(member)) continue;
+      if (pods.length) evictions.destinations.close(member.node);
+      grant(pass, member, pass.spec.deleting ? "deletion" : "resize", floor);
+    }
+  }
+  if (slots > 0)
+    pass.wait({ kind: "blocked", holds: stranded.map((pod) => ({ kind: "nowhere", pod, lacks: "room" })) }, "stuck");
+}
+
+export function arbitrate(pass: Pass, evictions: Evictions, zone: string, wanted: number, proposal: Proposal) {
+  const members = pass.inZone(zone);
+  const size = pass.record.sizes[zone] ?? 0;
+  const old = new Set(proposal.old);
+  const staying = members.filter(
+    (member) => !old.has(member) && (member.machine ?? member.launch) && !member.retirement,
+  );
+
+  // A machine holds its place in the budget from the request until it is known to be gone.
+  const machines = countOf(members, (member) => member.machine ?? member.launch);
+  const fresh = countOf(pass.members, (member) => (member.machine ?? member.launch) && !pass.isOutdated(member));
+  const revision = launchRevision(pass);
+  const canary = revision === pass.record.target ? (proposal.canary ?? Infinity) - fresh : Infinity;
+  launch(pass, zone, revision, Math.min(wanted - staying.length, size + proposal.surge - machines, canary));
+
+  const excess = staying.length - size;
+  if (!proposal.going.length && excess <= 0) return;
+  const outage = proposal.cause === "recycle" && excess <= 0 ? undefined : outageIn(pass, zone);
+  if (outage)
+    return pass.wait(outage, pass.lasted(`frozen ${zone}`, pass.settings.drain.timeout) ? "stuck" : "working");
+  if (excess > 0) shrink(pass, evictions, staying, excess, size);
+  replace(pass, zone, size, proposal);
+}

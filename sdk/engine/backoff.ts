@@ -1,0 +1,48 @@
+/** Remembers what the cloud has refused, so that the same thing is not asked for again at once. */
+import { HOUR, MINUTE, SECOND } from "../spec/duration.js";
+import { familyOf, regionOf } from "../spec/names.js";
+import type { MachineConfig } from "../spec/node-config.js";
+import type { Backoff } from "./record.js";
+import type { Failure } from "./world.js";
+
+/** Stock often returns within seconds. Five minutes is what GKE gives a priority rule. */
+const FIRST = 5 * SECOND;
+const LONGEST = 5 * MINUTE;
+const FORGOTTEN_AFTER = HOUR;
+const MOST = 100;
+
+function keyOf(scope: Failure["scope"], zone: string, config: MachineConfig) {
+  const model = config.spot ? "spot" : config.flexStart ? "flex-start" : "on-demand";
+  const { consumeReservationType, values } = config.reservationAffinity ?? {};
+  const gpu = config.guestAccelerators?.[0]?.type;
+  if (scope === "all") return "all";
+  if (scope === "region") return [regionOf(zone), familyOf(config.machineType), model, gpu].join(" ").trim();
+  return [zone, config.machineType, model, gpu, consumeReservationType, values, config.localSsdCount].join(" ").trim();
+}
+
+/** The latest refusal that covers this machine, whether or not its time has run out. */
+export function backoffFor(backoffs: readonly Backoff[], zone: string, config: MachineConfig) {
+  const covering = backoffs.filter(({ key, failure }) => key === keyOf(failure.scope, zone, config));
+  return covering.sort((a, b) => b.until - a.until)[0];
+}
+
+/** A refusal during a backoff belongs to the same round of requests, and does not lengthen it. */
+export function withRefusal(
+  backoffs: readonly Backoff[],
+  refused: { zone: string; config: MachineConfig; rule: number; failure: Failure },
+  now: number,
+): Backoff[] {
+  const { zone, config, rule, failure } = refused;
+  const key = keyOf(failure.scope, zone, config);
+  const last = backoffs.find((backoff) => backoff.key === key);
+  if (last && last.until > now) return [...backoffs];
+  const failures = (last?.failures ?? 0) + 1;
+  const until = now + Math.min(FIRST * 2 ** (failures - 1), LONGEST);
+  const others = backoffs.filter((backoff) => backoff !== last && backoff.at > now - FORGOTTEN_AFTER);
+  return [...others, { key, zone, machineType: config.machineType, rule, failure, failures, at: now, until }].slice(
+    -MOST,
+  );
+}
+
+export const withSuccess = (backoffs: readonly Backoff[], zone: string, config: MachineConfig, askedAt: number) =>
+  backoffs.filter(({ key, failure, at }) => at >= askedAt || key !== keyOf(failure.scope, zone, config));

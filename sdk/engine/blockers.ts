@@ -1,0 +1,49 @@
+/** What can be known to stop a drain before it starts. */
+import type { PoolSpec } from "../spec/stored.js";
+import { type ClusterView, idOf } from "./cluster-view.js";
+import { isLive, tenantsOf } from "./pods.js";
+import type { Hold } from "./reasons.js";
+import type { Budget, Node, Pod } from "./world.js";
+
+type Drain = PoolSpec["settings"]["drain"];
+
+/** It would refuse even if every pod that it covers were healthy. */
+export const neverOpens = ({ stale, expected, desired }: Budget) => !stale && expected > 0 && desired >= expected;
+
+export const budgetHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, budget: Budget): Hold => ({
+  kind,
+  pod: idOf(pod),
+  budget: idOf(budget),
+  healthy: budget.healthy,
+  desired: budget.desired,
+});
+
+/** Evicting it would destroy something that nothing brings back. `safe-to-evict: "true"` is the owner's consent. */
+export function lossOf(view: ClusterView, pod: Pod): Hold | undefined {
+  if (pod.safeToEvict) return undefined;
+  const volumes = view.volumesOf(pod).filter((volume) => volume.local);
+  if (volumes.length) return { kind: "localVolume", pod: idOf(pod), volumes: volumes.map((volume) => volume.name) };
+  return pod.owner ? undefined : { kind: "bare", pod: idOf(pod) };
+}
+
+/** The Deployment, if a second copy of this pod may run beside it for a moment. */
+export function surgeable(view: ClusterView, drain: Drain, pod: Pod) {
+  if (!drain.surgeSingleReplicas || pod.owner?.kind !== "Deployment") return undefined;
+  const deployment = view.deployments.get(idOf({ namespace: pod.namespace, name: pod.owner.name }));
+  const safe = !deployment?.recreates && !view.volumesOf(pod).some((volume) => volume.exclusive);
+  return safe ? deployment : undefined;
+}
+
+export function blockerOf(view: ClusterView, drain: Drain, pod: Pod): Hold | undefined {
+  const loss = lossOf(view, pod);
+  if (loss || pod.phase === "Pending") return loss;
+  const [budget, ...others] = view.budgetsOf(pod);
+  if (!budget) return undefined;
+  if (others.length) return { kind: "twoBudgets", pod: idOf(pod), budgets: [budget, ...others].map(idOf).sort() };
+  if (!neverOpens(budget) || drain.operatorBudgets.includes(idOf(budget))) return undefined;
+  if (!pod.ready && (budget.evictsUnhealthy || drain.deleteUnhealthyPods)) return undefined;
+  return surgeable(view, drain, pod)?.replicas === 1 ? undefined : budgetHold("closedBudget", pod, budget);
+}
+
+export const blockersOn = (view: ClusterView, drain: Drain, node: Node | undefined): Hold[] =>
+  tenantsOf(view, node).flatMap((pod) => (isLive(pod) && blockerOf(view, drain, pod)) || []);

@@ -1,0 +1,141 @@
+/** One decision for one pool. It is pure: the same observation always gives the same decision. */
+import { MINUTE } from "../spec/duration.js";
+import type { Action } from "./actions.js";
+import type { Urgency } from "./agenda.js";
+import { arbitrate, standStill } from "./arbiter.js";
+import { Evictions } from "./evictions.js";
+import { intake } from "./intake.js";
+import { mark } from "./marks.js";
+import { countOf, isStanding } from "./members.js";
+import { type Observation, Pass } from "./pass.js";
+import { mayDelete } from "./preflight.js";
+import type { Happening, Wait } from "./reasons.js";
+import type { PoolRecord } from "./record.js";
+import { proposeRecycle } from "./recycle.js";
+import { advanceRetirement, retirementWishes } from "./retire.js";
+import { followSpec, planRollout } from "./rollout.js";
+import { restoreReplicas } from "./single-replica.js";
+import { recordSizes, type Sizes, wantedSizes } from "./sizes.js";
+import { obey, spareAll } from "./steering.js";
+import { outdatedIn, type Plan } from "./strategies/strategy.js";
+
+/** `halted` is a pause, or the rest after a rollback. */
+export type State = Urgency | "halted" | "settled";
+
+export interface Decision {
+  /** Must be stored before any of the actions starts. */
+  record: PoolRecord;
+  actions: ReadonlyMap<string, Action>;
+  /** What the runner should remember for the next decision. */
+  kept: ReadonlySet<string>;
+  timers: ReadonlyMap<string, number>;
+  events: Happening[];
+  waits: Wait[];
+  state: State;
+  /** Machines replaced in a rollout, and otherwise nodes that the pool has of those that it should. */
+  done: number;
+  total: number;
+  nodes: string[];
+  wakeAt: number;
+}
+
+/** A runner that dies can leave this much time uncounted toward a drain's timeout. */
+const ATTENDANCE = MINUTE;
+
+/** Only time with a runner present counts toward a drain's timeout. */
+function attend(pass: Pass) {
+  const { record } = pass;
+  const absence = pass.since("present") - record.attendedAt;
+  if (!record.retirements.length) return;
+  if (absence > 0) for (const retirement of record.retirements) retirement.deadline += absence;
+  if (absence > 0 || pass.reached(record.attendedAt + ATTENDANCE)) record.attendedAt = pass.now;
+}
+
+function planDeletion(pass: Pass): Plan | undefined {
+  const { record } = pass;
+  if (record.phase !== "Deleting") {
+    if (!mayDelete(pass)) return undefined;
+    spareAll(pass);
+    record.rollout = record.halt = record.rolledBack = record.recycling = undefined;
+    pass.enter("Deleting");
+  }
+  // Pods must not move from one doomed node to the next.
+  return { propose: () => standStill(), wishes: () => ({ cordon: true }) };
+}
+
+function stateOf(pass: Pass): State {
+  const { record } = pass;
+  const has = (urgency: Urgency) => pass.waits.some((wait) => wait.urgency === urgency);
+  const started = [
+    ...pass.actions.values(),
+    ...[...pass.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : [])),
+  ];
+  if (has("working") || pass.retrying || started.some(({ kind }) => kind !== "probe")) return "working";
+  if (has("stuck")) return "stuck";
+  if (record.launches.length || record.retirements.length) return "working";
+  if (record.halt ?? (record.phase === "RolledBack" || undefined)) return "halted";
+  if (has("resting")) return "resting";
+  return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
+}
+
+function progressOf(pass: Pass, sizes: Sizes) {
+  const { rollout } = pass.record;
+  if (!rollout)
+    return { done: countOf(pass.members, isStanding), total: Object.values(sizes).reduce((a, b) => a + b, 0) };
+  return { done: Math.max(0, rollout.total - outdatedIn(pass).length), total: rollout.total };
+}
+
+export function decide(seen: Observation): Decision {
+  const pass = new Pass(seen);
+  const { record, spec } = pass;
+  attend(pass);
+  if (!spec.deleting) {
+    obey(pass);
+    followSpec(pass);
+  }
+  intake(pass);
+
+  const sizes = wantedSizes(pass);
+  const plan = spec.deleting ? planDeletion(pass) : planRollout(pass, sizes);
+  const evictions = new Evictions(pass);
+  if (plan || !spec.deleting) {
+    recordSizes(pass, sizes);
+    const recycle = proposeRecycle(pass, !plan || record.phase === "Converging");
+    for (const zone of pass.zones()) {
+      const proposal = recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? standStill());
+      arbitrate(pass, evictions, zone, sizes[zone] ?? 0, proposal);
+    }
+  }
+
+  // The oldest drain has the first claim on a budget, so that nodes finish one by one rather than all at the end.
+  const retiring = pass.members.flatMap((member) =>
+    member.retirement ? { member, retirement: member.retirement } : [],
+  );
+  retiring.sort((a, b) => a.retirement.startedAt - b.retirement.startedAt);
+  for (const { member, retirement } of retiring) advanceRetirement(pass, evictions, member, retirement);
+  restoreReplicas(pass);
+
+  const leaving = retiring.length ? retirementWishes(pass) : {};
+  for (const member of pass.members) mark(pass, member, { ...plan?.wishes(member), ...(member.retirement && leaving) });
+
+  record.launches = pass.members.flatMap((member) => member.launch ?? []);
+  record.retirements = pass.members.flatMap((member) => member.retirement ?? []);
+  if (record.retirements.some(({ startedAt }) => startedAt === pass.now)) record.attendedAt = pass.now;
+  const { actions, kept, timers, events, wakeAt } = pass;
+  const nodes = pass.members.flatMap((member) => (isStanding(member) && member.node?.name) || []);
+  const waits = pass.waits
+    .toSorted((a, b) => Number(b.urgency === "stuck") - Number(a.urgency === "stuck"))
+    .map((it) => it.reason);
+  return {
+    record,
+    actions,
+    kept,
+    timers,
+    events,
+    waits,
+    state: stateOf(pass),
+    ...progressOf(pass, sizes),
+    nodes,
+    wakeAt,
+  };
+}

@@ -1,0 +1,72 @@
+/** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
+import { Annotation, Label } from "../spec/names.js";
+import { admit, finishLaunch } from "./admission.js";
+import { followRequest } from "./launch.js";
+import { marksOn } from "./marks.js";
+import { isMade, type Made, type Member } from "./members.js";
+import { outageIn } from "./outage.js";
+import type { Pass } from "./pass.js";
+import type { Launch } from "./record.js";
+import { retire } from "./retire.js";
+import { failGate, launchRevision } from "./steering.js";
+
+/** Nodes that we admitted, and whose machines have gone without our doing. */
+function findLost(pass: Pass) {
+  const known = new Set(pass.members.map((member) => member.node));
+  for (const node of pass.view.nodes.all()) {
+    if (known.has(node) || node.labels[Label.pool] !== pass.seen.pool) continue;
+    const { machine: name, zone, owner } = marksOn(node);
+    if (!name || !zone || owner !== pass.seen.ownerId || !node.annotations[Annotation.admitted]) continue;
+    const member: Member = { name, zone, revision: "", node, admitted: false };
+    pass.members.push(member);
+    retire(pass, member, "lost");
+  }
+}
+
+function awaitNode(pass: Pass, member: Made, launch: Launch) {
+  const { record, settings } = pass;
+  if (member.machine.state === "running") launch.runningAt ??= pass.now;
+  const lack = admit(pass, member, launch);
+  if (!lack) return;
+
+  const deadline = launch.runningAt === undefined ? undefined : launch.runningAt + settings.health.joinTimeout;
+  const wait = { kind: "joining", machine: member.name, lack, since: launch.askedAt, deadline } as const;
+  // A node that keeps flapping is never stable, and must not put off its deadline for ever.
+  const grace = lack.kind === "stable" ? settings.health.stableFor : 0;
+  if (deadline === undefined || !pass.reached(deadline + grace)) return pass.wait(wait);
+  const outage = outageIn(pass, member.zone);
+  if (outage) return pass.wait(outage, "stuck");
+
+  if (record.rollout && record.phase !== "RollingBack" && launch.request && !pass.isOutdated(member)) {
+    failGate(pass, { kind: "join", machine: member.name, after: settings.health.joinTimeout, lack });
+  } else if (!pass.reached(deadline + settings.health.reclaimAfter)) {
+    return pass.wait(wait, "stuck");
+  }
+  const { rounds = 0, at = -Infinity } = record.joinFailures ?? {};
+  if (launch.askedAt >= at) record.joinFailures = { rounds: rounds + 1, at: pass.now };
+  retire(pass, member, "reclaim");
+}
+
+export function intake(pass: Pass) {
+  const isWanted = ({ revision }: Member) =>
+    !pass.spec.deleting && (revision === pass.record.target || revision === launchRevision(pass));
+  for (const member of [...pass.members]) {
+    const { name, zone, revision, machine } = member;
+    if (member.retirement) continue;
+    if (machine && !member.admitted && (member.launch?.made?.id ?? machine.id) !== machine.id)
+      member.launch = undefined;
+    if (machine && !member.admitted) member.launch ??= { name, zone, revision, askedAt: pass.now };
+    if (machine && member.launch && !member.launch.request) {
+      member.launch.made = { id: machine.id, providerId: machine.providerId };
+    }
+    if (member.launch && !member.launch.made) followRequest(pass, member, member.launch, isWanted(member));
+
+    const { launch } = member;
+    if (machine ? machine.state === "stopped" : launch?.made) retire(pass, member, "lost");
+    else if (!launch || !isMade(member)) continue;
+    else if (member.admitted) finishLaunch(pass, member, launch);
+    else if (launch.request && !isWanted(member) && !pass.spec.deleting) retire(pass, member, "reclaim");
+    else awaitNode(pass, member, launch);
+  }
+  findLost(pass);
+}

@@ -1,0 +1,130 @@
+/** The way in, up to the existence of a machine: record the intent, ask, and walk down the rules when refused. */
+import { HOUR, MINUTE } from "../spec/duration.js";
+import { LIMITS } from "../spec/limits.js";
+import type { Template } from "../spec/node-config.js";
+import { digest } from "../spec/revision.js";
+import { backoffFor, withRefusal, withSuccess } from "./backoff.js";
+import { applyChoice, poolChoices } from "./choices.js";
+import { registration } from "./marks.js";
+import { countOf, type Member } from "./members.js";
+import type { Pass } from "./pass.js";
+import type { Backoff, Choice, Launch } from "./record.js";
+import type { Failure } from "./world.js";
+
+/** After this many unclear answers we stop asking, give the last request time to land, and look for the machine. */
+const UNCLEAR_TRIES = 6;
+const TIME_TO_LAND = 2 * MINUTE;
+
+/** Rounds of machines that never joined, after which the pool stops buying for a while. */
+export const BREAKER = { rounds: 3, rest: HOUR };
+
+/** Undefined until the zone's shapes are known, which only fallback rules need. */
+function choicesIn(pass: Pass, zone: string, template: Template): Choice[] | undefined {
+  const { fallback } = pass.seen.sealed;
+  const shapes = fallback.length ? pass.perform(zone, { kind: "listShapes", zone })?.result : [];
+  return shapes && poolChoices(template.nodeConfig, fallback, zone, shapes);
+}
+
+const backoffOf = (pass: Pass, zone: string, template: Template, choice: Choice) =>
+  backoffFor(pass.record.backoffs, zone, applyChoice(template, choice).nodeConfig);
+
+function firstOpen(pass: Pass, zone: string, template: Template, choices: Choice[]) {
+  return choices.find((choice) => pass.reached(backoffOf(pass, zone, template, choice)?.until ?? 0));
+}
+
+function start(pass: Pass, zone: string, revision: string, template: Template, choice: Choice) {
+  const { pool, ownerId, seed } = pass.seen;
+  const hex = digest([seed, pass.events.length, pass.members.length], 40);
+  let serial = parseInt(hex.slice(32), 16);
+  const nameOf = () => `${pool}-${ownerId.slice(0, 6)}-${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
+  while (pass.members.some(({ name }) => name === nameOf()) || pass.view.nodes.get(nameOf())) serial++;
+
+  const id = hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+  const launch: Launch = { name: nameOf(), zone, revision, askedAt: pass.now, request: { id, choice } };
+  pass.members.push({ name: launch.name, zone, revision, launch, admitted: false });
+  const { machineType, spot = false } = applyChoice(template, choice).nodeConfig;
+  pass.tell({ kind: "launching", machine: launch.name, zone, machineType, spot, rule: choice.rule });
+  ask(pass, launch, id, applyChoice(template, choice));
+}
+
+function ask(pass: Pass, { name, zone, revision }: Launch, requestId: string, template: Template) {
+  const { joinTimeout } = pass.settings.health;
+  // A flex-start machine may queue for two hours before it boots.
+  const tokenLife = joinTimeout + (template.nodeConfig.flexStart ? 2 * HOUR : 0);
+  const request = { name, requestId, zone, revision, template, tokenLife, ...registration(pass, revision, template) };
+  return pass.perform(name, { kind: "createMachine", ...request });
+}
+
+/** Starts up to `count` machines, and says why if the zone's machines cannot be had. */
+export function launch(pass: Pass, zone: string, revision: string, count: number) {
+  const template = pass.template(revision);
+  const asking = countOf(pass.inZone(zone), (member) => member.launch && !member.launch.made);
+  if (!template || count + asking <= 0) return;
+
+  const { rounds = 0, at = 0 } = pass.record.joinFailures ?? {};
+  if (rounds >= BREAKER.rounds && !pass.reached(at + BREAKER.rest)) {
+    return pass.wait({ kind: "breaker", rounds, until: at + BREAKER.rest }, "stuck");
+  }
+  const choices = choicesIn(pass, zone, template);
+  if (!choices) return;
+  const choice = firstOpen(pass, zone, template, choices);
+  const room = LIMITS.launchesAtOnce - countOf(pass.members, (member) => member.launch);
+  for (let left = Math.min(count, room); choice && left > 0; left--) start(pass, zone, revision, template, choice);
+
+  const refusals = choices.map((it) => backoffOf(pass, zone, template, it));
+  if (refusals.every((it) => !!it)) awaitCapacity(pass, zone, Math.max(count, 0) + asking, [...new Set(refusals)]);
+}
+
+function awaitCapacity(pass: Pass, zone: string, missing: number, backoffs: Backoff[]) {
+  const since = pass.since(`capacity ${zone}`);
+  const patience = pass.settings.capacityTimeout ?? (pass.record.rollout ? HOUR : MINUTE);
+  const mayPass = backoffs.some(({ failure }) => failure.kind !== "invalid" && failure.kind !== "denied");
+  const refusals = backoffs.map(({ rule, machineType, failure }) => ({ rule, machineType, failure }));
+  const urgency = mayPass && !pass.reached(since + patience) ? "working" : "stuck";
+  pass.wait({ kind: "capacity", zone, missing, since, refusals }, urgency);
+}
+
+/** The failure that ends this request, once it is certain that no machine will come of it. */
+function settle(pass: Pass, launch: Launch, requestId: string, template: Template): Failure | undefined {
+  const outcome = pass.outcome("createMachine", launch.name);
+  if (outcome?.state === "failed" && outcome.failure) {
+    if (outcome.failure.kind !== "transient" && outcome.failure.kind !== "unknown") return outcome.failure;
+    if (outcome.tries >= UNCLEAR_TRIES) {
+      const { name, zone } = launch;
+      const found = pass.reached(outcome.at + TIME_TO_LAND) && pass.perform(name, { kind: "findMachine", name, zone });
+      return found && !found.result ? { ...outcome.failure, scope: "zone" } : undefined;
+    }
+  }
+  const machine = ask(pass, launch, requestId, template)?.result;
+  if (machine) launch.made = { id: machine.id, providerId: machine.providerId };
+  return undefined;
+}
+
+/** Follows a request until its machine exists. One request only ever moves down the rules. */
+export function followRequest(pass: Pass, member: Member, launch: Launch, wanted: boolean) {
+  const { record } = pass;
+  const { zone, revision, request } = launch;
+  const template = pass.template(revision);
+  if (!request || !template) return void (member.launch = undefined);
+  const chosen = applyChoice(template, request.choice);
+  const config = chosen.nodeConfig;
+  const choices = choicesIn(pass, zone, template);
+
+  const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen);
+  if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
+  if (launch.made) return void (record.backoffs = withSuccess(record.backoffs, zone, config, launch.askedAt));
+  if (!failure || !choices) {
+    return pass.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
+  }
+
+  const { rule, rank } = request.choice;
+  const before = backoffFor(record.backoffs, zone, config);
+  record.backoffs = withRefusal(record.backoffs, { zone, config, rule, failure }, pass.now);
+  if (!before) pass.tell({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });
+  member.launch = undefined;
+  pass.perform(launch.name, { kind: "revokeToken", machine: launch.name });
+
+  const below = choices.filter((it) => it.rule > rule || (it.rule === rule && it.rank > rank));
+  const next = wanted && firstOpen(pass, zone, template, below);
+  if (next) start(pass, zone, revision, template, next);
+}

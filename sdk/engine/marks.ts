@@ -1,0 +1,150 @@
+/** Keeps each node's labels, taints and cordon as the pool wants them, and undoes only marks that we made. */
+import { z } from "zod";
+import { Annotation, familyOf, Label, TaintKey } from "../spec/names.js";
+import { type Taint, taintId, type Template } from "../spec/node-config.js";
+import { gpusOf } from "./choices.js";
+import { idOf } from "./cluster-view.js";
+import { tolerates } from "./fit.js";
+import type { Member } from "./members.js";
+import type { Pass } from "./pass.js";
+import { isFinished } from "./pods.js";
+import { labelOf } from "./selector.js";
+import type { Labels, Node, NodePatch } from "./world.js";
+
+const marksSchema = z.object({
+  owner: z.string().optional(),
+  machine: z.string().optional(),
+  zone: z.string().optional(),
+  labels: z.array(z.string()).default([]),
+  annotations: z.array(z.string()).default([]),
+  taints: z.array(z.string()).default([]),
+  cordon: z.boolean().optional(),
+});
+
+/** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
+export function marksOn(node: Node): z.output<typeof marksSchema> {
+  try {
+    return marksSchema.parse(JSON.parse(node.annotations[Annotation.marks] ?? "{}"));
+  } catch {
+    return marksSchema.parse({});
+  }
+}
+
+/** What a rollout or a retirement wants of one node, beside the pool's own labels and taints. */
+export interface Wishes {
+  cordon?: boolean;
+  /** Leave the load balancers. */
+  exclude?: boolean;
+  /** Steer evicted pods elsewhere. */
+  shun?: boolean;
+  /** Keep cluster-autoscaler from removing it. */
+  protect?: boolean;
+}
+
+const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "PreferNoSchedule" };
+
+/** An agent removes such a taint when it is ready, so we set it once and never put it back. */
+export const isStartupTaint = ({ key }: Taint) => /not-ready$|^(startup|ignore)-taint\./.test(key);
+
+const poolLabels = ({ settings, seen }: Pass, revision: string): Labels => ({
+  ...settings.labels,
+  [Label.pool]: seen.pool,
+  [Label.recyclingPool]: seen.pool,
+  [Label.revision]: revision,
+});
+
+/** A kubelet refuses to start with most labels under kubernetes.io, so those follow once it has joined. */
+const kubeletMaySet = (key: string) =>
+  !/(^|\.)(kubernetes|k8s)\.io\//.test(key) || /(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key);
+
+export function machineLabels({ nodeConfig }: Template): Labels {
+  const gpu = gpusOf(nodeConfig);
+  return {
+    [Label.machineFamily]: familyOf(nodeConfig.machineType),
+    ...(nodeConfig.spot && { [Label.spot]: "true" }),
+    ...(nodeConfig.flexStart && { [Label.flexStart]: "true" }),
+    ...(gpu && { [Label.accelerator]: gpu.type }),
+  };
+}
+
+/** What a new machine's node registers with. */
+export function registration(pass: Pass, revision: string, template: Template) {
+  const labels = Object.entries({ ...machineLabels(template), ...poolLabels(pass, revision) });
+  return { labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))), taints: pass.settings.taints };
+}
+
+/** `claimed` entries are ours whoever set them. `wished` ones are ours only if nobody else had. */
+function mapChanges(current: Labels, owned: string[], claimed: Labels, wished: Labels) {
+  const isFree = (key: string) => owned.includes(key) || labelOf(current, key) === undefined;
+  const wanted = { ...Object.fromEntries(Object.entries(wished).filter(([key]) => isFree(key))), ...claimed };
+  const changes = [
+    ...owned.filter((key) => !Object.hasOwn(wanted, key) && Object.hasOwn(current, key)).map((key) => [key, null]),
+    ...Object.entries(wanted).filter(([key, value]) => labelOf(current, key) !== value),
+  ];
+  return { owned: Object.keys(wanted).sort(), changes: Object.fromEntries(changes) as Record<string, string | null> };
+}
+
+/** A NoExecute taint evicts at once and past every budget, so it waits until the node's pods all tolerate it. */
+function isSafeToAdd(pass: Pass, node: Node, taint: Taint) {
+  if (
+    taint.effect !== "NoExecute" ||
+    node.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value)
+  ) {
+    return true;
+  }
+  const hurt = pass.view.pods
+    .by("node", node.name)
+    .find((pod) => !isFinished(pod) && pod.owner?.kind !== "DaemonSet" && !tolerates(pod.placement.tolerations, taint));
+  if (hurt) pass.wait({ kind: "taintWithheld", taint: taintId(taint), pod: idOf(hurt) }, "stuck");
+  return !hurt;
+}
+
+function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodePatch | undefined {
+  const had = marksOn(node);
+  const labels = mapChanges(
+    node.labels,
+    had.labels,
+    poolLabels(pass, member.revision),
+    wishes.exclude ? { [Label.excludeFromLoadBalancers]: "" } : {},
+  );
+  const annotations = mapChanges(
+    node.annotations,
+    had.annotations,
+    (member.admitted || member.passed) && member.machine ? { [Annotation.admitted]: member.machine.id } : {},
+    wishes.protect ? { [Annotation.scaleDownDisabled]: "true" } : {},
+  );
+
+  const lasting = pass.settings.taints.filter((taint) => !isStartupTaint(taint) && isSafeToAdd(pass, node, taint));
+  const wanted = wishes.shun ? [...lasting, OUTDATED] : lasting;
+  const ours = new Set([...had.taints, ...wanted.map(taintId)]);
+  const taints = [...node.taints.filter((taint) => !ours.has(taintId(taint))), ...wanted];
+  const textOf = (all: readonly Taint[]) => String(all.map((taint) => `${taintId(taint)}=${taint.value}`).sort());
+
+  const cordon = (wishes.cordon && (had.cordon || !node.unschedulable)) || undefined;
+  const unschedulable = wishes.cordon || (node.unschedulable && !had.cordon);
+  const patch: NodePatch = {
+    ...(Object.keys(labels.changes).length && { labels: labels.changes }),
+    ...(textOf(taints) !== textOf(node.taints) && { taints }),
+    ...(unschedulable !== node.unschedulable && { unschedulable }),
+  };
+  const marks = JSON.stringify({
+    owner: pass.seen.ownerId,
+    machine: member.name,
+    zone: member.zone,
+    labels: labels.owned,
+    annotations: annotations.owned,
+    taints: wanted.map(taintId),
+    cordon,
+  });
+  // A node that is still joining gets the annotation with its first real change.
+  const stale = member.admitted && marks !== node.annotations[Annotation.marks];
+  if (!stale && !Object.keys({ ...patch, ...annotations.changes }).length) return undefined;
+  return { ...patch, annotations: { ...annotations.changes, [Annotation.marks]: marks } };
+}
+
+export function mark(pass: Pass, member: Member, wishes: Wishes) {
+  const { node, machine, retirement } = member;
+  if (!node || !machine || retirement?.stage === "deleting") return;
+  const patch = patchFor(pass, member, node, wishes);
+  if (patch) pass.perform(node.uid, { kind: "patchNode", node, patch }, 0);
+}

@@ -1,0 +1,23 @@
+/** The judgements that the engine makes about a single pod. */
+import type { ClusterView } from "./cluster-view.js";
+import type { Node, Pod } from "./world.js";
+
+export const isFinished = ({ phase }: Pod) => phase === "Succeeded" || phase === "Failed";
+
+export const isTerminating = (pod: Pod) => pod.deletingAt !== undefined;
+
+/** It is part of its node, and goes with it. */
+export const isResident = (pod: Pod) => pod.mirror || pod.owner?.kind === "DaemonSet";
+
+/** It runs to an end, rather than serving. */
+export const isBatch = (pod: Pod) => pod.owner?.kind === "Job";
+
+export const isLive = (pod: Pod) => !isFinished(pod) && !isTerminating(pod);
+
+export const isServing = (pod: Pod) => pod.ready && isLive(pod);
+
+export const isStarting = (pod: Pod) => !pod.ready && isLive(pod);
+
+/** The pods that must leave before the node can go, those already leaving included. */
+export const tenantsOf = (view: ClusterView, node: Node | undefined): Pod[] =>
+  node ? view.pods.by("node", node.name).filter((pod) => !isResident(pod) && !isFinished(pod)) : [];

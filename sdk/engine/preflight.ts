@@ -1,0 +1,86 @@
+/** What is checked before a rollout buys its first machine, and before a pool is deleted. */
+import { SECOND } from "../spec/duration.js";
+import { blockersOn } from "./blockers.js";
+import { idOf } from "./cluster-view.js";
+import { Destinations } from "./destinations.js";
+import { healthyWorkloads, takeBaseline } from "./gates.js";
+import { countOf } from "./members.js";
+import type { Pass } from "./pass.js";
+import { isServing, tenantsOf } from "./pods.js";
+import type { Hold } from "./reasons.js";
+import type { Rollout } from "./record.js";
+import type { Sizes } from "./sizes.js";
+import { isWindowOpen } from "./windows.js";
+
+const MEASURE_EVERY = 30 * SECOND;
+
+/** Blue-green needs quota for all of green. A surge needs one free slot, and waits for quota like any launch. */
+function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
+  const template = pass.template(pass.record.target);
+  const reserved = template?.nodeConfig.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION";
+  const needsOneSlot = rollout.strategy === "surge" && reserved && pass.settings.upgradeSettings.maxSurge > 0;
+  if (!template || pass.seen.sealed.fallback.length || (rollout.strategy !== "blue-green" && !needsOneSlot))
+    return true;
+
+  const missingIn = (zone: string) => (sizes[zone] ?? 0) - countOf(pass.inZone(zone), (it) => !pass.isOutdated(it));
+  const zones = pass.settings.nodeLocations.filter((zone) => missingIn(zone) > 0);
+  const verdicts = zones.map((zone) => {
+    // The check is a courtesy. If it cannot be made, the launches will tell.
+    if (pass.outcome("measureHeadroom", zone)?.state === "failed") return true;
+    const measured = pass.perform(zone, { kind: "measureHeadroom", zone, template }, MEASURE_EVERY);
+    const needed = needsOneSlot ? 1 : reserved ? missingIn(zone) : zones.reduce((sum, it) => sum + missingIn(it), 0);
+    if (!measured?.result || measured.result.count >= needed) return Boolean(measured);
+    pass.wait({ kind: "headroom", zone, needed, ...measured.result }, "stuck");
+    return false;
+  });
+  return verdicts.every(Boolean);
+}
+
+function isUnblocked(pass: Pass, rollout: Rollout): boolean {
+  const { drain } = pass.settings;
+  const blocked = pass.members
+    .map((member) => ({ member, holds: pass.isOutdated(member) ? blockersOn(pass.view, drain, member.node) : [] }))
+    .filter(({ holds }) => holds.length);
+  // The days that autoscaled blue-green waits are there for such pods to end.
+  if (!blocked.length || drain.onTimeout === "force" || rollout.strategy === "autoscaled blue-green") return true;
+  if (drain.onTimeout === "pause") pass.wait({ kind: "blocked", holds: blocked.flatMap((it) => it.holds) }, "stuck");
+  else
+    rollout.skipped = blocked.map(({ member, holds }) => ({
+      name: member.name,
+      reason: { kind: "blocked", holds: holds.slice(0, 3) },
+    }));
+  return drain.onTimeout === "skip";
+}
+
+export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
+  if (rollout.begun || rollout.strategy === "short-lived") return true;
+  if (pass.record.halt || !isWindowOpen(pass)) return false;
+  if (!isUnblocked(pass, rollout) || !hasHeadroom(pass, rollout, sizes) || !takeBaseline(pass, rollout)) return false;
+  const holds = pass.members.flatMap((it) =>
+    pass.isOutdated(it) ? blockersOn(pass.view, pass.settings.drain, it.node) : [],
+  );
+  if (holds.length) pass.tell({ kind: "foreseen", holds });
+  Object.assign(rollout, { begun: true, startedAt: pass.now, watched: healthyWorkloads(pass) });
+  return true;
+}
+
+/** Deleting a pool whose budgeted pods have nowhere to go would take them down as far as it could, and then hang. */
+export function mayDelete(pass: Pass): boolean {
+  const { view, members, settings } = pass;
+  if (pass.spec.deleting === "teardown" || settings.drain.onTimeout === "force" || members.some((it) => it.retirement))
+    return true;
+  const own = new Set(members.map((member) => member.node));
+  const destinations = new Destinations(
+    view,
+    view.nodes.all().filter((node) => node.ready === "True" && !own.has(node)),
+  );
+  const holds = members.flatMap(({ node }) => [
+    ...blockersOn(view, settings.drain, node),
+    ...tenantsOf(view, node).flatMap((pod): Hold[] => {
+      const lacks = isServing(pod) && view.budgetsOf(pod).some((it) => it.desired > 0) && destinations.reserve(pod);
+      return lacks ? [{ kind: "nowhere", pod: idOf(pod), lacks }] : [];
+    }),
+  ]);
+  if (holds.length) pass.wait({ kind: "blocked", holds, deleting: true }, "stuck");
+  return !holds.length;
+}

@@ -1,0 +1,81 @@
+/** Why the engine acts or waits. `runtime/describe.ts` turns these into sentences. */
+import type { Verb } from "../spec/stored.js";
+import type { Cause, Phase, StrategyName } from "./record.js";
+import type { Failure } from "./world.js";
+
+/** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
+export type Hold = { pod: string } & (
+  | { kind: "evicting" | "terminating" | "job" | "bare" | "successor" | "critical" }
+  | { kind: "budget" | "closedBudget" | "unhealthy"; budget: string; healthy: number; desired: number }
+  | { kind: "twoBudgets"; budgets: string[] }
+  | { kind: "localVolume"; volumes: string[] }
+  | { kind: "lastReady"; workload: string }
+  | { kind: "nowhere"; lacks: "room" | "match" }
+  | { kind: "refused"; message: string }
+);
+
+/** What a new node still lacks. */
+export type Lack =
+  | { kind: "machine" | "capacity" | "node" | "ready" | "stable" }
+  | { kind: "version"; found: string; wanted: string }
+  | { kind: "taint" | "daemonSet"; name: string }
+  | { kind: "gpus"; wanted: number };
+
+export type Evidence =
+  | { kind: "join"; machine: string; after: number; lack: Lack }
+  | { kind: "node"; node: string }
+  | { kind: "pod"; pod: string; node: string; crashLooping: boolean }
+  | { kind: "check"; check: string; detail: string };
+
+export interface Refusal {
+  rule: number;
+  machineType: string;
+  failure: Failure;
+}
+
+/** Something that happened. */
+export type Happening =
+  | { kind: "rolloutStarted"; strategy: StrategyName; total: number; version: string }
+  | { kind: "phase"; phase: Phase }
+  | { kind: "launching"; machine: string; zone: string; machineType: string; spot: boolean; rule: number }
+  | ({ kind: "launchRefused"; zone: string } & Refusal)
+  | { kind: "admitted"; node: string }
+  | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number }
+  | { kind: "retired"; machine: string; cause: Cause }
+  | { kind: "foreseen"; holds: Hold[] }
+  | { kind: "spared"; machine: string }
+  | { kind: "forced"; pod: string; node: string }
+  | { kind: "volumesAbandoned"; node: string; volumes: string[] }
+  | { kind: "batch"; number: number; size: number; blue: number }
+  | { kind: "commanded"; verb: Verb }
+  | { kind: "commandRefused"; verb: Verb; phase: Phase; possible: Verb[]; strategy?: StrategyName }
+  | { kind: "gateFailed"; evidence: Evidence }
+  | { kind: "checkExcused"; check: string; detail: string };
+
+/** Something that the pool waits for. */
+export type Wait =
+  | { kind: "joining"; machine: string; lack: Lack; since: number; deadline?: number }
+  | { kind: "draining"; node: string; since: number; holds: Hold[]; deadline?: number; then: OnTimeout }
+  | { kind: "drainTimedOut"; node: string; since: number; holds: Hold[] }
+  | { kind: "blocked"; holds: Hold[]; deleting?: boolean }
+  | { kind: "detaching"; node: string; volumes: string[]; until: number }
+  | { kind: "deregistering"; node: string; until: number }
+  | { kind: "deleting"; machine: string }
+  | { kind: "verifying"; workloads: string[] }
+  | { kind: "suspect"; evidence: Evidence }
+  | { kind: "capacity"; zone: string; missing: number; since: number; refusals: Refusal[] }
+  | { kind: "headroom"; zone: string; needed: number; count: number; limit: string }
+  | { kind: "breaker"; rounds: number; until: number }
+  | { kind: "frozen"; zone: string; unreachable: number; of: number }
+  | { kind: "floor"; zone: string; usable: number; floor: number }
+  | { kind: "taintWithheld"; taint: string; pod: string }
+  | { kind: "soaking"; what: "batch" | "pool" | "blue"; until: number }
+  | { kind: "expiring"; left: number; until: number }
+  | { kind: "window"; opensAt: number }
+  | { kind: "turn"; node: string }
+  | { kind: "unfinished"; done: number; total: number; skipped: Reason[] }
+  | { kind: "failing"; action: string; message: string };
+
+export type OnTimeout = "pause" | "skip" | "force" | "wait";
+
+export type Reason = Happening | Wait;

@@ -1,0 +1,27 @@
+/** Who goes first when a pool shrinks. */
+import { SECOND } from "../spec/duration.js";
+import { Annotation, TaintKey } from "../spec/names.js";
+import type { Member } from "./members.js";
+
+const markedAt = ({ node }: Member) => node?.taints.find((taint) => taint.key === TaintKey.toBeDeleted)?.value;
+
+const ROWS = [
+  ["marked by the autoscaler", (member) => markedAt(member) !== undefined],
+  ["marked for removal", ({ node }) => node?.annotations[Annotation.delete] === "true"],
+  ["never became a node", ({ node }) => !node],
+  ["unreachable", ({ node }) => node?.ready === "Unknown"],
+  ["not ready", ({ node }) => node?.ready === "False"],
+  ["cordoned", ({ node }) => Boolean(node?.unschedulable)],
+  ["healthy", () => true],
+] as const satisfies [string, (member: Member) => boolean][];
+
+function rank(member: Member) {
+  const row = ROWS.findIndex(([, holds]) => holds(member));
+  const joinedAt = member.node?.createdAt ?? member.machine?.createdAt ?? member.launch?.askedAt ?? 0;
+  const since = row === 0 ? Number(markedAt(member)) * SECOND || joinedAt : joinedAt;
+  return { member, row: row + 1, why: ROWS[row]?.[0] ?? "healthy", since };
+}
+
+/** By row, and within a row the oldest first. */
+export const scaleDownOrder = (members: readonly Member[]) =>
+  members.map(rank).sort((a, b) => a.row - b.row || a.since - b.since || (a.member.name < b.member.name ? -1 : 1));

@@ -1,0 +1,33 @@
+/** Gives a Deployment's only pod a ready successor before it moves. The Deployment's annotation is the only state. */
+import { Annotation } from "../spec/names.js";
+import { surgeable } from "./blockers.js";
+import { idOf, workloadOf } from "./cluster-view.js";
+import type { Pass } from "./pass.js";
+import { isLive, isServing } from "./pods.js";
+import type { Pod } from "./world.js";
+
+/** Whether the pod must still wait for its successor. */
+export function awaitsSuccessor(pass: Pass, pod: Pod): boolean {
+  const deployment = pod.ready ? surgeable(pass.view, pass.settings.drain, pod) : undefined;
+  if (!deployment) return false;
+  if (deployment.annotations[Annotation.surgedFor]) {
+    return !pass.view.pods.by("workload", workloadOf(pod) ?? "").some((it) => it.uid !== pod.uid && isServing(it));
+  }
+  if (deployment.replicas !== 1) return false;
+  const annotations = { [Annotation.surgedFor]: `${pass.seen.pool} ${pod.uid}` };
+  pass.perform(`up ${pod.uid}`, { kind: "scale", deployment, replicas: 2, annotations });
+  return true;
+}
+
+/** Scales back once the pod has left, or no longer has to. A count that someone else has changed since then stays. */
+export function restoreReplicas(pass: Pass) {
+  for (const deployment of pass.view.deployments.by("surged", "yes")) {
+    const [pool, uid = ""] = deployment.annotations[Annotation.surgedFor]?.split(" ") ?? [];
+    const pod = pass.view.pods.get(uid);
+    const moving = pod && isLive(pod) && pass.members.some((it) => it.retirement && it.node?.name === pod.node);
+    if (pool !== pass.seen.pool || moving) continue;
+    const replicas = deployment.replicas === 2 ? 1 : deployment.replicas;
+    const annotations = { [Annotation.surgedFor]: null };
+    pass.perform(`down ${idOf(deployment)} ${uid}`, { kind: "scale", deployment, replicas, annotations });
+  }
+}

@@ -1,0 +1,46 @@
+import { countOf, isStanding } from "./members.js";
+import type { Pass } from "./pass.js";
+
+export type Sizes = Record<string, number>;
+
+/** The size that each zone should have. An autoscaled pool keeps its live size, within its limits. */
+export function wantedSizes(pass: Pass): Sizes {
+  const { nodeLocations, nodeCount = 0, autoscaling } = pass.settings;
+  const sizes: Sizes = Object.fromEntries(pass.zones().map((zone) => [zone, 0]));
+  if (pass.spec.deleting) return sizes;
+  if (!autoscaling) return { ...sizes, ...Object.fromEntries(nodeLocations.map((zone) => [zone, nodeCount])) };
+
+  const {
+    minNodeCount = 0,
+    maxNodeCount = Infinity,
+    totalMinNodeCount = 0,
+    totalMaxNodeCount = Infinity,
+  } = autoscaling;
+  const zones = nodeLocations.map((zone) => {
+    const live = pass.record.sizes[zone] ?? countOf(pass.inZone(zone), (member) => !member.retirement);
+    return { zone, size: Math.min(Math.max(live, minNodeCount), maxNodeCount) };
+  });
+  const total = zones.reduce((sum, { size }) => sum + size, 0);
+  for (let it = total; it < totalMinNodeCount; it++) zones.reduce((a, b) => (b.size < a.size ? b : a)).size++;
+  for (let it = total; it > totalMaxNodeCount; it--) zones.reduce((a, b) => (b.size >= a.size ? b : a)).size--;
+  return { ...sizes, ...Object.fromEntries(zones.map(({ zone, size }) => [zone, size])) };
+}
+
+/**
+ * Growth counts at once. A zone that shrinks while its machines change keeps its old size until the new machines are
+ * there, and a zone that is removed until the other zones are whole.
+ */
+export function recordSizes(pass: Pass, wanted: Sizes) {
+  const { record, settings } = pass;
+  const isWhole = (zone: string) =>
+    countOf(pass.inZone(zone), (member) => isStanding(member) && !pass.isOutdated(member)) >= (wanted[zone] ?? 0);
+  const replaces = record.rollout && ["surge", "blue-green"].includes(record.rollout.strategy);
+  const mayShrink = (zone: string) =>
+    settings.nodeLocations.includes(zone) ? !replaces || isWhole(zone) : settings.nodeLocations.every(isWhole);
+  record.sizes = Object.fromEntries(
+    Object.entries(wanted).map(([zone, size]) => {
+      const held = record.sizes[zone] ?? countOf(pass.inZone(zone), isStanding);
+      return [zone, held > size && !mayShrink(zone) ? held : size];
+    }),
+  );
+}

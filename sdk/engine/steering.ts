@@ -1,0 +1,109 @@
+/** Stops, continues and reverses a rollout, for an operator's command or a failed gate. */
+import { type Verb, VERBS } from "../spec/stored.js";
+import type { Pass } from "./pass.js";
+import type { Evidence, Happening } from "./reasons.js";
+import type { PoolRecord, Stop } from "./record.js";
+import { spare } from "./retire.js";
+
+/** Deleting blue is past the point of return, and GKE never rolls back its autoscaled strategy. */
+export const canRollBack = ({ rollout, phase }: PoolRecord) =>
+  rollout !== undefined &&
+  rollout.strategy !== "autoscaled blue-green" &&
+  phase !== "DeletingBlue" &&
+  phase !== "RollingBack";
+
+const ALLOWED: Record<Verb, (record: PoolRecord) => boolean> = {
+  pause: ({ rollout, phase, halt }) =>
+    rollout !== undefined && rollout.strategy !== "short-lived" && phase !== "DeletingBlue" && halt?.by !== "operator",
+  resume: ({ halt, rolledBack, phase, rollout }) =>
+    Boolean(halt ?? rollout?.skipped.length) || (rolledBack !== undefined && phase === "RolledBack"),
+  rollback: canRollBack,
+  complete: ({ phase }) => phase === "Soaking",
+};
+
+export function refusalOf(record: PoolRecord, verb: Verb): Happening | undefined {
+  if (ALLOWED[verb](record)) return undefined;
+  const possible = VERBS.filter((it) => ALLOWED[it](record));
+  return { kind: "commandRefused", verb, phase: record.phase, possible, strategy: record.rollout?.strategy };
+}
+
+/** While a failed gate holds the pool, a missing machine comes back as the last healthy revision. */
+export const launchRevision = ({ record }: Pass) =>
+  record.halt?.by === "gate" && record.rollout ? record.rollout.from : record.target;
+
+export function spareAll(pass: Pass) {
+  for (const member of pass.members) if (member.retirement?.cause === "upgrade") spare(pass, member);
+}
+
+/** With `stop`, the pool then stays on the old revision although the spec asks for the new one. */
+export function rollBack(pass: Pass, stop?: Stop) {
+  const { record } = pass;
+  if (!record.rollout) return;
+  const { strategy, from } = record.rollout;
+  record.rolledBack = stop && { ...stop, revision: record.target };
+  record.target = from;
+  record.halt = record.joinFailures = undefined;
+  record.backoffs = [];
+  const total = pass.members.filter((member) => member.machine && pass.isOutdated(member)).length;
+  record.rollout = {
+    strategy,
+    from,
+    startedAt: pass.now,
+    total,
+    watched: [],
+    skipped: [],
+    begun: true,
+    proven: true,
+    verified: true,
+  };
+  spareAll(pass);
+  pass.enter("RollingBack");
+}
+
+export function failGate(pass: Pass, evidence: Evidence) {
+  const { record } = pass;
+  if (record.halt?.by === "gate" || record.phase === "RollingBack") return;
+  const reason = { kind: "gateFailed", evidence } as const;
+  pass.tell(reason);
+  // An operator who has paused is in charge, and decides what happens next.
+  if (record.halt?.by === "operator") return;
+  const possible = canRollBack(record) && pass.template(record.rollout?.from ?? "");
+  if (possible && pass.settings.health.onFailure === "rollback") return rollBack(pass, { by: "gate", reason });
+  record.halt = { by: "gate", reason };
+  spareAll(pass);
+}
+
+function tryAgain({ record }: Pass) {
+  if (record.halt?.by !== "operator") record.halt = undefined;
+  if (record.rolledBack?.by !== "operator" && record.phase !== "RollingBack") record.rolledBack = undefined;
+  if (record.rollout) record.rollout.skipped = [];
+  record.joinFailures = undefined;
+  record.backoffs = record.backoffs.filter(({ failure }) => failure.kind !== "invalid" && failure.kind !== "denied");
+}
+
+const EFFECTS: Record<Verb, (pass: Pass) => void> = {
+  pause: ({ record }) => (record.halt = { by: "operator" }),
+  resume(pass) {
+    pass.record.halt = undefined;
+    if (pass.record.phase === "RolledBack") pass.record.rolledBack = undefined;
+    tryAgain(pass);
+  },
+  rollback: (pass) => rollBack(pass, { by: "operator" }),
+  complete(pass) {
+    pass.record.halt = undefined;
+    pass.enter("DeletingBlue");
+  },
+};
+
+export function obey(pass: Pass) {
+  const { record, spec } = pass;
+  if (spec.attempt !== record.attempt) tryAgain(pass);
+  record.attempt = spec.attempt;
+  if (!spec.command || spec.command.id === record.command) return;
+  const { id, verb } = spec.command;
+  record.command = id;
+  const refusal = refusalOf(record, verb);
+  record.refused = refusal && { id, reason: refusal };
+  pass.tell(refusal ?? { kind: "commanded", verb });
+  if (!refusal) EFFECTS[verb](pass);
+}

@@ -1,0 +1,125 @@
+/** Creates green, cordons blue, drains blue in batches, soaks, and only then deletes blue. */
+import { LIMITS } from "../../spec/limits.js";
+import { Label } from "../../spec/names.js";
+import { batchSize } from "../../spec/upgrade.js";
+import { type Proposal, standStill } from "../arbiter.js";
+import { checksPass, unreadyPods } from "../gates.js";
+import { marksOn } from "../marks.js";
+import { countOf, isUsable, type Member } from "../members.js";
+import { idOf } from "../cluster-view.js";
+import { isLive, tenantsOf } from "../pods.js";
+import type { Phase } from "../record.js";
+import { retire } from "../retire.js";
+import { isSkipped, outdatedIn, type Plan, replacementOrder, type Step } from "./strategy.js";
+
+const isGreenWhole = ({ pass, sizes }: Step) =>
+  pass
+    .zones()
+    .every((zone) => countOf(pass.inZone(zone), (it) => isUsable(it) && !pass.isOutdated(it)) >= (sizes[zone] ?? 0));
+
+/** All soaks together last seven days at most. */
+function startSoak({ pass, rollout }: Step, duration: number) {
+  const granted = Math.min(duration, LIMITS.longestWait - (rollout.soaked ?? 0));
+  rollout.soaked = (rollout.soaked ?? 0) + granted;
+  return (rollout.until = pass.now + granted);
+}
+
+/** A soak is over when its time is up, the pods that moved before then are ready, and the checks pass. */
+function hasSoaked({ pass, rollout, troubled }: Step, what: "batch" | "pool", until: number): boolean {
+  const unready = unreadyPods(pass, rollout).filter((pod) => pod.createdAt <= until);
+  if (unready.length) pass.wait({ kind: "verifying", workloads: unready.map(idOf) });
+  if (pass.reached(until)) return !unready.length && !troubled && checksPass(pass, `${what} ${until}`);
+  pass.wait({ kind: "soaking", what, until }, "resting");
+  return false;
+}
+
+/** Whether the last batch has been drained and has soaked. */
+function drainBlue(step: Step, blue: Member[]): boolean {
+  const { pass, rollout } = step;
+  const settings = pass.settings.upgradeSettings;
+  const size = batchSize(settings, rollout.total);
+  if (size === 0) return true;
+
+  const { number = 0, through = "" } = rollout.batch ?? {};
+  const isOccupied = (it: Member) => !isSkipped(rollout, it) && tenantsOf(pass.view, it.node).some(isLive);
+  const draining = countOf(blue, (it) => it.retirement);
+  const waiting = blue.filter((it) => it.name <= through && !it.retirement && isOccupied(it));
+  for (const member of waiting.slice(0, Math.max(0, settings.maxParallel - draining))) {
+    retire(pass, member, "upgrade", "drain-only");
+  }
+  if (draining || (waiting.length && rollout.until === undefined)) return false;
+  if (number && !hasSoaked(step, "batch", rollout.until ?? startSoak(step, settings.batches.batchSoakDuration)))
+    return false;
+
+  const next = blue.filter((member) => member.name > through).slice(0, size);
+  const last = next.at(-1);
+  if (!last || rollout.soaked === LIMITS.longestWait) return true;
+  rollout.batch = { number: number + 1, through: last.name };
+  rollout.until = undefined;
+  pass.tell({ kind: "batch", number: number + 1, size: next.length, blue: rollout.total });
+  return drainBlue(step, blue);
+}
+
+function nextPhase(step: Step, blue: Member[]): Phase | undefined {
+  const { pass, rollout } = step;
+  switch (pass.record.phase) {
+    case "CreatingGreen":
+      return isGreenWhole(step) && !step.troubled ? "CordoningBlue" : undefined;
+    case "CordoningBlue":
+      return blue.every(({ node }) => node?.unschedulable ?? true) ? "DrainingBlue" : undefined;
+    case "DrainingBlue":
+      if (!drainBlue(step, blue)) return undefined;
+      startSoak(step, pass.settings.upgradeSettings.poolSoak);
+      return "Soaking";
+    case "Soaking":
+      return hasSoaked(step, "pool", rollout.until ?? pass.now) ? "DeletingBlue" : undefined;
+    default:
+      return undefined;
+  }
+}
+
+/** Lets a whole generation go at once, as far as the other one can stand in for it. */
+export function removeAll(step: Step, old: Member[], cause: Proposal["cause"], surge: number): Proposal {
+  const parallel = step.pass.settings.upgradeSettings.maxParallel;
+  return { old, going: replacementOrder(step, old), cause, surge, unavailable: 0, parallel };
+}
+
+export function blueGreen(step: Step): Plan {
+  const { pass, rollout, sizes } = step;
+  const { record } = pass;
+  const blue = outdatedIn(pass);
+  for (let phase; !record.halt && (phase = nextPhase(step, blue));) pass.enter(phase);
+
+  const back = record.phase === "RollingBack";
+  if (record.phase === "DeletingBlue") {
+    rollout.verified = true;
+    // What a batch left behind is forced out now, if the user chose that.
+    if (pass.settings.drain.onTimeout === "force") rollout.skipped = [];
+  }
+  // Green stays open until blue can take pods again.
+  const blueIsOpen = pass.members.every(
+    (it) => pass.isOutdated(it) || !it.node?.unschedulable || !marksOn(it.node).cordon,
+  );
+  return {
+    propose(zone) {
+      const old = outdatedIn(pass, zone);
+      const surge = record.halt ? 0 : (sizes[zone] ?? 0);
+      if (record.phase === "DeletingBlue") return removeAll(step, old, "upgrade", surge);
+      if (back && blueIsOpen && !record.halt) return removeAll(step, old, "rollback", Math.max(surge, 1));
+      return { ...standStill(old), surge };
+    },
+    wishes(member) {
+      const old = pass.isOutdated(member);
+      if (back) return { protect: true, shun: old };
+      // A failed gate or drain gives the pods their way back.
+      const open = record.phase === "CreatingGreen" || record.halt?.by === "gate";
+      // A node that has been drained stays out of the load balancers until it is deleted or needed again.
+      const exclude =
+        old &&
+        !open &&
+        member.node !== undefined &&
+        marksOn(member.node).labels.includes(Label.excludeFromLoadBalancers);
+      return { protect: true, cordon: old && !open, exclude };
+    },
+  };
+}

@@ -1,0 +1,10 @@
+/** Evicts nothing: old machines run out their time, and those that replace them get the new revision. */
+import { standStill } from "../arbiter.js";
+import { outdatedIn, type Strategy } from "./strategy.js";
+
+export const shortLived: Strategy = ({ pass }) => {
+  const old = outdatedIn(pass);
+  const until = Math.max(...old.map(({ machine }) => machine?.expiresAt ?? pass.now));
+  if (old.length) pass.wait({ kind: "expiring", left: old.length, until }, "resting");
+  return { propose: () => standStill(), wishes: () => ({}) };
+};

@@ -1,0 +1,42 @@
+import type { Proposal } from "../arbiter.js";
+import { blockersOn } from "../blockers.js";
+import type { Wishes } from "../marks.js";
+import { isUsable, type Member } from "../members.js";
+import type { Pass } from "../pass.js";
+import type { Rollout } from "../record.js";
+import type { Sizes } from "../sizes.js";
+import { scaleDownOrder } from "../scale-down.js";
+
+export interface Step {
+  pass: Pass;
+  rollout: Rollout;
+  sizes: Sizes;
+  /** A gate has seen trouble that may yet pass, so nothing new should start. */
+  troubled: boolean;
+}
+
+/** What a strategy wants of the arbiter and of the nodes, for now. */
+export interface Plan {
+  propose(zone: string): Proposal;
+  wishes(member: Member): Wishes;
+}
+
+/** Moves the rollout through its phases. It ends by itself when no outdated machine is left. */
+export type Strategy = (step: Step) => Plan;
+
+export const outdatedIn = (pass: Pass, zone?: string) =>
+  pass.members.filter((member) => member.zone === (zone ?? member.zone) && member.machine && pass.isOutdated(member));
+
+export const isSkipped = (rollout: Rollout, { name }: Member) => rollout.skipped.some((it) => it.name === name);
+
+/** Nodes that serve least go first, and those that look undrainable last. */
+export function replacementOrder({ pass, rollout }: Step, members: Member[]): Member[] {
+  const ranked = scaleDownOrder(members.filter((it) => !it.retirement && !isSkipped(rollout, it))).map(
+    (it) => it.member,
+  );
+  const isBlocked = (member: Member) =>
+    isUsable(member) && blockersOn(pass.view, pass.settings.drain, member.node).length > 0;
+  // Only the head of the line matters now, and judging every pod of a large pool is slow.
+  const head = ranked.findIndex((member) => !isBlocked(member));
+  return head > 0 ? [...ranked.slice(head), ...ranked.slice(0, head)] : ranked;
+}

@@ -1,0 +1,50 @@
+/** Replaces nodes in a rolling window, one zone at a time. A rollback is the same roll toward the old revision. */
+import { standStill } from "../arbiter.js";
+import type { Member } from "../members.js";
+import { isWindowOpen } from "../windows.js";
+import { isSkipped, outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
+
+export const surge: Strategy = (step) => {
+  const { pass, rollout, troubled } = step;
+  const { halt, phase } = pass.record;
+  const { maxSurge, maxUnavailable, maxParallel, waitForSpot } = pass.settings.upgradeSettings;
+  const back = phase === "RollingBack";
+
+  const extra = Math.min(maxSurge, maxParallel);
+  const parallel = Math.min(maxSurge + maxUnavailable, maxParallel);
+  // Until a new node has proved itself no old one goes, or just one where there is no surge to prove it with.
+  const unavailable = rollout.proven ? parallel - extra : Number(extra === 0);
+  const paused = halt !== undefined || (!back && !isWindowOpen(pass));
+  const failing = troubled || (halt !== undefined && halt.by !== "operator");
+
+  const hasWork = (member: Member) =>
+    member.launch?.request !== undefined || (member.machine && pass.isOutdated(member) && !isSkipped(rollout, member));
+  const zones = pass
+    .zones()
+    .filter((zone) => outdatedIn(pass, zone).length || pass.inZone(zone).some((it) => it.launch));
+  const active = zones.find((zone) => pass.inZone(zone).some(hasWork));
+  const unawaited = ({ machine, launch }: Member) => !waitForSpot && Boolean(rollout.proven && launch && machine?.spot);
+
+  return {
+    propose(zone) {
+      const old = outdatedIn(pass, zone);
+      const canary = rollout.proven ? undefined : Math.max(extra, 1);
+      if (zone !== active || failing) return { ...standStill(old), canary };
+      // A paused surge starts nothing, and still retires the old nodes whose replacements it has bought.
+      return {
+        old,
+        going: rollout.proven || extra === 0 ? replacementOrder(step, old) : [],
+        cause: back ? "rollback" : "upgrade",
+        surge: paused ? 0 : extra,
+        unavailable: paused ? 0 : unavailable,
+        parallel: rollout.proven ? parallel : 1,
+        canary,
+        counts: unawaited,
+      };
+    },
+    wishes: (member) => ({
+      protect: true,
+      shun: Boolean(rollout.proven) && halt?.by !== "gate" && pass.isOutdated(member),
+    }),
+  };
+};
