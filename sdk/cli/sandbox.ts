@@ -5,6 +5,7 @@ import { layout, resolveDir } from "../sandbox/directory.js";
 import { openSandbox, startSandbox } from "../sandbox/index.js";
 import { stopSandbox } from "../sandbox/processes.js";
 import { formatDuration } from "../spec/duration.js";
+import { table } from "./table.js";
 
 interface Common {
   dir?: string;
@@ -30,10 +31,7 @@ function machineTable(machines: SandboxMachine[]): string {
     formatDuration(Date.now() - machine.createdAt),
     machine.joinError ? `Not joined: ${machine.joinError}` : "",
   ]);
-  const table = [header, ...rows];
-  const widths = header.map((_, column) => Math.max(...table.map((row) => row[column]?.length ?? 0)));
-  const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("   ");
-  return table.map((row) => line(row).trimEnd()).join("\n");
+  return table([header, ...rows]);
 }
 
 export function sandboxCommand(): Command {

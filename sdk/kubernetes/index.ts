@@ -2,7 +2,7 @@
 import type { V1Namespace, V1Node, V1Pod } from "@kubernetes/client-node";
 import { type Cluster, Conflict } from "../runtime/ports.js";
 import { KubeClient, refusedWith } from "./client.js";
-import { fromNodePatch } from "./convert/nodes.js";
+import { fromNodePatch, toNode } from "./convert/nodes.js";
 import { identityOf, versionOf } from "./convert/values.js";
 import { toPod } from "./convert/workloads.js";
 import { conflictOn, customStorage, docs, LEASES, removeObject, SECRETS } from "./docs.js";
@@ -39,6 +39,7 @@ export function connect(source: Source = {}): Cluster {
     leases: docs(client, watches, LEASES),
     secrets: docs(client, watches, SECRETS),
 
+    nodes: async () => (await client.list<V1Node>(pathOf("nodes"))).map(toNode),
     async podsOn(node) {
       // A pod never leaves its node, so one that was there before the list and is not in it has been deleted.
       const before = watches.podsOn(node);

@@ -6,6 +6,7 @@ const API = {
   nodes: "/api/v1",
   pods: "/api/v1",
   events: "/api/v1",
+  services: "/api/v1",
   secrets: "/api/v1",
   configmaps: "/api/v1",
   persistentvolumes: "/api/v1",

@@ -85,6 +85,8 @@ export interface Cluster {
   /** Any JSON value, kept in a Secret. */
   readonly secrets: Omit<Docs, "replaceStatus">;
 
+  /** For a command that is too brief to open a watch. */
+  nodes(): Promise<Node[]>;
   /** Reads past the watch. Open watches show these pods by the time that it resolves. */
   podsOn(node: string): Promise<Pod[]>;
   /** Throws `Conflict` if the node has gone or has another UID or, where taints are given, has changed at all. */

@@ -1,7 +1,8 @@
 import { idOf } from "../engine/cluster-view.js";
 import { matches, selectorOf } from "../engine/selector.js";
 import type { Budget, EvictionReply, Labels, Pod, Selector } from "../engine/world.js";
-import { isActive, type Pods } from "./pods.js";
+import { isLive } from "../engine/pods.js";
+import { type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { Workloads } from "./workloads.js";
 import type { World } from "./world.js";
@@ -98,7 +99,7 @@ export class Budgets {
 
   /** What the budgets would say to the pod's eviction. `spends` is the budget that it would draw on. */
   verdict(pod: Pod): { refusal?: EvictionReply; spends?: Budget } {
-    if (!isActive(pod) || pod.phase === "Pending") return {};
+    if (!isLive(pod) || pod.phase === "Pending") return {};
     const [budget, another] = this.world.view.budgetsOf(pod);
     if (!budget) return {};
     if (another) return { refusal: { kind: "refused", message: "This pod has more than one PodDisruptionBudget" } };
@@ -146,7 +147,7 @@ export class Budgets {
     const budget = { ...entry.budget, ...change };
     const { minAvailable, maxUnavailable = 1 } = entry.spec;
     const pods = [...entry.members.values()];
-    const healthy = pods.filter((pod) => pod.ready && isActive(pod) && !budget.disrupted.includes(pod.name)).length;
+    const healthy = pods.filter((pod) => pod.ready && isLive(pod) && !budget.disrupted.includes(pod.name)).length;
     const expected = typeof minAvailable === "number" ? pods.length : this.scaleOf(pods);
     const desired =
       minAvailable === undefined

@@ -72,6 +72,7 @@ export class ControlPlane {
       pools: this.pools,
       leases: this.leases,
       secrets: this.secrets,
+      nodes: async () => view.nodes.all(),
       podsOn: async (node) => view.pods.by("node", node),
       patchNode: (node, patch) => write(() => nodes.patch(node, patch)),
       deleteNode: ({ name, uid }) =>

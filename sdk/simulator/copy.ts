@@ -1,7 +1,8 @@
 import { type ClusterView, idOf, workloadOf } from "../engine/cluster-view.js";
 import type { Pod } from "../engine/world.js";
 import { type ControlPlane, copyTable } from "./control-plane.js";
-import { type Conduct, isActive, isFinished } from "./pods.js";
+import { isFinished, isLive } from "../engine/pods.js";
+import type { Conduct } from "./pods.js";
 import { attachmentName } from "./volumes.js";
 import type { Workload } from "./workloads.js";
 import type { World } from "./world.js";
@@ -12,6 +13,7 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
   copyTable(from.volumes, view.volumes);
   copyTable(from.daemonSets, view.daemonSets);
   copyTable(from.deployments, view.deployments);
+  copyTable(from.balancers, view.balancers);
   for (const attachment of from.attachments.all()) {
     const volume = from.volumes.get(attachment.volume);
     if (volume) view.attachments.put({ ...attachment, name: attachmentName(volume, attachment.node) });
@@ -40,7 +42,7 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
 function inferWorkload(from: ClusterView, pod: Pod, { kind, name }: NonNullable<Pod["owner"]>, conduct: Conduct) {
   const pods = from.pods.by("workload", workloadOf(pod) ?? "");
   const id = idOf({ namespace: pod.namespace, name });
-  const counted = pods.filter((it) => isActive(it) || (kind === "Job" && it.phase === "Succeeded"));
+  const counted = pods.filter((it) => isLive(it) || (kind === "Job" && it.phase === "Succeeded"));
   const workload: Workload = { kind, name, replicas: counted.length, template: pod, conduct };
   if (kind === "Deployment") workload.replicas = from.deployments.get(id)?.replicas ?? counted.length;
   if (kind === "StatefulSet") workload.members = new Map(pods.map((it) => [it.name, it]));

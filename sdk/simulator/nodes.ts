@@ -6,7 +6,8 @@ import { allocatable, archOf, shapeOf } from "../spec/catalogue.js";
 import { Label, regionOf } from "../spec/names.js";
 import { type Taint, taintId } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
-import { isActive, type Kubelet, type Pods } from "./pods.js";
+import { isLive } from "../engine/pods.js";
+import { type Kubelet, type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { World } from "./world.js";
 
@@ -190,7 +191,7 @@ export class Nodes {
   private evictIntolerant(name: string, counts: (taint: Taint) => boolean) {
     const taints = this.get(name).taints.filter((taint) => taint.effect === "NoExecute" && counts(taint));
     if (!taints.length) return;
-    for (const pod of this.podsOn(name).filter(isActive)) {
+    for (const pod of this.podsOn(name).filter(isLive)) {
       if (!taints.every((taint) => tolerates(pod.placement.tolerations, taint))) this.pods.delete(pod);
     }
   }

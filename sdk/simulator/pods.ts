@@ -1,5 +1,6 @@
 import { idOf } from "../engine/cluster-view.js";
 import { holdsRoom } from "../engine/fit.js";
+import { isFinished, isLive } from "../engine/pods.js";
 import type { Pod } from "../engine/world.js";
 import type { Volumes } from "./volumes.js";
 import type { World } from "./world.js";
@@ -25,11 +26,6 @@ export interface Kubelet {
   /** Added to the start of DaemonSet pods. */
   daemonSetDelay?: number;
 }
-
-export const isFinished = ({ phase }: Pod) => phase === "Succeeded" || phase === "Failed";
-
-/** Neither finished nor terminating. */
-export const isActive = (pod: Pod) => pod.deletingAt === undefined && !isFinished(pod);
 
 /** A pod's life, from creation to removal. */
 export class Pods {

@@ -1,7 +1,8 @@
 import { idOf, UNBOUND } from "../engine/cluster-view.js";
 import { holdsRoom, Packing, tolerates } from "../engine/fit.js";
 import type { Node, Placement, Pod } from "../engine/world.js";
-import { isActive, type Pods } from "./pods.js";
+import { isLive } from "../engine/pods.js";
+import { type Pods } from "./pods.js";
 import type { World } from "./world.js";
 
 interface Load {
@@ -46,7 +47,7 @@ export class Scheduler {
     const packing = new Packing(this.world.view);
     // Replicas share one placement, so one failure speaks for them all.
     const hopeless = new Set<Placement>();
-    for (const pod of this.world.view.pods.by("node", UNBOUND).filter(isActive)) {
+    for (const pod of this.world.view.pods.by("node", UNBOUND).filter(isLive)) {
       const { placement } = pod;
       // The real scheduler understands what fit does not.
       const plain = placement.unsupported ? { ...pod, placement: { ...placement, unsupported: undefined } } : pod;

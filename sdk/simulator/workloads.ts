@@ -3,7 +3,8 @@ import { admits } from "../engine/fit.js";
 import type { Labels, Node, Placement, Pod, Toleration } from "../engine/world.js";
 import { TaintKey } from "../spec/names.js";
 import { CONDITION_TAINTS } from "./nodes.js";
-import { type Conduct, isActive, type Pods } from "./pods.js";
+import { isLive } from "../engine/pods.js";
+import { type Conduct, type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { Volumes, VolumeSpec } from "./volumes.js";
 import type { World } from "./world.js";
@@ -60,7 +61,7 @@ export class Workloads {
   ) {
     world.nodeChanged.on((_, node) => node && this.dirtyNodes.add(node.name));
     world.podChanged.on((before, after) => {
-      const workload = before && (!after || isActive(before) !== isActive(after)) && this.of(before);
+      const workload = before && (!after || isLive(before) !== isLive(after)) && this.of(before);
       if (!workload) return;
       if (workload.kind === "DaemonSet") this.dirtyNodes.add(before.node ?? "");
       else this.dirty.add(workload);
@@ -158,11 +159,11 @@ export class Workloads {
     const pods = this.podsOf(workload);
     if (kind === "StatefulSet") {
       const missing = new Set(members?.keys() ?? Array.from({ length: replicas }, (_, index) => `${name}-${index}`));
-      for (const pod of pods) if (!missing.delete(pod.name) && isActive(pod)) this.pods.delete(pod);
+      for (const pod of pods) if (!missing.delete(pod.name) && isLive(pod)) this.pods.delete(pod);
       for (const podName of missing) this.create(workload, podName, node);
       return;
     }
-    const counted = pods.filter((pod) => isActive(pod) || (kind === "Job" && pod.phase === "Succeeded"));
+    const counted = pods.filter((pod) => isLive(pod) || (kind === "Job" && pod.phase === "Succeeded"));
     for (let count = counted.length; count < replicas; count++)
       this.create(workload, `${name}-${++this.created}`, node);
     if (counted.length <= replicas) return;

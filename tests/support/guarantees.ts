@@ -4,7 +4,7 @@ import { idOf, workloadOf } from "../../sdk/engine/cluster-view.js";
 import { volumeMisfit } from "../../sdk/engine/fit-node.js";
 import type { Node, Pod } from "../../sdk/engine/world.js";
 import type { Effect, SimulatedMachine, Simulator } from "../../sdk/simulator/index.js";
-import { isActive } from "../../sdk/simulator/pods.js";
+import { isLive } from "../../sdk/engine/pods.js";
 import { Annotation, Label } from "../../sdk/spec/names.js";
 import { Moves } from "./moves.js";
 
@@ -178,7 +178,7 @@ class Guarantees {
       case "evict":
       case "deletePod": {
         const node = view.nodes.get(effect.pod.node ?? "");
-        if (!node || !this.claims(node) || !isActive(effect.pod)) return;
+        if (!node || !this.claims(node) || !isLive(effect.pod)) return;
         this.moves.count(effect.pod);
         if (this.serves(node)) this.judgeDisruption(effect.pod, effect.kind === "evict");
       }
@@ -211,7 +211,7 @@ class Guarantees {
     if (!this.serves(node) || this.limits.force) return;
     const { view } = this.sim;
     const pods = view.pods.by("node", node.name);
-    for (const pod of pods) if (isActive(pod) && !livesWithNode(pod)) this.judgeDisruption(pod, false);
+    for (const pod of pods) if (isLive(pod) && !livesWithNode(pod)) this.judgeDisruption(pod, false);
     const daemons = new Set(pods.filter(livesWithNode).flatMap((pod) => view.volumesOf(pod)));
     for (const volume of view.volumes.all()) {
       const lost = volume.local && volume.nodeAffinity && !volumeMisfit([volume], node, undefined);
@@ -231,7 +231,7 @@ class Guarantees {
       check(!refusal && !spends, "went without its budget being asked");
     }
     if (!pod.ready || view.budgetsOf(pod).length || pod.owner?.kind === "Job") return;
-    const others = view.pods.by("workload", workloadOf(pod) ?? "").filter((it) => it !== pod && isActive(it));
+    const others = view.pods.by("workload", workloadOf(pod) ?? "").filter((it) => it !== pod && isLive(it));
     const starting = others.some((it) => !it.ready && !it.crashLooping && !it.unschedulable);
     check(!starting || others.some((it) => it.ready), "was the last ready pod, while another was starting");
   }

@@ -112,3 +112,8 @@ export function toDeployment(raw: k8s.V1Deployment): Deployment {
     annotations,
   };
 }
+
+export function toBalancer(raw: k8s.V1Service) {
+  const { namespace, name } = identityOf(raw);
+  return ["LoadBalancer", "NodePort"].includes(raw.spec?.type ?? "") ? { namespace, name } : undefined;
+}

@@ -1,0 +1,62 @@
+#!/usr/bin/env node
+/** The `nodepools` command. Each subcommand loads its own code, so that none pays for another. */
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { messageOf } from "../spec/errors.js";
+import * as steer from "../steer.js";
+import { sandboxCommand } from "./sandbox.js";
+
+const { version } = createRequire(import.meta.url)("pulumi-nodepools/package.json") as { version: string };
+
+const program = new Command("nodepools")
+  .description("Inspect and steer node pools")
+  .version(version)
+  .option("--kubeconfig <file>", "default: $KUBECONFIG, or else ~/.kube/config")
+  .option("--context <name>", "default: the kubeconfig's current one")
+  .configureHelp({ showGlobalOptions: true });
+
+/** The first signal lets a runner hand its leases over. The second ends it at once. */
+function optionsOf<Options>(command: Command) {
+  const stopping = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());
+  return {
+    ...(command.optsWithGlobals() as Options & { kubeconfig?: string; context?: string; json?: boolean }),
+    signal: stopping.signal,
+  };
+}
+
+program
+  .command("status [pool]")
+  .description("show the phase, the progress, and what a pool waits for and why")
+  .option("--watch", "print again at each change")
+  .option("--json", "print JSON")
+  .action(async (pool, _, command) => (await import("./status.js")).status(pool, optionsOf(command)));
+
+for (const [verb, description] of [
+  ["pause", "start nothing new in a rollout"],
+  ["resume", "continue a paused rollout, or start a rolled-back one again"],
+  ["rollback", "return to the last healthy revision"],
+  ["complete", "end a blue-green soak, and delete blue"],
+] as const) {
+  program
+    .command(`${verb} <pool>`)
+    .aliases(verb === "pause" ? ["cancel"] : [])
+    .description(description)
+    .option("--json", "print the outcome as JSON, and progress to stderr")
+    .action(async (pool: string, _, command) => {
+      const options = optionsOf(command);
+      const outcome = await steer[verb](pool, { ...options, onProgress: options.json ? console.error : console.log });
+      console.log(
+        options.json ? JSON.stringify(outcome) : `${pool} is ${outcome.phase}${outcome.paused ? ", and paused" : ""}.`,
+      );
+    });
+}
+
+program.addCommand(sandboxCommand());
+
+// A reader such as `head` may leave early.
+process.stdout.on("error", () => process.exit());
+await program.parseAsync().catch((error: unknown) => {
+  console.error(error instanceof TypeError ? error : `error: ${messageOf(error)}`);
+  process.exitCode = 1;
+});

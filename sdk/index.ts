@@ -1,0 +1,4 @@
+export type { Phase } from "./engine/record.js";
+export { NodePool, type NodePoolArgs } from "./resources/node-pool.js";
+export type { Duration } from "./spec/duration.js";
+export { complete, pause, resume, rollback, type SteerOptions } from "./steer.js";

@@ -1,0 +1,2 @@
+/** What the providers that Pulumi has stored load by name. The names here must never change. */
+export { poolHooks as NodePool } from "./pool-hooks.js";

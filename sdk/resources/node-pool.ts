@@ -1,0 +1,24 @@
+import type * as pulumi from "@pulumi/pulumi";
+import type { Phase } from "../engine/record.js";
+import type { PoolInput } from "../spec/pool.js";
+import { ClusterResource, type Inputs } from "./dynamic.js";
+
+export type NodePoolArgs = Inputs<Omit<PoolInput, "name"> & Partial<Pick<PoolInput, "name">>>;
+
+/** A group of like machines that serve as Kubernetes nodes. A change to the machines is rolled out by `pulumi up`. */
+export class NodePool extends ClusterResource {
+  /** `Ready`, unless `pulumi up` has returned in the middle of a rollout. */
+  declare readonly phase: pulumi.Output<Phase>;
+  /** The revision that new machines get. Nodes carry theirs in the label `nodepools.internal/revision`. */
+  declare readonly revision: pulumi.Output<string>;
+  /** The names of the pool's nodes. */
+  declare readonly nodes: pulumi.Output<string[]>;
+  /** How many of them have that revision. */
+  declare readonly updatedNodes: pulumi.Output<number>;
+  /** When the current long wait ends, as an ISO time, if `pulumi up` has returned during one. */
+  declare readonly waitingUntil: pulumi.Output<string | undefined>;
+
+  constructor(name: string, args: NodePoolArgs, options?: pulumi.CustomResourceOptions) {
+    super("NodePool", name, args, ["phase", "revision", "nodes", "updatedNodes", "waitingUntil"], options);
+  }
+}

@@ -1,0 +1,70 @@
+import { marksOn } from "../engine/marks.js";
+import type { PoolRecord } from "../engine/record.js";
+import type { Node } from "../engine/world.js";
+import { SECOND } from "../spec/duration.js";
+import { Label } from "../spec/names.js";
+import { Inventory } from "./inventory.js";
+import type { Machines } from "./ports.js";
+import type { Session } from "./session.js";
+
+/** While a machine may be changing without our doing. */
+const ATTENTIVE = 15 * SECOND;
+
+export const nodesOf = ({ watch }: Session, pool: string): Node[] =>
+  watch.view.nodes.all().filter((node) => node.labels[Label.pool] === pool);
+
+/** Clouds have no watch. This lists a pool's machines slowly, and at once when a node suggests that one has gone. */
+export class CloudWatch {
+  readonly inventory = new Inventory();
+  /** Why the last list failed. */
+  error?: unknown;
+  /** When the last good list began. */
+  listedAt?: number;
+  private triedAt = -Infinity;
+  private listing = false;
+  private suspects = "";
+
+  constructor(
+    private readonly session: Session,
+    private readonly pool: string,
+    private readonly onChange: () => void,
+  ) {}
+
+  /** Lists in the background if it is due, or if the last list is older than `since`. Gives the time of the next. */
+  poll(machines: Machines, record: PoolRecord | undefined, since = -Infinity): number {
+    const { clock, resync, watch } = this.session;
+    if (this.listing) return Infinity;
+    const known = this.inventory.all();
+    const planned = [...(record?.launches ?? []), ...(record?.retirements ?? [])];
+    const busy = new Set(planned.map(({ name }) => name));
+    const silent = known.filter(
+      (it) => !busy.has(it.name) && watch.view.nodes.by("providerId", it.providerId)[0]?.ready !== "True",
+    );
+    const suspects = String(silent.map(({ name }) => name));
+    const attentive = this.error !== undefined || silent.length || planned.length;
+    const expiries = known.map(({ expiresAt = Infinity }) => Math.max(expiresAt, this.triedAt + ATTENTIVE));
+    const due = Math.min(this.triedAt + (attentive ? ATTENTIVE : resync), ...expiries);
+    const urgent = (suspects && suspects !== this.suspects) || this.triedAt < since;
+    this.suspects = suspects;
+    if (!urgent && clock.now() < due) return due;
+
+    const marked = nodesOf(this.session, this.pool).map(marksOn);
+    const expected = [...planned, ...marked.flatMap(({ machine: name, zone }) => (name && zone ? { name, zone } : []))];
+    void this.list(machines, expected);
+    return Infinity;
+  }
+
+  private async list(...args: Parameters<Inventory["refresh"]>) {
+    this.listing = true;
+    const startedAt = (this.triedAt = this.session.clock.now());
+    try {
+      await this.inventory.refresh(...args);
+      this.listedAt = startedAt;
+      this.error = undefined;
+    } catch (error) {
+      this.error = error;
+    }
+    this.listing = false;
+    this.onChange();
+  }
+}

@@ -1,0 +1,200 @@
+/** The one place where reasons become sentences, for `pulumi up`, the CLI, Events and logs alike. */
+import type { Evidence, Lack, OnTimeout, Reason, Refusal } from "../engine/reasons.js";
+import type { Cause, Phase, PoolRecord } from "../engine/record.js";
+import { formatDuration } from "../spec/duration.js";
+import type { Verb } from "../spec/stored.js";
+import { describeHolds, some } from "./describe-pods.js";
+
+export const timeOf = (time: number) => new Date(time).toISOString().replace(/\.\d+Z/, "Z");
+
+export const plural = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+const ruleOf = (rule: number) => (rule ? `fallback[${rule - 1}]` : "nodeConfig");
+
+const refusal = ({ rule, machineType, failure }: Refusal) =>
+  `${machineType} (${ruleOf(rule)}): ${failure.kind}, "${failure.message.slice(0, 300)}"`;
+
+function lacking(lack: Lack): string {
+  switch (lack.kind) {
+    case "machine":
+      return "the cloud to create it";
+    case "capacity":
+      return "flex-start capacity";
+    case "node":
+      return "its node to register";
+    case "ready":
+      return "its node to be Ready";
+    case "stable":
+      return "its node to stay healthy for health.stableFor";
+    case "version":
+      return `kubelet ${lack.wanted} (it runs ${lack.found})`;
+    case "taint":
+      return `taint ${lack.name} to go`;
+    case "daemonSet":
+      return `DaemonSet ${lack.name} to be ready on it`;
+    case "gpus":
+      return `its ${plural(lack.wanted, "GPU")} to be registered`;
+  }
+}
+
+function evidenceOf(evidence: Evidence): string {
+  switch (evidence.kind) {
+    case "join":
+      return `machine ${evidence.machine} still waited for ${lacking(evidence.lack)} after ${formatDuration(evidence.after)}`;
+    case "node":
+      return `new node ${evidence.node} is no longer Ready`;
+    case "pod":
+      return `pod ${evidence.pod} ${evidence.crashLooping ? "is crash-looping" : "is not ready"} on new node ${evidence.node}`;
+    case "check":
+      return `the ${evidence.check} check fails: ${evidence.detail}`;
+  }
+}
+
+const CAUSES: Record<Cause, string> = {
+  upgrade: "to upgrade it",
+  rollback: "to roll it back",
+  recycle: "to recycle it",
+  resize: "to shrink the pool",
+  unneeded: "as it is not needed",
+  reclaim: "as it never became a healthy node of the wanted revision",
+  lost: "as the cloud has stopped it",
+  deletion: "to delete the pool",
+};
+
+const THEN: Record<OnTimeout, string> = {
+  pause: "the rollout pauses",
+  skip: "the node is skipped",
+  force: "the remaining pods are deleted",
+  wait: "it is reported as stuck",
+};
+
+const DONE: Record<Verb, string> = {
+  pause: "An operator paused the rollout",
+  resume: "An operator resumed the rollout",
+  rollback: "An operator asked for a rollback",
+  complete: "An operator ended the soak",
+};
+
+const PHASES: Partial<Record<Phase, string>> = {
+  CordoningBlue: "Cordoning the blue nodes",
+  WaitingToDrain: "Letting the blue nodes finish their work",
+  DrainingBlue: "Draining the blue nodes",
+  Soaking: "Soaking, with blue kept for a rollback",
+  DeletingBlue: "Deleting the blue nodes",
+  RollingBack: "Rolling back",
+  RolledBack: "Rolled back",
+  Deleting: "Deleting the pool",
+};
+
+function whyRefused({ verb, phase, strategy }: Extract<Reason, { kind: "commandRefused" }>) {
+  if (!strategy) return "no rollout is running (to go back after one has ended, change the program)";
+  if (verb === "complete") return "only a blue-green upgrade in phase Soaking can be completed";
+  if (verb === "resume") return "the rollout is not paused";
+  if (phase === "DeletingBlue") return "blue is being deleted, which cannot be stopped";
+  if (verb === "pause")
+    return strategy === "short-lived" ? "a short-lived upgrade evicts nothing" : "it is already paused";
+  return phase === "RollingBack" ? "it is already rolling back" : "autoscaled blue-green has no rollback";
+}
+
+export function describe(reason: Reason): string {
+  switch (reason.kind) {
+    case "rolloutStarted":
+      return `Replacing ${plural(reason.total, "machine")} by ${reason.strategy}, to version ${reason.version}`;
+    case "phase":
+      return PHASES[reason.phase] ?? reason.phase;
+    case "launching":
+      return `Creating ${reason.machine}, ${reason.spot ? "Spot " : ""}${reason.machineType} in ${reason.zone}${reason.rule ? ` by ${ruleOf(reason.rule)}` : ""}`;
+    case "launchRefused":
+      return `Refused in ${reason.zone}: ${refusal(reason)}`;
+    case "admitted":
+      return `Node ${reason.node} is ready`;
+    case "retiring":
+      return `Draining ${reason.machine} ${CAUSES[reason.cause]} (${reason.usable} usable in its zone, ${Math.max(0, reason.floor)} required)`;
+    case "retired":
+      return `Deleted ${reason.machine}${reason.cause === "reclaim" || reason.cause === "lost" ? `, ${CAUSES[reason.cause]}` : ""}`;
+    case "spared":
+      return `Stopped draining ${reason.machine}`;
+    case "foreseen":
+      return `Will hold up a drain: ${describeHolds(reason.holds)}`;
+    case "forced":
+      return `Deleting pod ${reason.pod} on ${reason.node} without an eviction, as the drain settings allow`;
+    case "volumesAbandoned":
+      return `Volume ${some(reason.volumes)} did not detach from ${reason.node} within drain.volumeTimeout`;
+    case "batch":
+      return `Draining batch ${reason.number}: ${reason.size} of ${plural(reason.blue, "blue node")}`;
+    case "commanded":
+      return DONE[reason.verb];
+    case "commandRefused":
+      return `Cannot ${reason.verb} in phase ${reason.phase}: ${whyRefused(reason)}. ${reason.possible.length ? `Possible now: ${reason.possible.join(", ")}` : "No command applies now"}`;
+    case "gateFailed":
+      return `A health gate failed: ${evidenceOf(reason.evidence)}`;
+    case "checkExcused":
+      return `The ${reason.check} check fails already (${reason.detail}), so it counts only once it has passed`;
+    case "joining":
+      return `${reason.machine} waits for ${lacking(reason.lack)}, since ${timeOf(reason.since)}${reason.deadline ? `; health.joinTimeout ends at ${timeOf(reason.deadline)}` : ""}`;
+    case "draining":
+      return `${reason.node} is draining since ${timeOf(reason.since)}: ${describeHolds(reason.holds)}. ${reason.deadline ? `At ${timeOf(reason.deadline)} ${THEN[reason.then]}` : "It waits without limit"}`;
+    case "drainTimedOut":
+      return `${reason.node} did not drain within drain.timeout, from ${timeOf(reason.since)}: ${describeHolds(reason.holds)}`;
+    case "blocked":
+      return `Cannot drain: ${describeHolds(reason.holds)}${reason.deleting ? ". To delete the machines without a drain, set `teardown: true`, or name the pool in NODEPOOLS_TEARDOWN" : ""}`;
+    case "detaching":
+      return `${reason.node} waits until ${timeOf(reason.until)} at most for volume ${some(reason.volumes)} to detach`;
+    case "deregistering":
+      return `${reason.node} waits until ${timeOf(reason.until)} for load balancers to stop using it`;
+    case "deleting":
+      return `The cloud is deleting ${reason.machine}`;
+    case "verifying":
+      return `Waiting for ${some(reason.workloads)} to be ready on the new nodes`;
+    case "suspect":
+      return `Holding, since ${evidenceOf(reason.evidence)}; the gate fails if that lasts`;
+    case "capacity":
+      return `${reason.zone} lacks ${plural(reason.missing, "machine")} since ${timeOf(reason.since)}: ${reason.refusals.slice(0, 10).map(refusal).join("; ")}. Add a fallback rule or another zone, or mend what the cloud names`;
+    case "headroom":
+      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or delete first with maxSurge 0 and maxUnavailable 1 (recycleDeletesFirst for a recycle)`;
+    case "breaker":
+      return `${reason.rounds} rounds of machines never joined, so none is bought until ${timeOf(reason.until)} or the next \`pulumi up\`. Check the image and the startup script`;
+    case "frozen":
+      return `Nothing is removed in ${reason.zone} while ${reason.unreachable} of ${reason.of} nodes are unreachable. If the zone is lost for good, take it out of nodeLocations`;
+    case "floor":
+      return `${reason.zone} has ${reason.usable} usable nodes and must keep ${reason.floor}. Uncordon or mend its other nodes`;
+    case "taintWithheld":
+      return `Taint ${reason.taint} would evict ${reason.pod} at once, past any budget. Add a toleration or move the pod, or use NoSchedule`;
+    case "soaking":
+      return `${{ batch: "The batch soaks", pool: "The pool soaks", blue: "Blue may work" }[reason.what]} until ${timeOf(reason.until)}`;
+    case "expiring":
+      return `${plural(reason.left, "old machine")} will have run out by ${timeOf(reason.until)}`;
+    case "window":
+      return `The next maintenance window opens at ${timeOf(reason.opensAt)}`;
+    case "turn":
+      return `${reason.node} waits for another pool's recycle to end`;
+    case "unfinished":
+      return `Replaced ${reason.done} of ${reason.total}, and skipped the rest. ${reason.skipped.slice(0, 3).map(describe).join(". ")}`;
+    case "failing":
+      return `${reason.action} keeps failing: ${reason.message.slice(0, 500)}`;
+  }
+}
+
+/** Why the pool is paused or rolled back, and what continues. */
+export function describeStop(pool: string, { halt, rolledBack, phase }: PoolRecord): string | undefined {
+  const stop = halt ?? rolledBack;
+  if (!stop) return undefined;
+  const what = halt ? "paused" : phase === "RolledBack" ? "rolled back" : "being rolled back";
+  const resume = `\`nodepools resume ${pool}\``;
+  if (stop.by !== "operator") {
+    return `${describe(stop.reason)}. The rollout is ${what}. Mend that, and run \`pulumi up\` or ${resume}`;
+  }
+  const other = halt ? `\`nodepools rollback ${pool}\` undoes it` : "reverting the program keeps the old revision";
+  return `The rollout is ${what} at an operator's command. ${resume} continues it, and ${other}`;
+}
+
+const WARNINGS = new Set<Reason["kind"]>([
+  "launchRefused",
+  "foreseen",
+  "forced",
+  "volumesAbandoned",
+  "gateFailed",
+  "checkExcused",
+  "commandRefused",
+]);
+export const isWarning = ({ kind }: Reason) => WARNINGS.has(kind);

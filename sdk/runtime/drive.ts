@@ -1,0 +1,60 @@
+/** Sees a pool through to an end, for the runners that have one: Pulumi's hooks and the CLI. */
+import { SECOND } from "../spec/duration.js";
+import { UserError } from "../spec/errors.js";
+import { attend } from "./attend.js";
+import { describeStop, timeOf } from "./describe.js";
+import { Narrator } from "./narrator.js";
+import type { Session } from "./session.js";
+import type { PoolStatus } from "./stored-pool.js";
+
+/** An operator who pauses often resumes or rolls back right away, and the same run can then report that. */
+const LINGER = 30 * SECOND;
+
+export interface DriveOptions {
+  print(line: string): void;
+  /** Return at a long wait. */
+  detach?: boolean;
+  /** Stay for a while when an operator pauses. */
+  linger?: boolean;
+  /** Ends the run early. */
+  enough?(status: PoolStatus, following: boolean): boolean;
+}
+
+/** Gives the last status, or undefined once the pool is gone. */
+export async function drive(session: Session, pool: string, options: DriveOptions): Promise<PoolStatus | undefined> {
+  const { clock } = session;
+  const narrator = new Narrator(pool, clock, options.print);
+  let last: PoolStatus | undefined;
+  let pausedByNow: boolean | undefined;
+  let leaveAt = Infinity;
+  const end = await attend(session, pool, {
+    onStatus(status, decision) {
+      narrator.tell((last = status), decision);
+      const byOperator = status.record.halt?.by === "operator";
+      pausedByNow = byOperator && (pausedByNow ?? true);
+      if (options.enough?.(status, !decision)) return true;
+      const lingers = options.linger && status.state === "halted" && byOperator && !pausedByNow;
+      leaveAt = lingers ? Math.min(leaveAt, clock.now() + LINGER) : Infinity;
+      if (lingers) return clock.now() >= leaveAt;
+      if (status.state === "resting") return options.detach === true || status.phase === "Converging";
+      return status.state !== "working";
+    },
+    onFollow: (holder) => narrator.once(`Following ${holder}, which holds the lease`),
+    onTrouble: (message) => narrator.once(`Nothing is changed until this passes: ${message}`),
+    wakeAt: () => Math.min(...[leaveAt, narrator.wakeAt].filter((time) => time > clock.now())),
+  });
+  if (end === "aborted") throw new UserError(`Stopped work on pool ${pool}. The next runner continues it`);
+  if (end === "ended" && last?.state === "resting" && last.until) {
+    narrator.once(
+      `Leaving in phase ${last.phase}. From ${timeOf(last.until)}, a running controller, \`nodepools run --once\` or the next \`pulumi up\` finishes the work`,
+    );
+  }
+  return end === "gone" ? undefined : last;
+}
+
+/** Why the pool is not as its spec asks, and will not be without help. */
+export function failureOf(pool: string, status: PoolStatus): string | undefined {
+  if (status.state !== "stuck" && status.state !== "halted") return undefined;
+  const reasons = [describeStop(pool, status.record) ?? [], status.state === "stuck" ? status.waits : []].flat();
+  return `Pool ${pool} is ${status.phase}, at ${status.done} of ${status.total} nodes. ${reasons.join(".\n")}.`;
+}

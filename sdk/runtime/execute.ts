@@ -1,0 +1,71 @@
+/** Carries out the engine's actions through the ports. */
+import type { Action } from "../engine/actions.js";
+import { MINUTE } from "../spec/duration.js";
+import type { Sealed } from "../spec/stored.js";
+import type { Inventory } from "./inventory.js";
+import { Conflict, type Machines } from "./ports.js";
+import type { Session } from "./session.js";
+import { asPool } from "./stored-pool.js";
+
+export interface Means {
+  session: Session;
+  pool: string;
+  sealed: Sealed;
+  machines: Machines;
+  inventory: Inventory;
+  mayAct(): boolean;
+}
+
+const TURN = "recycle-turn";
+
+/** The lease names a pool, whose record says whether it still needs the turn. So a crash never strands it. */
+async function claimTurn({ session: { cluster, clock }, pool }: Means): Promise<boolean> {
+  const doc = await cluster.leases.get(TURN);
+  if (doc && doc.spec.holder !== pool) {
+    const recycling = asPool(await cluster.pools.get(doc.spec.holder))?.status?.record.recycling;
+    if (recycling && (recycling.started || clock.now() < doc.spec.renewedAt + doc.spec.duration)) return false;
+  }
+  const lease = { holder: pool, renewedAt: clock.now(), duration: MINUTE };
+  await (doc ? cluster.leases.replaceSpec(doc, lease) : cluster.leases.create(TURN, lease));
+  return true;
+}
+
+export async function execute(means: Means, action: Action): Promise<unknown> {
+  const { session, machines, inventory } = means;
+  const { cluster } = session;
+  switch (action.kind) {
+    case "createMachine": {
+      const { kind: _kind, tokenLife, ...request } = action;
+      const join = await cluster.issueJoinToken(action.name, tokenLife);
+      if (!means.mayAct()) throw new Conflict("the lease was lost");
+      return inventory.put(await machines.create({ ...request, join }));
+    }
+    case "findMachine":
+      return inventory.put(await machines.get(action));
+    case "deleteMachine":
+      await machines.delete(action.machine);
+      return inventory.remove(action.machine);
+    case "revokeToken":
+      return cluster.revokeJoinToken(action.machine);
+    case "listShapes":
+      return machines.shapes(action.zone);
+    case "measureHeadroom":
+      return machines.headroom(action.zone, action.template);
+    case "patchNode":
+      return cluster.patchNode(action.node, action.patch);
+    case "listPods":
+      return void (await cluster.podsOn(action.node));
+    case "evict":
+      return cluster.evict(action.pod, action.gracePeriod);
+    case "deletePod":
+      return cluster.deletePod(action.pod, action.gracePeriod);
+    case "deleteNode":
+      return cluster.deleteNode(action.node);
+    case "scale":
+      return cluster.scale(action.deployment, action.replicas, action.annotations);
+    case "probe":
+      return session.probe(action.check, means.sealed.checks);
+    case "claimTurn":
+      return claimTurn(means);
+  }
+}

@@ -1,0 +1,205 @@
+/** The lease holder's loop for one pool: observe, decide, record, act. */
+import type { Action, Outcome } from "../engine/actions.js";
+import { retryDelay } from "../engine/agenda.js";
+import { decide, type Decision } from "../engine/decide.js";
+import { MINUTE, SECOND } from "../spec/duration.js";
+import { messageOf, UserError } from "../spec/errors.js";
+import { canonical } from "../spec/revision.js";
+import type { PoolSpec, Sealed } from "../spec/stored.js";
+import { CloudWatch } from "./cloud-watch.js";
+import { execute, type Means } from "./execute.js";
+import type { Claim } from "./lease.js";
+import { MachineError, type Machines } from "./ports.js";
+import { announce, statusOf } from "./report.js";
+import type { Bell, Session } from "./session.js";
+import { asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./stored-pool.js";
+
+/** A status that differs only in its wording is written no more often than this. */
+const REWORD_EVERY = 2 * SECOND;
+/** How long a runner with an end puts up with a cluster or a cloud that it cannot read or write. */
+const PATIENCE = 10 * MINUTE;
+
+export interface Listener {
+  /** After each decision that has been recorded. Returning true ends the loop. */
+  onStatus(status: PoolStatus, decision?: Decision): boolean;
+  /** Nothing can be decided for now. The loop keeps trying. */
+  onTrouble?(message: string): void;
+  onOutcome?(outcome: Outcome): void;
+  /** A time at which `onStatus` wants another look, although nothing has changed. */
+  wakeAt?(): number;
+}
+
+interface Loaded {
+  generation: number;
+  spec: PoolSpec;
+  sealed: Sealed;
+  machines: Machines;
+}
+
+const essence = ({ message: _message, waits: _waits, ...rest }: PoolStatus) => canonical(rest);
+
+export class PoolLoop {
+  private readonly outcomes = new Map<string, Outcome>();
+  private timers: Decision["timers"] = new Map();
+  private readonly cloud: CloudWatch;
+  private loaded?: Loaded;
+  private writtenAt = -Infinity;
+  private trouble?: { since: number; tries: number };
+  private emptiedAt?: number;
+
+  constructor(
+    private readonly session: Session,
+    private readonly pool: string,
+    private readonly claim: Claim,
+    private readonly bell: Bell,
+    private readonly listener: Listener,
+  ) {
+    this.cloud = new CloudWatch(session, pool, bell.ring);
+  }
+
+  async run(): Promise<"ended" | "gone" | "lost"> {
+    const { watch } = this.session;
+    while (this.claim.held) {
+      const doc = asPool(watch.pools.get(this.pool));
+      if (!doc && !watch.blindness()) return "gone";
+      let next: number | "ended";
+      try {
+        next = await this.step(doc);
+      } catch (error) {
+        next = this.endure(error);
+      }
+      if (next === "ended") return next;
+      await this.bell.until(Math.min(next, this.listener.wakeAt?.() ?? Infinity));
+    }
+    return "lost";
+  }
+
+  /** Gives the time of the next try, or gives up. */
+  private endure(error: unknown): number {
+    const now = this.session.clock.now();
+    const { since, tries } = (this.trouble = {
+      since: this.trouble?.since ?? now,
+      tries: (this.trouble?.tries ?? 0) + 1,
+    });
+    const refused = error instanceof MachineError && ["denied", "invalid"].includes(error.failure.kind);
+    if (error instanceof UserError || error instanceof TypeError) throw error;
+    if (refused || now - since > PATIENCE) throw new UserError(`Pool ${this.pool} cannot go on: ${messageOf(error)}`);
+    if (now - since >= 5 * SECOND) this.listener.onTrouble?.(messageOf(error));
+    return now + Math.min(retryDelay(tries), 5 * SECOND);
+  }
+
+  private async load(doc: PoolDoc): Promise<Loaded> {
+    const { session, loaded, pool } = this;
+    const spec = specOf(doc);
+    if (loaded?.spec.sealed === spec.sealed) return { ...loaded, spec, generation: doc.generation };
+    const sealed = (await session.cluster.secrets.get(companionOf(pool)))?.spec as Sealed | undefined;
+    if (!sealed?.templates[spec.revision])
+      throw new Error(`Secret ${companionOf(pool)} is missing or outdated, and \`pulumi up\` writes it`);
+    const machines = await session.machines(sealed.cloud, session.ownerOf(pool));
+    return { spec, sealed, machines, generation: doc.generation };
+  }
+
+  /** Gives the time to wake at. */
+  private async step(doc: PoolDoc | undefined): Promise<number | "ended"> {
+    const { session, pool, cloud } = this;
+    const { watch, clock } = session;
+    const blindness = watch.blindness();
+    if (blindness || !doc) {
+      // What held before may not have held meanwhile.
+      this.timers = new Map();
+      throw new Error(blindness);
+    }
+    if (this.loaded?.generation !== doc.generation) {
+      this.loaded = await this.load(doc);
+      return clock.now();
+    }
+    const { spec, sealed, machines } = this.loaded;
+    const nextList = cloud.poll(machines, doc.status?.record, this.emptiedAt);
+    if (cloud.listedAt === undefined) {
+      if (cloud.error !== undefined) throw cloud.error;
+      return nextList;
+    }
+
+    const now = clock.now();
+    const peers = [...watch.pools.values()] as PoolDoc[];
+    const decision = decide({
+      pool,
+      ownerId: session.ownerOf(pool).id,
+      spec,
+      sealed,
+      record: doc.status?.record,
+      view: watch.view,
+      machines: cloud.inventory.all(),
+      othersRecycling: peers.some((it) => it.name !== pool && it.status?.record?.recycling?.started),
+      memory: { outcomes: this.outcomes, timers: this.timers },
+      now,
+      seed: session.unique(),
+    });
+    this.timers = decision.timers;
+    for (const [key, { state }] of this.outcomes)
+      if (state !== "running" && !decision.kept.has(key)) this.outcomes.delete(key);
+    if (spec.deleting && decision.state === "settled") return this.finishDeletion(doc, nextList);
+
+    const status = statusOf(doc, sealed, decision);
+    const rewordAt = await this.store(doc, status);
+    this.trouble = undefined;
+    if (!this.claim.held) return now;
+    const means = { session, pool, sealed, machines, inventory: cloud.inventory, mayAct: () => this.claim.held };
+    for (const [key, action] of decision.actions) void this.start(means, key, action);
+    announce(session, doc, decision.events, status);
+    if (this.listener.onStatus(status, decision)) return "ended";
+    return Math.min(decision.wakeAt, nextList, rewordAt);
+  }
+
+  /** Gives the time at which a write that was put off is due. */
+  private async store(doc: PoolDoc, status: PoolStatus): Promise<number> {
+    const { clock, cluster } = this.session;
+    if (doc.status && essence(doc.status) === essence(status)) {
+      if (doc.status.message === status.message && String(doc.status.waits) === String(status.waits)) return Infinity;
+      if (status.state === "working" && clock.now() < this.writtenAt + REWORD_EVERY)
+        return this.writtenAt + REWORD_EVERY;
+    }
+    await cluster.pools.replaceStatus(doc, status);
+    this.writtenAt = clock.now();
+    return Infinity;
+  }
+
+  private async start(means: Means, key: string, action: Action) {
+    const { clock } = this.session;
+    const last = this.outcomes.get(key);
+    const triesIf = (state: Outcome["state"]) => (last?.state === state ? last.tries + 1 : 1);
+    this.outcomes.set(key, {
+      state: "running",
+      action,
+      tries: last?.tries ?? 0,
+      before: last?.state === "done" ? last.result : undefined,
+    });
+    const outcome = await execute(means, action).then(
+      (result): Outcome => ({ state: "done", action, tries: triesIf("done"), at: clock.now(), result }),
+      (error: unknown): Outcome => {
+        const failure = error instanceof MachineError ? error.failure : undefined;
+        return {
+          state: "failed",
+          action,
+          tries: triesIf("failed"),
+          at: clock.now(),
+          message: messageOf(error),
+          failure,
+        };
+      },
+    );
+    this.outcomes.set(key, outcome);
+    this.listener.onOutcome?.(outcome);
+    this.bell.ring();
+  }
+
+  /** The pool's objects go only after one more list has shown that no machine is left. */
+  private async finishDeletion(doc: PoolDoc, nextList: number): Promise<number> {
+    const { clock, cluster } = this.session;
+    if (this.emptiedAt === undefined) return (this.emptiedAt = clock.now());
+    if (this.cloud.error !== undefined) throw this.cloud.error;
+    if ((this.cloud.listedAt ?? -Infinity) < this.emptiedAt) return nextList;
+    await removePool(cluster, doc);
+    return clock.now();
+  }
+}

@@ -1,0 +1,47 @@
+/** The user's own health checks. A result names no URL and no header, as these may be secret. */
+import { z } from "zod";
+import type { CheckName, ResultOf } from "../engine/actions.js";
+import { SECOND } from "../spec/duration.js";
+import type { Checks } from "../spec/safeguards.js";
+
+export type Probe = (check: CheckName, checks: Checks) => Promise<ResultOf<"probe">>;
+
+const TIMEOUT = 10 * SECOND;
+
+const sample = z.tuple([z.number(), z.string()]).transform(([, value]) => Number(value.replace("Inf", "Infinity")));
+const answer = z.object({
+  data: z.object({
+    result: z.union([sample.transform((it) => [it]), z.array(z.object({ value: sample }).transform((it) => it.value))]),
+  }),
+});
+
+const failed = (detail: string) => ({ passed: false, detail });
+
+function judge(body: unknown, { min = -Infinity, max = Infinity }) {
+  const values = answer.safeParse(body).data?.data.result;
+  if (!values?.length)
+    return failed(values ? "the query has no result" : "the answer is not a Prometheus vector or scalar");
+  const outlier = values.find((value) => !(value >= min && value <= max));
+  if (outlier === undefined) return { passed: true, detail: "" };
+  return failed(`the query gives ${outlier}, outside ${min} to ${max}`);
+}
+
+export const probe: Probe = async (check, { http, prometheus }) => {
+  const query = check === "prometheus" ? prometheus : undefined;
+  const { url = "", headers } = query ?? http ?? {};
+  const target = new URL(url);
+  if (query) {
+    target.pathname = target.pathname.replace(/(\/api\/v1\/query)?\/?$/, "/api/v1/query");
+    target.searchParams.set("query", query.query);
+  }
+  try {
+    // A redirect, such as one to a login page, is not the service's answer, and must not receive the headers.
+    const response = await fetch(target, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT) });
+    if (query && response.ok) return judge(await response.json(), query);
+    await response.body?.cancel();
+    return { passed: response.ok, detail: `it answers ${response.status}` };
+  } catch (error) {
+    const { name, cause } = error as Error & { cause?: { code?: string } };
+    return failed(`no usable answer (${cause?.code ?? name})`);
+  }
+};

@@ -1,0 +1,48 @@
+/** What a decision tells people: the status in the cluster, and Events. */
+import type { Decision } from "../engine/decide.js";
+import type { Happening, Wait } from "../engine/reasons.js";
+import type { Sealed } from "../spec/stored.js";
+import { describe, describeStop, isWarning } from "./describe.js";
+import type { Session } from "./session.js";
+import type { PoolDoc, PoolStatus } from "./stored-pool.js";
+
+const WAITS_SHOWN = 10;
+
+const endOf = (wait: Wait) => (wait.kind === "window" ? wait.opensAt : "until" in wait ? wait.until : undefined);
+
+export function statusOf(doc: PoolDoc, sealed: Sealed, { record, state, done, total, waits }: Decision): PoolStatus {
+  const stop = describeStop(doc.name, record);
+  const sentences = [...new Set(waits.slice(0, WAITS_SHOWN).map(describe))];
+  return {
+    phase: record.phase,
+    paused:
+      record.halt !== undefined || (record.rollout?.begun === true && waits.some(({ kind }) => kind === "window")),
+    progress: `${done}/${total}`,
+    version: sealed.templates[record.target]?.version ?? doc.spec.version,
+    message: (state === "stuck" ? sentences[0] : (stop ?? sentences[0]))?.slice(0, 1000) ?? "",
+    state,
+    generation: doc.generation,
+    done,
+    total,
+    waits: sentences,
+    until: state === "resting" ? waits.map(endOf).find(Boolean) : undefined,
+    record,
+  };
+}
+
+/** Kubernetes has Events of its own for a node that comes or goes. */
+const UNANNOUNCED = new Set<Happening["kind"]>(["admitted", "retired"]);
+
+/** An Event that cannot be written must not stop the work. */
+export function announce({ cluster }: Session, doc: PoolDoc, events: Happening[], status: PoolStatus) {
+  const about = { kind: "NodePool", name: doc.name, uid: doc.uid } as const;
+  const emit = (reason: string, message: string, warning: boolean) =>
+    void cluster.emit({ about, reason, message: message.slice(0, 1000), warning }).catch(() => undefined);
+  for (const event of events) {
+    const reason = event.kind === "phase" ? event.phase : event.kind.replace(/^./, (it) => it.toUpperCase());
+    if (!UNANNOUNCED.has(event.kind)) emit(reason, describe(event), isWarning(event));
+  }
+  const stopped = status.state === "stuck" || status.state === "halted";
+  if (stopped && status.message !== doc.status?.message)
+    emit(status.state === "stuck" ? "Stuck" : "Halted", status.message, true);
+}

@@ -1,0 +1,93 @@
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import type { Cloud } from "../spec/cloud.js";
+import { MINUTE, SECOND } from "../spec/duration.js";
+import { digest } from "../spec/revision.js";
+import { systemClock } from "./clock.js";
+import type { Clock, Cluster, Machines, Owner, Watch } from "./ports.js";
+import { type Probe, probe } from "./probe.js";
+
+/** What a runner is made of. Only the first two have no default. */
+export interface Ports {
+  cluster: Cluster;
+  machines(cloud: Cloud, owner: Owner): Promise<Machines> | Machines;
+  clock?: Clock;
+  probe?: Probe;
+  /** Gives a new unique text at each call. */
+  unique?: () => string;
+  /** Ends all work when it aborts. */
+  signal?: AbortSignal;
+  /** Kubernetes' own controllers use 15 seconds. */
+  leaseDuration?: number;
+  /** How often an idle pool lists its machines. */
+  resync?: number;
+}
+
+/** Lets a loop sleep until something has changed, and miss nothing that changed while it was awake. */
+export class Bell {
+  private rung = false;
+  private wake?: () => void;
+
+  constructor(private readonly clock: Clock) {}
+
+  ring = () => {
+    this.rung = true;
+    this.wake?.();
+  };
+
+  async until(time: number) {
+    if (!this.rung) {
+      const woken = new Promise<void>((resolve) => (this.wake = resolve));
+      const cancel = Number.isFinite(time)
+        ? this.clock.after(Math.max(0, time - this.clock.now()), this.ring)
+        : undefined;
+      await woken;
+      cancel?.();
+    }
+    this.rung = false;
+    this.wake = undefined;
+  }
+}
+
+/** A runner's connection to one cluster, which all of its pools share. */
+export interface Session extends Required<Ports> {
+  /** Names this runner in leases. */
+  id: string;
+  clusterId: string;
+  clusterVersion: string;
+  watch: Watch;
+  /** Rings at every change in the cluster and when the session aborts, until it is disposed of. */
+  listen(): { bell: Bell; dispose(): void };
+  ownerOf(pool: string): Owner;
+}
+
+/** Machines carry this id, so it must never change for the same pool. */
+export const ownerOf = (clusterId: string, pool: string): Owner => ({ pool, id: digest([clusterId, pool], 16) });
+
+/** `kind` tells people who holds a lease, as in `pulumi` or `controller`. */
+export async function openSession(kind: string, ports: Ports): Promise<Session> {
+  const { cluster, clock = systemClock, unique = randomUUID, signal = new AbortController().signal } = ports;
+  const bells = new Set<Bell>();
+  const ringAll = () => bells.forEach((bell) => bell.ring());
+  signal.addEventListener("abort", ringAll, { once: true });
+  const { id: clusterId, version: clusterVersion } = await cluster.identify();
+  return {
+    probe,
+    leaseDuration: 15 * SECOND,
+    resync: 5 * MINUTE,
+    ...ports,
+    clock,
+    unique,
+    signal,
+    id: `${kind}@${hostname()}/${digest(unique(), 8)}`,
+    clusterId,
+    clusterVersion,
+    watch: await cluster.watch(ringAll),
+    listen() {
+      const bell = new Bell(clock);
+      bells.add(bell);
+      return { bell, dispose: () => bells.delete(bell) };
+    },
+    ownerOf: (pool) => ownerOf(clusterId, pool),
+  };
+}

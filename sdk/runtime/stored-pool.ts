@@ -1,0 +1,66 @@
+/** Reads and names what the cluster holds of a pool. */
+import type { State } from "../engine/decide.js";
+import type { Phase, PoolRecord } from "../engine/record.js";
+import { UserError } from "../spec/errors.js";
+import { parse } from "../spec/parse.js";
+import { FORMAT, type PoolSpec, type StoredSpec, storedSpec } from "../spec/stored.js";
+import { type Cluster, Conflict, type Doc } from "./ports.js";
+
+/** The first five fields are the columns of `kubectl get nodepools`. */
+export interface PoolStatus {
+  phase: Phase;
+  paused: boolean;
+  progress: string;
+  version: string;
+  message: string;
+  state: State;
+  /** Of the spec that this status answers. */
+  generation: number;
+  done: number;
+  total: number;
+  /** What the pool waits for, the most serious first. */
+  waits: string[];
+  /** When a long wait ends. */
+  until?: number;
+  record: PoolRecord;
+}
+
+export type PoolDoc = Doc<StoredSpec, PoolStatus>;
+
+/** Of its lease and its Secret. */
+export const companionOf = (pool: string) => `pool-${pool}`;
+
+export function asPool(doc: Doc): PoolDoc;
+export function asPool(doc: Doc | undefined): PoolDoc | undefined;
+export function asPool(doc: Doc | undefined): PoolDoc | undefined {
+  const pool = doc as PoolDoc | undefined;
+  const format = Math.max(pool?.spec?.format ?? 0, pool?.status?.record?.format ?? 0);
+  if (format > FORMAT) {
+    throw new UserError(
+      `Pool ${pool?.name} is stored in format ${format}, and this release reads ${FORMAT}: upgrade pulumi-nodepools`,
+    );
+  }
+  return pool && !pool.status?.record ? { ...pool, status: undefined } : pool;
+}
+
+export const specOf = (doc: PoolDoc): PoolSpec => parse(storedSpec, doc.spec, `The spec of pool ${doc.name}`);
+
+/** Whether the status speaks of the spec as it is now. */
+export const isCurrent = (doc: PoolDoc) => doc.status !== undefined && doc.status.generation >= doc.generation;
+
+/** Repeats a read-modify-write that lost a race. The record is written often, so that happens. */
+export async function untilWritten<T>(write: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await write();
+    } catch (error) {
+      if (!(error instanceof Conflict) || tries === 50) throw error;
+    }
+  }
+}
+
+export async function removePool(cluster: Cluster, doc: PoolDoc) {
+  const secret = await cluster.secrets.get(companionOf(doc.name));
+  await cluster.pools.remove(doc);
+  if (secret) await cluster.secrets.remove(secret);
+}

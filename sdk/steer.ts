@@ -1,0 +1,37 @@
+/** The commands that steer a rollout, for programs. They need no stack lock. */
+import type { Phase } from "./engine/record.js";
+import type { Verb } from "./spec/stored.js";
+
+export interface SteerOptions {
+  /** A kubeconfig's contents or path. Default: `KUBECONFIG`, or else `~/.kube/config`. */
+  kubeconfig?: string;
+  /** Default: the kubeconfig's current context. */
+  context?: string;
+  /** Gets a line for each thing that changes. */
+  onProgress?: (line: string) => void;
+  /** Stops this runner. The command stands, and the next runner continues. */
+  signal?: AbortSignal;
+}
+
+function steering(verb: Verb) {
+  return async (pool: string, options: SteerOptions = {}): Promise<{ phase?: Phase; paused?: boolean }> => {
+    // A program that only declares pools should not pay for loading the engine.
+    const [{ withSession }, { steerPool }] = await Promise.all([
+      import("./runner.js"),
+      import("./runtime/operations.js"),
+    ]);
+    const status = await withSession("cli", options, (session) =>
+      steerPool(session, pool, verb, options.onProgress ?? (() => {})),
+    );
+    return { phase: status?.phase, paused: status?.paused };
+  };
+}
+
+/** Starts nothing new. A surge finishes the nodes that it has started. */
+export const pause = steering("pause");
+/** Continues a paused rollout, or starts a rolled-back one again. */
+export const resume = steering("resume");
+/** Returns to the last healthy revision. */
+export const rollback = steering("rollback");
+/** Ends a blue-green soak, and deletes blue. */
+export const complete = steering("complete");
