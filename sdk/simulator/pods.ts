@@ -1,6 +1,6 @@
 import { idOf } from "../engine/cluster-view.js";
 import { holdsRoom } from "../engine/fit.js";
-import { isFinished, isLive } from "../engine/pods.js";
+import { isFinished } from "../engine/pods.js";
 import type { Pod } from "../engine/world.js";
 import type { Volumes } from "./volumes.js";
 import type { World } from "./world.js";

@@ -1,0 +1,49 @@
+import assert from "node:assert/strict";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import ts from "typescript";
+import { CHECKOUT } from "../support/environment.js";
+import { REFERENCE, reference } from "./reference.js";
+
+const pages = [".", "docs"]
+  .flatMap((folder) => readdirSync(join(CHECKOUT, folder)).map((file) => join(CHECKOUT, folder, file)))
+  .filter((path) => path.endsWith(".md"))
+  .map((path) => ({ path, text: readFileSync(path, "utf8") }));
+
+describe("the manual", () => {
+  it("has only TypeScript that type-checks against the built package", () => {
+    const blocks = new Map(
+      pages.flatMap(({ path, text }) =>
+        [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(
+          ([, code = ""], index) => [`${path}.${index}.ts`, code] as const,
+        ),
+      ),
+    );
+    const options = {
+      strict: true,
+      skipLibCheck: true,
+      module: ts.ModuleKind.NodeNext,
+      target: ts.ScriptTarget.ES2023,
+      types: [],
+    };
+    const host = ts.createCompilerHost(options);
+    host.readFile = (path) => blocks.get(path) ?? ts.sys.readFile(path);
+    const errors = ts.getPreEmitDiagnostics(ts.createProgram([...blocks.keys()], options, host));
+    assert.ok(blocks.size > 0);
+    assert.equal(ts.formatDiagnostics(errors, host), "");
+  });
+
+  it("links only to files that exist", () => {
+    const targets = pages.flatMap(({ path, text }) =>
+      [...text.matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target = ""]) => join(dirname(path), target)),
+    );
+    assert.deepEqual(
+      targets.filter((target) => !existsSync(target)),
+      [],
+    );
+  });
+
+  it("has the reference that the schemas give", async () => {
+    assert.equal(readFileSync(REFERENCE, "utf8"), await reference(), "run `npm run reference`");
+  });
+});
