@@ -17,16 +17,20 @@ export function inputOf<Input>(props: Props<Input>, outputs: readonly string[] =
   return Object.fromEntries(Object.entries(props).filter(([field]) => !own.has(field))) as Input;
 }
 
+/** Pulumi would quote the value of a failure's `property`, whole and secret or not, so the field is in the reason. */
+export const failure = (field: string, message: string) => ({ property: "", reason: `${field} ${message}` });
+
 /** Faults of the values that are known. */
 export function checkInput(schema: z.ZodType, input: unknown) {
-  const isUnknown = (path: PropertyKey[]) =>
-    path.reduce<unknown>(
-      (at, key) => (at === UNKNOWN ? at : (at as Record<PropertyKey, unknown> | null)?.[key]),
-      input,
-    ) === UNKNOWN;
-  return problemsOf(schema, input)
-    .filter(({ path }) => !isUnknown(path))
-    .map(({ field, message }) => ({ property: field, reason: `${field} ${message}` }));
+  // A value of the wrong type keeps zod from running the rules that compare it with others. None reads `kubeconfig`.
+  const masked: unknown = JSON.parse(JSON.stringify(input), (key, it) =>
+    it === UNKNOWN && key !== "kubeconfig" ? null : it,
+  );
+  const valueAt = (path: PropertyKey[]) =>
+    path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
+  return problemsOf(schema, masked)
+    .filter(({ path }) => !hasUnknowns(valueAt(path)))
+    .map(({ field, message }) => failure(field, message));
 }
 
 const orphaned = new AbortController();
@@ -45,11 +49,14 @@ export function whileEngineLives(): AbortSignal {
 
 export const print = (line: string) => void (orphaned.signal.aborted || console.log(line));
 
-/** Pulumi prints a hook's stack beside its message, which helps only with a fault of ours. */
-export function plain(error: unknown): never {
-  if (error instanceof UserError) error.stack = "";
-  throw error;
-}
+/**
+ * Besides reporting the message, Pulumi logs `${error}: ${error.stack}` when `diff`, `read` or `delete` fails. This
+ * turns that into one short line, except for a fault of ours.
+ */
+export const plainly = (name: string, outcome: string) => (error: unknown) => {
+  if (error instanceof TypeError) throw error;
+  throw Object.assign(new Error(messageOf(error)), { toString: () => name, stack: outcome });
+};
 
 /** Makes Pulumi record the resource although the step has failed, so that `destroy` finds it and `up` goes on. */
 export function partialFailure(id: string, properties: object, error: unknown) {
@@ -61,10 +68,17 @@ export function partialFailure(id: string, properties: object, error: unknown) {
   });
 }
 
-export function assertPinned(name: string, pinned: string | undefined, found: string) {
+export class WrongCluster extends UserError {}
+
+export function assertPinned(
+  name: string,
+  pinned: string | undefined,
+  found: string,
+  otherwise = "choose another `name` to start afresh in this one",
+) {
   if (pinned === undefined || pinned === found) return;
-  throw new UserError(
-    `${name} belongs to cluster ${pinned}, but the kubeconfig leads to cluster ${found}. Nothing was changed. ` +
-      "Set `kubeconfig` or `context` to the right cluster, or choose another `name` to start afresh in this one",
+  throw new WrongCluster(
+    `${name} belongs to cluster ${pinned}, but the kubeconfig leads to cluster ${found}. ` +
+      `Point it at the right cluster, or ${otherwise}`,
   );
 }

@@ -1,4 +1,4 @@
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { Phase } from "../engine/record.js";
 import type { PoolInput } from "../spec/pool.js";
 import { ClusterResource, type Inputs } from "./dynamic.js";
@@ -20,5 +20,19 @@ export class NodePool extends ClusterResource {
 
   constructor(name: string, args: NodePoolArgs, options?: pulumi.CustomResourceOptions) {
     super("NodePool", name, args, ["phase", "revision", "nodes", "updatedNodes", "waitingUntil"], options);
+    this.warnOfSecretMarks(args);
+  }
+
+  /** Whoever may read nodes can read these, and no encryption of ours changes that. */
+  private warnOfSecretMarks({ nodeConfig }: NodePoolArgs) {
+    for (const field of ["labels", "taints"] as const) {
+      // An output's fields are all as secret as any one of them, so only a plain object tells.
+      const marks = pulumi.Output.isInstance(nodeConfig) ? undefined : (nodeConfig as Record<string, unknown>)?.[field];
+      const message = `nodeConfig.${field} holds a secret, but shows in the clear on the nodes and in the custom resource`;
+      void pulumi.isSecret(pulumi.output(marks)).then(
+        (secret) => (secret ? pulumi.log.warn(message, this) : undefined),
+        () => {}, // Pulumi itself reports an input that has failed.
+      );
+    }
   }
 }

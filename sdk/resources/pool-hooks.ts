@@ -18,15 +18,17 @@ import { split } from "../spec/stored.js";
 import {
   assertPinned,
   checkInput,
+  failure,
   hasUnknowns,
   inputOf,
   partialFailure,
-  plain,
+  plainly,
   print,
   type Props,
   whileEngineLives,
+  WrongCluster,
 } from "./hook-support.js";
-import { destroyPool } from "./pool-deletion.js";
+import { destroyPool, isNamedForTeardown } from "./pool-deletion.js";
 
 type PoolProps = Props<PoolInput>;
 
@@ -52,8 +54,7 @@ function outputsOf(doc: PoolDoc | undefined, all: Node[]) {
 
 /** Why the cluster needs a run although the inputs are as before. A failed update leaves no other trace. */
 async function driftOf(cluster: Cluster, olds: PoolProps): Promise<string | undefined> {
-  const [{ id }, stored, all] = await Promise.all([cluster.identify(), cluster.pools.get(olds.name), cluster.nodes()]);
-  assertPinned(`Pool ${olds.name}`, olds.clusterId, id);
+  const [stored, all] = await Promise.all([cluster.pools.get(olds.name), cluster.nodes()]);
   const doc = asPool(stored);
   if (!doc?.status || !isCurrent(doc)) return "The cluster has not taken up its settings";
   const { spec } = split(given(olds), poolSchema.parse(given(olds)));
@@ -95,15 +96,15 @@ async function converge(news: PoolProps, olds?: PoolProps) {
     });
     try {
       const status = await drive(session, name, { print, detach: news.detach, linger: !news.detach });
-      const failure = status
+      const why = status
         ? failureOf(name, status)
         : `Pool ${name} was deleted from the cluster meanwhile. Run \`pulumi up\` to take its machines back`;
-      if (failure) throw new UserError(failure);
+      if (why) throw new UserError(why);
       return outs();
     } catch (error) {
       throw partialFailure(name, outs(), error);
     }
-  }).catch(plain);
+  });
 }
 
 export const poolHooks: Required<Omit<dynamic.ResourceProvider<PoolProps, PoolProps>, "configure">> = {
@@ -114,19 +115,25 @@ export const poolHooks: Required<Omit<dynamic.ResourceProvider<PoolProps, PoolPr
       // The cluster may not exist yet. The update checks again.
       const server = await withCluster(news, (cluster) => cluster.identify()).catch(() => undefined);
       const skew = server && skewOf(version, server.version);
-      if (skew) failures.push({ property: "version", reason: `version ${skew}` });
+      if (skew) failures.push(failure("version", skew));
     }
     return { inputs: news, failures };
   },
 
   async diff(_, olds, news) {
     if (news.name !== olds.name) return { changes: true, replaces: ["name"] };
-    if (canonical(given(olds)) !== canonical(given(news)) || olds.owner !== news.owner) return { changes: true };
-    const drift = await withCluster(news, (cluster) => driftOf(cluster, olds)).catch(
-      (error) => `It cannot be compared with the cluster: ${messageOf(error)}`,
+    const edited = canonical(given(olds)) !== canonical(given(news)) || olds.owner !== news.owner;
+    if (hasUnknowns([news.kubeconfig, news.context])) return { changes: true };
+    const drift = await withCluster(news, async (cluster) => {
+      assertPinned(`Pool ${olds.name}`, olds.clusterId, (await cluster.identify()).id);
+      return edited ? undefined : driftOf(cluster, olds);
+    }).catch((error) =>
+      error instanceof WrongCluster
+        ? plainly(news.name, "Nothing was changed")(error)
+        : `It cannot be compared with the cluster: ${messageOf(error)}`,
     );
     if (drift) print(`${news.name}: ${drift}`);
-    return { changes: drift !== undefined };
+    return { changes: edited || drift !== undefined };
   },
 
   create: async (news) => ({ id: news.name, outs: await converge(news) }),
@@ -142,7 +149,9 @@ export const poolHooks: Required<Omit<dynamic.ResourceProvider<PoolProps, PoolPr
       const outputs = outputsOf(asPool(await cluster.pools.get(id)), await cluster.nodes());
       const { waitingUntil: _past, ...rest } = props as PoolProps & { waitingUntil?: string };
       return { id, props: { ...rest, ...outputs } };
-    }).catch(plain),
+    })
+      // `destroy --refresh` must get past a cluster that is gone.
+      .catch((error) => (isNamedForTeardown(id) ? { id, props } : plainly(id, "Not refreshed")(error))),
 
-  delete: (_, props) => destroyPool(given(props), props).catch(plain),
+  delete: (id, props) => destroyPool(given(props), props).catch(plainly(id, "Not deleted")),
 };
