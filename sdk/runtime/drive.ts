@@ -2,7 +2,7 @@
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { attend } from "./attend.js";
-import { describeStop, timeOf } from "./describe.js";
+import { describeStop, plural, timeOf } from "./describe.js";
 import { Narrator } from "./narrator.js";
 import type { Session } from "./session.js";
 import type { PoolStatus } from "./stored-pool.js";
@@ -56,5 +56,7 @@ export async function drive(session: Session, pool: string, options: DriveOption
 export function failureOf(pool: string, status: PoolStatus): string | undefined {
   if (status.state !== "stuck" && status.state !== "halted") return undefined;
   const reasons = [describeStop(pool, status.record) ?? [], status.state === "stuck" ? status.waits : []].flat();
-  return `Pool ${pool} is ${status.phase}, at ${status.done} of ${status.total} nodes. ${reasons.join(".\n")}.`;
+  const { phase, done, total } = status;
+  const where = total || !done ? `is ${phase}, at ${done} of ${total} nodes` : `still has ${plural(done, "node")}`;
+  return `Pool ${pool} ${where}. ${reasons.join(".\n")}.`;
 }

@@ -24,6 +24,9 @@ type Process = ReturnType<typeof liveProcesses>[number];
 const descendantsOf = (pid: number | undefined, all: Process[]): Process[] =>
   all.filter(({ parent }) => parent === pid).flatMap((child) => [child, ...descendantsOf(child.pid, all)]);
 
+const killers = new Set<() => void>();
+process.once("exit", () => killers.forEach((kill) => kill()));
+
 /** A running program. When the test ends it is killed, with all that it has started. */
 export class Command {
   stdout = "";
@@ -54,9 +57,9 @@ export class Command {
         resolve({ code, stdout: this.stdout, output: this.output });
       }),
     );
-    process.once("exit", this.killAll);
+    killers.add(this.killAll);
     defer(() => {
-      process.off("exit", this.killAll);
+      killers.delete(this.killAll);
       this.killAll();
       return this.ended;
     });
