@@ -11,6 +11,16 @@ export interface Problem {
 /** Any string can be a secret that Pulumi has unwrapped, so only those of fields that name no secret are quoted. */
 const QUOTABLE =
   /^(name|version|nodeLocations|upgradeSettings|drain|maintenanceWindows|capacityTimeout|whenUnsatisfiable)\b|^health\.\w+(For|Timeout|After|Failure)$|(machineType|machineFamily|effect|Duration|affinity)$/;
+/** Users choose the keys of these maps, so a key's name says nothing about its value. */
+const OPEN_MAP = /\b(headers|metadata|labels|resourceLabels)\./;
+
+function isQuotable(issue: z.core.$ZodIssue, given: unknown) {
+  const field = fieldOf(issue.path);
+  if (OPEN_MAP.test(field) || !["string", "number", "boolean"].includes(typeof given)) return false;
+  // A secret of digits can arrive as a number.
+  const isText = typeof given === "string" || (issue.code === "invalid_type" && issue.expected === "string");
+  return !isText || QUOTABLE.test(field);
+}
 
 export const fieldOf = (path: readonly PropertyKey[]) =>
   path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
@@ -26,6 +36,8 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       return `must ${issue.origin === "number" ? "be" : "have a length of"} at most ${issue.maximum}`;
     case "invalid_value":
       return `must be one of ${issue.values.map((value) => JSON.stringify(value)).join(", ")}`;
+    case "invalid_format":
+      return issue.format === "url" ? "must be an http or https URL" : undefined;
     case "invalid_key":
       return `is not a valid key: it ${issue.issues[0]?.message}`;
     default:
@@ -41,8 +53,7 @@ export function problemsOf(schema: z.ZodType, input: unknown): Problem[] {
       return issue.keys.map((key) => problem([...issue.path, key], "is not a known field: check its spelling"));
     }
     const given = issue.path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
-    const quotable =
-      typeof given === "string" ? QUOTABLE.test(fieldOf(issue.path)) : ["number", "boolean"].includes(typeof given);
+    const quotable = isQuotable(issue, given);
     return problem(issue.path, issue.message + (quotable ? ` (given: ${JSON.stringify(given).slice(0, 80)})` : ""));
   });
 }

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { archOf } from "./catalogue.js";
 import { cloudSchema } from "./cloud.js";
+import { crossCheck } from "./cross-check.js";
 import { duration } from "./duration.js";
 import { LIMITS } from "./limits.js";
 import { familyOf, regionOf } from "./names.js";
@@ -39,17 +40,18 @@ export const autoscaling = z
     /** The most nodes in all zones together. */
     totalMaxNodeCount: count.optional(),
   })
-  .superRefine((it, context) => {
-    const refuse = (field: string, message: string) => context.addIssue({ code: "custom", path: [field], message });
-    const total = (it.totalMinNodeCount ?? it.totalMaxNodeCount) !== undefined;
-    const [min, max] = total
-      ? (["totalMinNodeCount", "totalMaxNodeCount"] as const)
-      : (["minNodeCount", "maxNodeCount"] as const);
-    if (total && (it.minNodeCount ?? it.maxNodeCount) !== undefined) {
-      context.addIssue("must give limits for each zone or total ones, not both");
-    } else if (it[max] === undefined) refuse(max, "is required");
-    else if ((it[min] ?? 0) > it[max]) refuse(min, `must be at most ${max} (${it[max]})`);
-  });
+  .check(
+    crossCheck((it, refuse) => {
+      const total = (it.totalMinNodeCount ?? it.totalMaxNodeCount) !== undefined;
+      const [min, max] = total
+        ? (["totalMinNodeCount", "totalMaxNodeCount"] as const)
+        : (["minNodeCount", "maxNodeCount"] as const);
+      if (total && (it.minNodeCount ?? it.maxNodeCount) !== undefined) {
+        refuse("", "must give limits for each zone or total ones, not both");
+      } else if (it[max] === undefined) refuse(max, "is required");
+      else if ((it[min] ?? 0) > it[max]) refuse(min, `must be at most ${max} (${it[max]})`);
+    }),
+  );
 
 /** What the cluster's custom resource holds in the clear. None of it replaces a machine. */
 export const settingFields = {
@@ -100,40 +102,46 @@ export const poolFields = z.strictObject({
   teardown: z.boolean().default(false),
 });
 
-export const poolSchema = poolFields.superRefine((pool, context) => {
-  const refuse = (path: string, message: string) =>
-    context.addIssue({ code: "custom", path: path.split("."), message });
-  const { nodeConfig, nodeCount, autoscaling, nodeLocations, upgradeSettings } = pool;
-  if ((nodeCount === undefined) === !autoscaling) refuse("nodeCount", "or autoscaling is required, but not both");
-  if ((nodeCount ?? autoscaling?.maxNodeCount ?? 0) * nodeLocations.length > LIMITS.nodes) {
-    refuse(autoscaling ? "autoscaling" : "nodeCount", `must give at most ${LIMITS.nodes} nodes in all zones together`);
-  }
-  if (upgradeSettings.waitForDrain !== undefined && !autoscaling) {
-    refuse("autoscaling", "is required with autoscaledRolloutPolicy: set it in place of nodeCount");
-  }
-  if (nodeConfig.flexStart) {
-    if (nodeConfig.spot) refuse("nodeConfig.spot", "cannot go with flexStart: remove one of them");
-    if ((nodeConfig.reservationAffinity?.consumeReservationType ?? "NO_RESERVATION") !== "NO_RESERVATION") {
-      refuse("nodeConfig.reservationAffinity", "must be NO_RESERVATION with flexStart");
-    }
-    if ((upgradeSettings.strategy ?? "SHORT_LIVED") !== "SHORT_LIVED") {
+export const poolSchema = poolFields.check(
+  crossCheck((pool, refuse) => {
+    const { nodeConfig, nodeCount, autoscaling, nodeLocations, upgradeSettings } = pool;
+    if ((nodeCount === undefined) === !autoscaling) refuse("nodeCount", "or autoscaling is required, but not both");
+    if ((nodeCount ?? autoscaling?.maxNodeCount ?? 0) * nodeLocations.length > LIMITS.nodes) {
       refuse(
-        "upgradeSettings.strategy",
-        "cannot be chosen with flexStart, which always upgrades short-lived: remove it",
+        autoscaling ? "autoscaling" : "nodeCount",
+        `must give at most ${LIMITS.nodes} nodes in all zones together`,
       );
     }
-  } else if (upgradeSettings.strategy === "SHORT_LIVED") {
-    refuse("upgradeSettings.strategy", "needs nodeConfig.flexStart");
-  }
-  pool.fallback.forEach(({ machineType, machineFamily = machineType && familyOf(machineType) }, index) => {
-    if (!machineFamily || archOf(machineFamily) === archOf(nodeConfig.machineType)) return;
-    refuse(`fallback.${index}`, `must have the same processor architecture as ${nodeConfig.machineType}`);
-  });
-  const { version, networkConfig } = pool;
-  if (JSON.stringify([version, nodeConfig, networkConfig]).length > LIMITS.templateBytes) {
-    refuse("nodeConfig", `must be under ${LIMITS.templateBytes / 1024} KiB: have the startup script fetch large files`);
-  }
-});
+    if (upgradeSettings.waitForDrain !== undefined && !autoscaling) {
+      refuse("autoscaling", "is required with autoscaledRolloutPolicy: set it in place of nodeCount");
+    }
+    if (nodeConfig.flexStart) {
+      if (nodeConfig.spot) refuse("nodeConfig.spot", "cannot go with flexStart: remove one of them");
+      if ((nodeConfig.reservationAffinity?.consumeReservationType ?? "NO_RESERVATION") !== "NO_RESERVATION") {
+        refuse("nodeConfig.reservationAffinity", "must be NO_RESERVATION with flexStart");
+      }
+      if ((upgradeSettings.strategy ?? "SHORT_LIVED") !== "SHORT_LIVED") {
+        refuse(
+          "upgradeSettings.strategy",
+          "cannot be chosen with flexStart, which always upgrades short-lived: remove it",
+        );
+      }
+    } else if (upgradeSettings.strategy === "SHORT_LIVED") {
+      refuse("upgradeSettings.strategy", "needs nodeConfig.flexStart");
+    }
+    pool.fallback.forEach(({ machineType, machineFamily = machineType && familyOf(machineType) }, index) => {
+      if (!machineFamily || archOf(machineFamily) === archOf(nodeConfig.machineType)) return;
+      refuse(`fallback.${index}`, `must have the same processor architecture as ${nodeConfig.machineType}`);
+    });
+    const { version, networkConfig } = pool;
+    if (JSON.stringify([version, nodeConfig, networkConfig]).length > LIMITS.templateBytes) {
+      refuse(
+        "nodeConfig",
+        `must be under ${LIMITS.templateBytes / 1024} KiB: have the startup script fetch large files`,
+      );
+    }
+  }),
+);
 
 export type PoolInput = z.input<typeof poolSchema>;
 export type Pool = z.output<typeof poolSchema>;

@@ -1,5 +1,6 @@
 /** Priority rules, with the names of Google's ComputeClass. */
 import { z } from "zod";
+import { crossCheck, type Refuse } from "./cross-check.js";
 import { MINUTE, SECOND } from "./duration.js";
 import { LIMITS } from "./limits.js";
 import { kmsKey, machineType, slug, zone } from "./node-config.js";
@@ -67,14 +68,12 @@ export const machineRuleFields = {
 
 export type MachineRule = z.output<z.ZodObject<typeof machineRuleFields>>;
 
-export function checkMachineRule(rule: MachineRule, context: z.RefinementCtx) {
-  const refuse = (field: keyof MachineRule, message: string) =>
-    context.addIssue({ code: "custom", path: [field], message });
-  if (!Object.keys(rule).length) context.addIssue("must set at least one field, such as machineFamily");
+export function checkMachineRule(rule: MachineRule, refuse: Refuse) {
+  if (!Object.keys(rule).length) refuse("", "must set at least one field, such as machineFamily");
   for (const field of ["machineFamily", "minCores", "minMemoryGb"] as const) {
     if (rule.machineType && rule[field] !== undefined) refuse(field, "cannot go with machineType: remove one of them");
   }
   if (rule.spot && rule.flexStart?.enabled) refuse("spot", "cannot go with flexStart: remove one of them");
 }
 
-export const fallbackRule = z.strictObject(machineRuleFields).superRefine(checkMachineRule);
+export const fallbackRule = z.strictObject(machineRuleFields).check(crossCheck(checkMachineRule));

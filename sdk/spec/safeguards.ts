@@ -48,9 +48,9 @@ export type Checks = z.output<z.ZodObject<typeof checks>>;
 export const health = z.strictObject({
   /** How long a new node must stay healthy before it counts. Default: `30s`. */
   stableFor: duration({ max: DAY }).default(30 * SECOND),
-  /** How long a new machine has to become a healthy node. Its join token lasts as long. Default: `15m`. */
+  /** How long a new machine has to become a healthy node. Default: `15m`. */
   joinTimeout: duration({ min: SECOND, max: DAY }).default(15 * MINUTE),
-  /** How much longer a machine that missed `joinTimeout` is kept, outside a rollout. Default: `10m`. */
+  /** How much longer a machine that missed `joinTimeout` is kept, outside a rollout. It may still join. Default: `10m`. */
   reclaimAfter: duration({ max: DAY }).default(10 * MINUTE),
   /** How long a moved pod may stay unready before the gate fails. Default: `10m`. */
   readyTimeout: duration({ min: SECOND, max: DAY }).default(10 * MINUTE),

@@ -1,5 +1,6 @@
 /** `upgradeSettings`, with the names and units of `gcp.container.NodePool`. */
 import { z } from "zod";
+import { crossCheck } from "./cross-check.js";
 import { DAY, duration, HOUR } from "./duration.js";
 import { LIMITS } from "./limits.js";
 
@@ -32,12 +33,14 @@ const blueGreenSettings = z
       })
       .optional(),
   })
-  .superRefine((it, context) => {
-    for (const field of ["standardRolloutPolicy", "nodePoolSoakDuration"] as const) {
-      if (!it.autoscaledRolloutPolicy || it[field] === undefined) continue;
-      context.addIssue({ code: "custom", path: [field], message: "cannot go with autoscaledRolloutPolicy: remove it" });
-    }
-  });
+  .check(
+    crossCheck((it, refuse) => {
+      for (const field of ["standardRolloutPolicy", "nodePoolSoakDuration"] as const) {
+        if (!it.autoscaledRolloutPolicy || it[field] === undefined) continue;
+        refuse(field, "cannot go with autoscaledRolloutPolicy: remove it");
+      }
+    }),
+  );
 
 const parallel = z.int().min(0).max(LIMITS.maxParallel);
 
@@ -56,20 +59,21 @@ const fields = z.strictObject({
 });
 
 export const upgradeSettings = fields
-  .superRefine((it, context) => {
-    const refuse = (field: string, message: string) => context.addIssue({ code: "custom", path: [field], message });
-    const { strategy = "SURGE", maxSurge = 1, maxUnavailable = 0 } = it;
-    if (strategy !== "BLUE_GREEN" && it.blueGreenSettings) refuse("blueGreenSettings", 'needs strategy "BLUE_GREEN"');
-    if (strategy !== "SURGE") {
-      for (const field of ["maxSurge", "maxUnavailable"] as const) {
-        if (it[field]) refuse(field, `has no effect with strategy "${strategy}": remove it`);
+  .check(
+    crossCheck((it, refuse) => {
+      const { strategy = "SURGE", maxSurge = 1, maxUnavailable = 0 } = it;
+      if (strategy !== "BLUE_GREEN" && it.blueGreenSettings) refuse("blueGreenSettings", 'needs strategy "BLUE_GREEN"');
+      if (strategy !== "SURGE") {
+        for (const field of ["maxSurge", "maxUnavailable"] as const) {
+          if (it[field]) refuse(field, `has no effect with strategy "${strategy}": remove it`);
+        }
+      } else if (!maxSurge && !maxUnavailable) {
+        refuse("maxSurge", "cannot be 0 while maxUnavailable is 0, as no node could be replaced: raise one of them");
+      } else if (maxSurge + maxUnavailable > LIMITS.maxParallel) {
+        refuse("maxSurge", `plus maxUnavailable (${maxUnavailable}) must be at most ${LIMITS.maxParallel}`);
       }
-    } else if (!maxSurge && !maxUnavailable) {
-      refuse("maxSurge", "cannot be 0 while maxUnavailable is 0, as no node could be replaced: raise one of them");
-    } else if (maxSurge + maxUnavailable > LIMITS.maxParallel) {
-      refuse("maxSurge", `plus maxUnavailable (${maxUnavailable}) must be at most ${LIMITS.maxParallel}`);
-    }
-  })
+    }),
+  )
   .transform(({ blueGreenSettings: blueGreen, ...it }) => ({
     ...it,
     // A rollback and a change to flex-start still surge, so every strategy has a window.
