@@ -5,6 +5,7 @@ import { type Taint, taintId } from "../spec/node-config.js";
 import { applyChoice, gpusOf } from "./choices.js";
 import { idOf } from "./cluster-view.js";
 import { admits } from "./fit.js";
+import { revokeToken } from "./launch.js";
 import { isStartupTaint } from "./marks.js";
 import type { Made } from "./members.js";
 import type { Pass } from "./pass.js";
@@ -67,8 +68,8 @@ export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefine
 
 export function finishLaunch(pass: Pass, member: Made, launch: Launch) {
   const { record } = pass;
+  if (!revokeToken(pass, member)) return;
   member.launch = undefined;
-  pass.perform(member.name, { kind: "revokeToken", machine: member.name });
   pass.tell({ kind: "admitted", node: member.node?.name ?? member.name });
   if (launch.request)
     record.bootTimes = [...(record.bootTimes ?? []), pass.now - launch.askedAt].slice(-BOOT_TIMES_KEPT);

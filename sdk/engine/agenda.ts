@@ -34,6 +34,12 @@ export class Agenda {
 
   outcomes = () => this.memory.outcomes;
 
+  /** Unlike `outcome`, this does not ask the runner to remember them. */
+  outcomesOf<Kind extends Action["kind"]>(kind: Kind) {
+    const all = [...this.memory.outcomes.values()];
+    return all.filter(({ action }) => action.kind === kind) as (Outcome<ResultOf<Kind>> & { action: { kind: Kind } })[];
+  }
+
   outcome<Kind extends Action["kind"]>(kind: Kind, subject: string) {
     const key = `${kind} ${subject}`;
     this.kept.add(key);
@@ -68,6 +74,9 @@ export class Agenda {
     this.timers.set(key, since);
     return since;
   }
+
+  /** Since when this runner has seen the cluster without a break. Every decision asks. */
+  presentSince = () => this.since("present");
 
   lasted = (key: string, duration: number) => this.reached(this.since(key) + duration);
 

@@ -7,7 +7,7 @@ import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
 import { isServing, tenantsOf } from "./pods.js";
 import type { Cause } from "./record.js";
-import { retire } from "./retire.js";
+import { retire, spare } from "./retire.js";
 import { scaleDownOrder } from "./scale-down.js";
 import { launchRevision } from "./steering.js";
 
@@ -95,9 +95,13 @@ export function arbitrate(pass: Pass, evictions: Evictions, zone: string, wanted
   const members = pass.inZone(zone);
   const size = pass.record.sizes[zone] ?? 0;
   const old = new Set(proposal.old);
-  const staying = members.filter(
-    (member) => !old.has(member) && (member.machine ?? member.launch) && !member.retirement,
-  );
+  const isStaying = (member: Member) => !old.has(member) && (member.machine ?? member.launch) && !member.retirement;
+  // A zone that is to grow again first takes back what it was giving up.
+  for (const member of members) {
+    const cause = member.retirement?.cause;
+    if ((cause === "resize" || cause === "deletion") && countOf(members, isStaying) < size) spare(pass, member);
+  }
+  const staying = members.filter(isStaying);
 
   // A machine holds its place in the budget from the request until it is known to be gone.
   const machines = countOf(members, (member) => member.machine ?? member.launch);

@@ -5,7 +5,7 @@ import type { Urgency } from "./agenda.js";
 import { arbitrate, standStill } from "./arbiter.js";
 import { Evictions } from "./evictions.js";
 import { intake } from "./intake.js";
-import { mark } from "./marks.js";
+import { mark, recordRegistered } from "./marks.js";
 import { countOf, isStanding } from "./members.js";
 import { type Observation, Pass } from "./pass.js";
 import { mayDelete } from "./preflight.js";
@@ -45,7 +45,7 @@ const ATTENDANCE = MINUTE;
 /** Only time with a runner present counts toward a drain's timeout. */
 function attend(pass: Pass) {
   const { record } = pass;
-  const absence = pass.since("present") - record.attendedAt;
+  const absence = pass.presentSince() - record.attendedAt;
   if (!record.retirements.length) return;
   if (absence > 0) for (const retirement of record.retirements) retirement.deadline += absence;
   if (absence > 0 || pass.reached(record.attendedAt + ATTENDANCE)) record.attendedAt = pass.now;
@@ -119,6 +119,7 @@ export function decide(seen: Observation): Decision {
   for (const member of pass.members) mark(pass, member, { ...plan?.wishes(member), ...(member.retirement && leaving) });
 
   record.launches = pass.members.flatMap((member) => member.launch ?? []);
+  recordRegistered(pass);
   record.retirements = pass.members.flatMap((member) => member.retirement ?? []);
   if (record.retirements.some(({ startedAt }) => startedAt === pass.now)) record.attendedAt = pass.now;
   const { actions, kept, timers, events, wakeAt } = pass;

@@ -26,6 +26,8 @@ export class Destinations {
 
   /** Takes room for the pod, or says what it lacks. */
   reserve(pod: Pod): "room" | "match" | undefined {
+    // Its owner has agreed to lose the volume, and no node can take the pod until the claim is cleared.
+    if (pod.safeToEvict && this.view.volumesOf(pod).some((volume) => volume.local)) return undefined;
     const others = this.nodes.filter((node) => node.name !== pod.node);
     const node = this.packing.find(pod, others);
     if (node) return void this.packing.place(pod, node);

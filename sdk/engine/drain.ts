@@ -64,8 +64,8 @@ function homeless({ pass, evictions, retirement }: Drain, pod: Pod): Hold | unde
 function move(drain: Drain, pod: Pod): Hold {
   const { pass, evictions, retirement } = drain;
   const { drain: settings } = pass.settings;
-  const held = (kind: "job" | "successor" | "evicting"): Hold => ({ kind, pod: idOf(pod) });
-  if (evictions.isLeaving(pod)) return refusalOf(pass, pod) ?? held("evicting");
+  const held = (kind: "job" | "successor"): Hold => ({ kind, pod: idOf(pod) });
+  if (evictions.isLeaving(pod)) return evictions.answerFor(pod);
 
   const blocker = blockerOf(pass.view, settings, pod);
   if (blocker?.kind === "twoBudgets") return blocker;
@@ -77,13 +77,6 @@ function move(drain: Drain, pod: Pod): Hold {
   if (objection) return evictions.knock(pod, retirement.startedAt) ?? blocker ?? objection;
   const grace = drain.capped && graceOf(drain, pod) < pod.gracePeriod ? graceOf(drain, pod) : undefined;
   return homeless(drain, pod) ?? evictions.evict(pod, grace);
-}
-
-/** Keeps a webhook's last answer in view while the request is repeated. */
-function refusalOf(pass: Pass, pod: Pod): Hold | undefined {
-  const outcome = pass.outcome("evict", pod.uid);
-  const reply = outcome?.state === "running" ? outcome.before : undefined;
-  return reply?.kind === "refused" ? { kind: "refused", pod: idOf(pod), message: reply.message } : undefined;
 }
 
 function remove({ pass, node }: Drain, pod: Pod, gracePeriod: number): Hold {

@@ -1,6 +1,7 @@
 /** Decides, pod by pod, who may leave now. One instance serves all of a decision's drains, as they share budgets. */
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { TaintKey } from "../spec/names.js";
+import type { Action } from "./actions.js";
 import { retryDelay } from "./agenda.js";
 import { budgetHold, neverOpens } from "./blockers.js";
 import { idOf, workloadOf } from "./cluster-view.js";
@@ -14,6 +15,8 @@ import type { Budget, Node, Pod } from "./world.js";
 const KNOCK_AFTER = 2 * MINUTE;
 const KNOCK_EVERY = 30 * SECOND;
 
+type Eviction = Extract<Action, { kind: "evict" }>;
+
 const isShunned = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
 
 export class Evictions {
@@ -24,19 +27,29 @@ export class Evictions {
   private places?: Destinations;
 
   constructor(private readonly pass: Pass) {
-    for (const outcome of pass.outcomes().values()) {
-      const { action } = outcome;
-      if (action.kind !== "evict") continue;
-      const known = pass.outcomes().get(`evict ${action.pod.uid}`);
-      const accepted = known?.state === "done" && (known.result as { kind: string }).kind === "evicted";
-      if (!accepted && outcome.state !== "running") continue;
-      const budget = action.budget && pass.view.budgets.get(action.budget.id);
-      const unseen = budget && (!accepted || budget.resourceVersion === action.budget?.resourceVersion);
-      if (unseen && !budget.disrupted.includes(action.pod.name)) this.spend(budget);
-      const pod = pass.view.pods.get(action.pod.uid);
-      if (unseen || (pod && isLive(pod))) pass.outcome("evict", action.pod.uid);
-      this.leaving.add(action.pod.uid);
+    for (const outcome of pass.outcomesOf("evict")) {
+      const accepted = outcome.state === "done" && outcome.result.kind === "evicted";
+      if (accepted || (outcome.state === "running" && !outcome.action.knock)) this.count(outcome.action, accepted);
     }
+  }
+
+  /** Counts an eviction, and has the runner remember it, until our view shows what it did to the pod and the budget. */
+  private count({ pod, budget: asItStood }: Eviction, accepted: boolean) {
+    const { view } = this.pass;
+    const budget = asItStood && view.budgets.get(asItStood.id);
+    const budgetLags = budget && (!accepted || budget.resourceVersion === asItStood.resourceVersion);
+    if (budgetLags && !budget.disrupted.includes(pod.name)) this.spent.set(idOf(budget), this.spentOf(budget) + 1);
+    this.leaving.add(pod.uid);
+    const seen = view.pods.get(pod.uid);
+    if (budgetLags || (seen && isLive(seen))) this.pass.outcome("evict", pod.uid);
+  }
+
+  private spentOf = (budget: Budget) => this.spent.get(idOf(budget)) ?? 0;
+
+  /** The API server lowers `allowed` at an eviction, and `healthy` follows only when the controller has seen it. */
+  private healthyIn(budget: Budget) {
+    const { healthy, desired, allowed, stale } = budget;
+    return stale ? healthy : Math.min(healthy, desired + Math.max(0, allowed - this.spentOf(budget)));
   }
 
   get destinations(): Destinations {
@@ -54,7 +67,7 @@ export class Evictions {
 
   isLeaving = (pod: Pod) => this.leaving.has(pod.uid);
 
-  isOpen = (budget: Budget) => !budget.stale && budget.allowed > (this.spent.get(idOf(budget)) ?? 0);
+  isOpen = (budget: Budget) => !budget.stale && budget.allowed > this.spentOf(budget);
 
   /** Why the pod's workload cannot spare it now. */
   objection(pod: Pod): Hold | undefined {
@@ -62,43 +75,53 @@ export class Evictions {
     const [budget] = this.pass.view.budgetsOf(pod);
     if (!budget)
       return this.isLastReady(pod) ? { kind: "lastReady", pod: idOf(pod), workload: workloadOf(pod) ?? "" } : undefined;
-    if (pod.ready) return this.isOpen(budget) ? undefined : budgetHold("budget", pod, budget);
+    if (pod.ready)
+      return this.isOpen(budget)
+        ? undefined
+        : budgetHold("budget", pod, { ...budget, healthy: this.healthyIn(budget) });
     const spare =
       budget.evictsUnhealthy || (budget.desired > 0 && budget.healthy >= budget.desired) || this.isOpen(budget);
     return spare ? undefined : budgetHold("unhealthy", pod, budget);
   }
 
   /** Asks for the eviction, and again after a refusal. */
-  evict(pod: Pod, gracePeriod?: number, leastDelay = 0): Hold {
-    const { pass } = this;
-    const [budget] = pass.view.budgetsOf(pod);
-    const action = {
-      kind: "evict",
-      pod,
-      gracePeriod,
-      budget: budget && pod.ready ? { id: idOf(budget), resourceVersion: budget.resourceVersion } : undefined,
-    } as const;
-    const last = pass.outcome("evict", pod.uid);
-    const reply = pass.perform(pod.uid, action, Math.max(retryDelay((last?.tries ?? 0) + 1), leastDelay))?.result;
-    if (pass.actions.has(`evict ${pod.uid}`)) {
-      this.leaving.add(pod.uid);
-      if (budget && pod.ready) this.spend(budget);
-    }
-    return reply?.kind === "refused"
+  evict(pod: Pod, gracePeriod?: number): Hold {
+    this.ask(pod, { gracePeriod });
+    return this.answerFor(pod);
+  }
+
+  /** Asks although the budget shows no room. The API server still decides, and only a webhook's answer is news. */
+  knock(pod: Pod, since: number): Hold | undefined {
+    const [budget] = this.pass.view.budgetsOf(pod);
+    if (!budget || !(neverOpens(budget) || this.pass.reached(since + KNOCK_AFTER))) return undefined;
+    this.ask(pod, { knock: true });
+    return this.lastReply(pod)?.kind === "refused" ? this.answerFor(pod) : undefined;
+  }
+
+  /** A refusal stays in view while the request is repeated. */
+  answerFor(pod: Pod): Hold {
+    const reply = this.lastReply(pod);
+    return reply && "message" in reply
       ? { kind: "refused", pod: idOf(pod), message: reply.message }
       : { kind: "evicting", pod: idOf(pod) };
   }
 
-  /** Asks although the budget shows no room. The API server still decides. */
-  knock(pod: Pod, since: number): Hold | undefined {
-    const [budget] = this.pass.view.budgetsOf(pod);
-    if (!budget || !(neverOpens(budget) || this.pass.reached(since + KNOCK_AFTER))) return undefined;
-    const hold = this.evict(pod, undefined, KNOCK_EVERY);
-    return hold.kind === "refused" ? hold : undefined;
+  private lastReply(pod: Pod) {
+    const outcome = this.pass.outcome("evict", pod.uid);
+    return outcome?.state === "done" ? outcome.result : outcome?.state === "running" ? outcome.before : undefined;
   }
 
-  private spend(budget: Budget) {
-    this.spent.set(idOf(budget), (this.spent.get(idOf(budget)) ?? 0) + 1);
+  private ask(pod: Pod, how: Pick<Eviction, "gracePeriod" | "knock">) {
+    const { pass } = this;
+    const [budget] = pod.ready ? pass.view.budgetsOf(pod) : [];
+    const asItStands = budget && { id: idOf(budget), resourceVersion: budget.resourceVersion };
+    const action: Eviction = { kind: "evict", pod, budget: asItStands, ...how };
+    const last = pass.outcome("evict", pod.uid);
+    // Refused knocks must not delay the eviction once the budget has opened.
+    const knocked = last?.action.kind === "evict" && last.action.knock;
+    const delay = how.knock ? KNOCK_EVERY : knocked ? 0 : retryDelay((last?.tries ?? 0) + 1);
+    pass.perform(pod.uid, action, delay);
+    if (!how.knock && pass.actions.has(`evict ${pod.uid}`)) this.count(action, false);
   }
 
   /** It alone serves, while another pod of its workload is leaving or starting. */

@@ -31,9 +31,10 @@ function awaitNode(pass: Pass, member: Made, launch: Launch) {
 
   const deadline = launch.runningAt === undefined ? undefined : launch.runningAt + settings.health.joinTimeout;
   const wait = { kind: "joining", machine: member.name, lack, since: launch.askedAt, deadline } as const;
-  // A node that keeps flapping is never stable, and must not put off its deadline for ever.
-  const grace = lack.kind === "stable" ? settings.health.stableFor : 0;
-  if (deadline === undefined || !pass.reached(deadline + grace)) return pass.wait(wait);
+  if (deadline === undefined) return pass.wait(wait);
+  // A healthy node gets one whole stable period in this runner's sight, and no more, since it may flap for ever.
+  const due = lack.kind === "stable" ? Math.max(deadline, pass.presentSince()) + settings.health.stableFor : deadline;
+  if (!pass.reached(due)) return pass.wait(wait);
   const outage = outageIn(pass, member.zone);
   if (outage) return pass.wait(outage, "stuck");
 

@@ -13,7 +13,10 @@ import type { Failure } from "./world.js";
 
 /** After this many unclear answers we stop asking, give the last request time to land, and look for the machine. */
 const UNCLEAR_TRIES = 6;
-const TIME_TO_LAND = 2 * MINUTE;
+/** A request that a cloud has accepted shows as a machine within seconds. */
+const TIME_TO_LAND = MINUTE;
+/** The join timeout starts only once the cloud has started the machine. */
+const TIME_TO_PROVISION = 5 * MINUTE;
 
 /** Rounds of machines that never joined, after which the pool stops buying for a while. */
 export const BREAKER = { rounds: 3, rest: HOUR };
@@ -48,12 +51,16 @@ function start(pass: Pass, zone: string, revision: string, template: Template, c
 }
 
 function ask(pass: Pass, { name, zone, revision }: Launch, requestId: string, template: Template) {
-  const { joinTimeout } = pass.settings.health;
+  const { joinTimeout, reclaimAfter } = pass.settings.health;
   // A flex-start machine may queue for two hours before it boots.
-  const tokenLife = joinTimeout + (template.nodeConfig.flexStart ? 2 * HOUR : 0);
+  const tokenLife = (template.nodeConfig.flexStart ? 2 * HOUR : TIME_TO_PROVISION) + joinTimeout + reclaimAfter;
   const request = { name, requestId, zone, revision, template, tokenLife, ...registration(pass, revision, template) };
   return pass.perform(name, { kind: "createMachine", ...request });
 }
+
+/** The record must name the machine until this is true, or a runner's death would leave the token working. */
+export const revokeToken = (pass: Pass, { name }: { name: string }) =>
+  Boolean(pass.perform(name, { kind: "revokeToken", machine: name }));
 
 /** Starts up to `count` machines, and says why if the zone's machines cannot be had. */
 export function launch(pass: Pass, zone: string, revision: string, count: number) {
@@ -84,16 +91,38 @@ function awaitCapacity(pass: Pass, zone: string, missing: number, backoffs: Back
   pass.wait({ kind: "capacity", zone, missing, since, refusals }, urgency);
 }
 
-/** The failure that ends this request, once it is certain that no machine will come of it. */
-function settle(pass: Pass, launch: Launch, requestId: string, template: Template): Failure | undefined {
+/** Whether the machine does not exist, although the last request has had until `landedAt` to take effect. */
+function isAbsent(pass: Pass, { name, zone }: Launch, landedAt: number): boolean {
+  const look = (when: string) => pass.perform(`${name} ${when}`, { kind: "findMachine", name, zone });
+  const found = look(pass.reached(landedAt) ? "finally" : "first");
+  return pass.now >= landedAt && found !== undefined && !found.result;
+}
+
+/**
+ * How the request has ended, once it is certain that no machine will come of it. Repeating a request is the quickest
+ * way to learn its outcome, but may buy the machine, so one that is no longer wanted is only looked for.
+ */
+function settle(
+  pass: Pass,
+  launch: Launch,
+  requestId: string,
+  template: Template,
+  wanted: boolean,
+): Failure | "withdrawn" | undefined {
   const outcome = pass.outcome("createMachine", launch.name);
   if (outcome?.state === "failed" && outcome.failure) {
-    if (outcome.failure.kind !== "transient" && outcome.failure.kind !== "unknown") return outcome.failure;
-    if (outcome.tries >= UNCLEAR_TRIES) {
-      const { name, zone } = launch;
-      const found = pass.reached(outcome.at + TIME_TO_LAND) && pass.perform(name, { kind: "findMachine", name, zone });
-      return found && !found.result ? { ...outcome.failure, scope: "zone" } : undefined;
+    const { failure, tries, at } = outcome;
+    if (failure.kind !== "transient" && failure.kind !== "unknown") {
+      // The refusal of a repeat says nothing of the first request, which may be an earlier runner's.
+      const repeated = tries > 1 || launch.askedAt < pass.presentSince();
+      const landedAt = failure.kind === "denied" ? at + TIME_TO_LAND : at;
+      return !repeated || isAbsent(pass, launch, landedAt) ? failure : undefined;
     }
+    if (tries >= UNCLEAR_TRIES)
+      return isAbsent(pass, launch, at + TIME_TO_LAND) ? { ...failure, scope: "zone" } : undefined;
+  }
+  if (!wanted && (!outcome || outcome.state === "failed")) {
+    return isAbsent(pass, launch, (outcome?.at ?? pass.presentSince()) + TIME_TO_LAND) ? "withdrawn" : undefined;
   }
   const machine = ask(pass, launch, requestId, template)?.result;
   if (machine) launch.made = { id: machine.id, providerId: machine.providerId };
@@ -108,23 +137,24 @@ export function followRequest(pass: Pass, member: Member, launch: Launch, wanted
   if (!request || !template) return void (member.launch = undefined);
   const chosen = applyChoice(template, request.choice);
   const config = chosen.nodeConfig;
-  const choices = choicesIn(pass, zone, template);
+  const choices = wanted ? choicesIn(pass, zone, template) : [];
 
-  const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen);
+  const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen, wanted);
   if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
   if (launch.made) return void (record.backoffs = withSuccess(record.backoffs, zone, config, launch.askedAt));
-  if (!failure || !choices) {
+  if (!failure || !choices || !revokeToken(pass, launch)) {
     return pass.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
   }
+
+  member.launch = undefined;
+  if (failure === "withdrawn") return;
 
   const { rule, rank } = request.choice;
   const before = backoffFor(record.backoffs, zone, config);
   record.backoffs = withRefusal(record.backoffs, { zone, config, rule, failure }, pass.now);
   if (!before) pass.tell({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });
-  member.launch = undefined;
-  pass.perform(launch.name, { kind: "revokeToken", machine: launch.name });
 
   const below = choices.filter((it) => it.rule > rule || (it.rule === rule && it.rank > rank));
-  const next = wanted && firstOpen(pass, zone, template, below);
+  const next = firstOpen(pass, zone, template, below);
   if (next) start(pass, zone, revision, template, next);
 }

@@ -73,6 +73,17 @@ export function registration(pass: Pass, revision: string, template: Template) {
   return { labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))), taints: pass.settings.taints };
 }
 
+/** A node that has not joined cannot say which of its marks are ours, so the record does while there are launches. */
+export function recordRegistered({ record, settings }: Pass) {
+  const { labels = [], taints = [] } = record.registered ?? {};
+  const lasting = settings.taints.filter((taint) => !isStartupTaint(taint));
+  const registered = {
+    labels: [...new Set([...labels, ...Object.keys(settings.labels)])],
+    taints: [...new Set([...taints, ...lasting.map(taintId)])],
+  };
+  record.registered = record.launches.length ? registered : undefined;
+}
+
 /** `claimed` entries are ours whoever set them. `wished` ones are ours only if nobody else had. */
 function mapChanges(current: Labels, owned: string[], claimed: Labels, wished: Labels) {
   const isFree = (key: string) => owned.includes(key) || labelOf(current, key) === undefined;
@@ -101,6 +112,10 @@ function isSafeToAdd(pass: Pass, node: Node, taint: Taint) {
 
 function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodePatch | undefined {
   const had = marksOn(node);
+  if (member.launch?.request) {
+    had.labels.push(...(pass.record.registered?.labels ?? []));
+    had.taints.push(...(pass.record.registered?.taints ?? []));
+  }
   const labels = mapChanges(
     node.labels,
     had.labels,

@@ -4,15 +4,18 @@ import { blockersOn } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import { Destinations } from "./destinations.js";
 import { healthyWorkloads, takeBaseline } from "./gates.js";
-import { countOf } from "./members.js";
+import { countOf, isUsable, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isServing, tenantsOf } from "./pods.js";
 import type { Hold } from "./reasons.js";
 import type { Rollout } from "./record.js";
 import type { Sizes } from "./sizes.js";
+import { awaitingIn, outdatedIn } from "./strategies/strategy.js";
 import { isWindowOpen } from "./windows.js";
 
 const MEASURE_EVERY = 30 * SECOND;
+/** A budget can look shut for good in the moment between a pod and its successor. */
+const BLOCKED_FOR = 10 * SECOND;
 
 /** Blue-green needs quota for all of green. A surge needs one free slot, and waits for quota like any launch. */
 function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
@@ -36,29 +39,46 @@ function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
   return verdicts.every(Boolean);
 }
 
-function isUnblocked(pass: Pass, rollout: Rollout): boolean {
-  const { drain } = pass.settings;
-  const blocked = pass.members
-    .map((member) => ({ member, holds: pass.isOutdated(member) ? blockersOn(pass.view, drain, member.node) : [] }))
+const blockersOf = (pass: Pass, { node }: Member) => blockersOn(pass.view, pass.settings.drain, node);
+
+/** Does for these members' known blockers what `drain.onTimeout` would do later. False if the rollout must wait. */
+function passBlockers(pass: Pass, rollout: Rollout, members: Member[]): boolean {
+  const { onTimeout } = pass.settings.drain;
+  const blocked = members
+    .map((member) => ({ name: member.name, holds: blockersOf(pass, member) }))
     .filter(({ holds }) => holds.length);
   // The days that autoscaled blue-green waits are there for such pods to end.
-  if (!blocked.length || drain.onTimeout === "force" || rollout.strategy === "autoscaled blue-green") return true;
-  if (drain.onTimeout === "pause") pass.wait({ kind: "blocked", holds: blocked.flatMap((it) => it.holds) }, "stuck");
-  else
-    rollout.skipped = blocked.map(({ member, holds }) => ({
-      name: member.name,
-      reason: { kind: "blocked", holds: holds.slice(0, 3) },
-    }));
-  return drain.onTimeout === "skip";
+  if (!blocked.length || onTimeout === "force" || rollout.strategy === "autoscaled blue-green") return true;
+  if (onTimeout === "pause") {
+    pass.wait({ kind: "blocked", holds: blocked.flatMap((it) => it.holds) }, "stuck");
+    return false;
+  }
+  for (const { name, holds } of blocked)
+    rollout.skipped.push({ name, reason: { kind: "blocked", holds: holds.slice(0, 3) } });
+  return true;
+}
+
+/** Whether every node that a running surge has left in the zone is known not to drain, so that nothing is bought. */
+export function onlyBlockedLeft(pass: Pass, rollout: Rollout, zone: string): boolean {
+  const left = awaitingIn(pass, rollout, zone);
+  if (pass.settings.drain.onTimeout === "force" || !left.length) return false;
+  if (!left.every((member) => isUsable(member) && blockersOf(pass, member).length)) return false;
+  if (!pass.lasted(`blocked ${zone}`, BLOCKED_FOR)) {
+    pass.wait({ kind: "blocked", holds: left.flatMap((member) => blockersOf(pass, member)) });
+  } else if (passBlockers(pass, rollout, left)) pass.reached(pass.now + 1);
+  return true;
 }
 
 export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
   if (rollout.begun || rollout.strategy === "short-lived") return true;
   if (pass.record.halt || !isWindowOpen(pass)) return false;
-  if (!isUnblocked(pass, rollout) || !hasHeadroom(pass, rollout, sizes) || !takeBaseline(pass, rollout)) return false;
-  const holds = pass.members.flatMap((it) =>
-    pass.isOutdated(it) ? blockersOn(pass.view, pass.settings.drain, it.node) : [],
-  );
+  if (
+    !passBlockers(pass, rollout, awaitingIn(pass, rollout)) ||
+    !hasHeadroom(pass, rollout, sizes) ||
+    !takeBaseline(pass, rollout)
+  )
+    return false;
+  const holds = outdatedIn(pass).flatMap((member) => blockersOf(pass, member));
   if (holds.length) pass.tell({ kind: "foreseen", holds });
   Object.assign(rollout, { begun: true, startedAt: pass.now, watched: healthyWorkloads(pass) });
   return true;
@@ -67,8 +87,7 @@ export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
 /** Deleting a pool whose budgeted pods have nowhere to go would take them down as far as it could, and then hang. */
 export function mayDelete(pass: Pass): boolean {
   const { view, members, settings } = pass;
-  if (pass.spec.deleting === "teardown" || settings.drain.onTimeout === "force" || members.some((it) => it.retirement))
-    return true;
+  if (pass.spec.deleting === "teardown" || settings.drain.onTimeout === "force") return true;
   const own = new Set(members.map((member) => member.node));
   const destinations = new Destinations(
     view,

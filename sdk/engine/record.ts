@@ -115,6 +115,8 @@ export interface PoolRecord {
   /** The size that each zone's budget is measured from. It shrinks only once the new capacity is there. */
   sizes: Record<string, number>;
   launches: Launch[];
+  /** The label keys and taints that the launches' nodes may register with, and that the pool may since have dropped. */
+  registered?: { labels: string[]; taints: string[] };
   retirements: Retirement[];
   backoffs: Backoff[];
   /** Rounds of machines in a row that never joined. */

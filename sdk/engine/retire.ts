@@ -5,6 +5,7 @@ import { idOf } from "./cluster-view.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { awaitsCanary, readyCounts } from "./gates.js";
+import { revokeToken } from "./launch.js";
 import type { Wishes } from "./marks.js";
 import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
@@ -32,7 +33,6 @@ export function retire(pass: Pass, member: Member, cause: Cause, stage: Retireme
     stage: gone ? "deleting" : stage,
     ready: cause === "upgrade" && !pass.record.rollout?.verified ? readyCounts(pass, node) : undefined,
   };
-  if (launch) pass.perform(name, { kind: "revokeToken", machine: name });
   member.launch = undefined;
 }
 
@@ -140,6 +140,7 @@ function isReadyToGo(pass: Pass, evictions: Evictions, member: Member, node: Nod
 
 function remove(pass: Pass, member: Member, retirement: Retirement) {
   const { machine, node, name } = member;
+  const revoked = revokeToken(pass, member);
   if (machine) {
     pass.perform(machine.id, { kind: "deleteMachine", machine });
     return pass.wait({ kind: "deleting", machine: name });
@@ -150,6 +151,7 @@ function remove(pass: Pass, member: Member, retirement: Retirement) {
     for (const pod of stranded) pass.perform(`stranded ${idOf(pod)}`, { kind: "deletePod", pod, gracePeriod: 0 });
     if (!pass.perform(node.uid, { kind: "deleteNode", node })) return;
   }
+  if (!revoked) return;
   member.retirement = undefined;
   pass.tell({ kind: "retired", machine: name, cause: retirement.cause });
 }

@@ -8,7 +8,7 @@ const markedAt = ({ node }: Member) => node?.taints.find((taint) => taint.key ==
 const ROWS = [
   ["marked by the autoscaler", (member) => markedAt(member) !== undefined],
   ["marked for removal", ({ node }) => node?.annotations[Annotation.delete] === "true"],
-  ["never became a node", ({ node }) => !node],
+  ["never became a node", ({ node, launch }) => !node || Boolean(launch?.request)],
   ["unreachable", ({ node }) => node?.ready === "Unknown"],
   ["not ready", ({ node }) => node?.ready === "False"],
   ["cordoned", ({ node }) => Boolean(node?.unschedulable)],

@@ -73,12 +73,13 @@ export function failGate(pass: Pass, evidence: Evidence) {
   spareAll(pass);
 }
 
-function tryAgain({ record }: Pass) {
+function tryAgain({ record, now }: Pass) {
   if (record.halt?.by !== "operator") record.halt = undefined;
   if (record.rolledBack?.by !== "operator" && record.phase !== "RollingBack") record.rolledBack = undefined;
   if (record.rollout) record.rollout.skipped = [];
   record.joinFailures = undefined;
   record.backoffs = record.backoffs.filter(({ failure }) => failure.kind !== "invalid" && failure.kind !== "denied");
+  for (const backoff of record.backoffs) backoff.until = Math.min(backoff.until, now);
 }
 
 const EFFECTS: Record<Verb, (pass: Pass) => void> = {

@@ -29,6 +29,10 @@ export const outdatedIn = (pass: Pass, zone?: string) =>
 
 export const isSkipped = (rollout: Rollout, { name }: Member) => rollout.skipped.some((it) => it.name === name);
 
+/** The outdated members whose turn is still to come. */
+export const awaitingIn = (pass: Pass, rollout: Rollout, zone?: string) =>
+  outdatedIn(pass, zone).filter((member) => !member.retirement && !isSkipped(rollout, member));
+
 /** Nodes that serve least go first, and those that look undrainable last. */
 export function replacementOrder({ pass, rollout }: Step, members: Member[]): Member[] {
   const ranked = scaleDownOrder(members.filter((it) => !it.retirement && !isSkipped(rollout, it))).map(

@@ -1,6 +1,7 @@
 /** Replaces nodes in a rolling window, one zone at a time. A rollback is the same roll toward the old revision. */
 import { standStill } from "../arbiter.js";
 import type { Member } from "../members.js";
+import { onlyBlockedLeft } from "../preflight.js";
 import { isWindowOpen } from "../windows.js";
 import { isSkipped, outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
 
@@ -29,7 +30,8 @@ export const surge: Strategy = (step) => {
     propose(zone) {
       const old = outdatedIn(pass, zone);
       const canary = rollout.proven ? undefined : Math.max(extra, 1);
-      if (zone !== active || failing) return { ...standStill(old), canary };
+      if (zone !== active || failing || (!back && !paused && onlyBlockedLeft(pass, rollout, zone)))
+        return { ...standStill(old), canary };
       // A paused surge starts nothing, and still retires the old nodes whose replacements it has bought.
       return {
         old,
