@@ -56,7 +56,8 @@ function outputsOf(doc: PoolDoc | undefined, all: Node[]) {
 async function driftOf(cluster: Cluster, olds: PoolProps): Promise<string | undefined> {
   const [stored, all] = await Promise.all([cluster.pools.get(olds.name), cluster.nodes()]);
   const doc = asPool(stored);
-  if (!doc?.status || !isCurrent(doc)) return "The cluster has not taken up its settings";
+  if (!doc) return "Its custom resource has gone. An update writes it again, and takes the machines back";
+  if (!doc.status || !isCurrent(doc)) return "No runner has taken up its latest settings";
   const { spec } = split(given(olds), poolSchema.parse(given(olds)));
   if (
     doc.spec.incarnation !== olds.incarnation ||
