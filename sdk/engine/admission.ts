@@ -1,5 +1,6 @@
 /** The rest of the way in: from a machine that exists to a node that counts. */
 import { shapeOf } from "../spec/catalogue.js";
+import { MINUTE } from "../spec/duration.js";
 import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../spec/names.js";
 import { type Taint, taintId } from "../spec/node-config.js";
 import { applyChoice, gpusOf } from "./choices.js";
@@ -14,6 +15,8 @@ import type { Launch } from "./record.js";
 import type { DaemonSet, Node } from "./world.js";
 
 const BOOT_TIMES_KEPT = 10;
+/** A Node that is older than its machine shows the previous machine as Ready, until Kubernetes misses its kubelet. */
+const STALE_READY = MINUTE;
 
 /** Taints that others put on a node for good. Any other that the pool did not ask for means "not ready yet". */
 const LASTING = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, "cloud.google.com/gke-", `${GROUP}/`];
@@ -32,7 +35,8 @@ function isAwaited(pass: Pass, daemonSet: DaemonSet, node: Node) {
 function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Launch): Lack | undefined {
   if (machine.state === "queued") return { kind: "capacity" };
   if (!node) return { kind: "node" };
-  if (node.ready !== "True") return { kind: "ready" };
+  const inherited = !request && node.createdAt < machine.createdAt;
+  if (node.ready !== "True" || (inherited && !pass.reached(machine.createdAt + STALE_READY))) return { kind: "ready" };
 
   const template = pass.template(revision);
   if (template && releaseOf(node.version) !== releaseOf(template.version)) {

@@ -42,9 +42,13 @@ export async function execute(means: Means, action: Action): Promise<unknown> {
     }
     case "findMachine":
       return inventory.put(await machines.get(action));
-    case "deleteMachine":
+    case "deleteMachine": {
       await machines.delete(action.machine);
-      return inventory.remove(action.machine);
+      // Another machine may have taken the name, and with it the Node that would be deleted next.
+      const successor = await machines.get(action.machine);
+      inventory.remove(action.machine);
+      return void inventory.put(successor);
+    }
     case "revokeToken":
       return cluster.revokeJoinToken(action.machine);
     case "listShapes":

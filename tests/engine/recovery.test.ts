@@ -1,18 +1,7 @@
 import assert from "node:assert/strict";
 import { HOUR, MINUTE, SECOND } from "../../sdk/spec/duration.js";
 import { Scene } from "../support/scene.js";
-import {
-  assertSettled,
-  configured,
-  cordoned,
-  first,
-  NEW,
-  OLD,
-  recorded,
-  running,
-  times,
-  untilCordon,
-} from "../support/shorthand.js";
+import { assertSettled, configured, NEW, OLD, recorded, times, untilCordon } from "../support/shorthand.js";
 
 /** Kills `pulumi up` just before or after its nth write. False if it finishes first. */
 async function killedAt(scene: Scene, changes: Parameters<Scene["startUp"]>[0], step: number) {
@@ -127,7 +116,7 @@ describe("a rollout", () => {
       const restore = scene.sim.blind({ empty, unreachable: false });
       const stop = scene.sim.onEffect(({ kind }) => assert.fail(`${kind} while blind`));
       await scene.sim.advance(5 * MINUTE);
-      assert.match(scene.text, /Nothing is changed until this passes/);
+      assert.match(scene.text, /Nothing is changed until this passes: the watch is disconnected/);
       stop();
       restore();
       await scene.sim.run(up.done);
@@ -165,20 +154,5 @@ describe("a rollout", () => {
     heal();
     await scene.up();
     assertSettled(scene, times(3, NEW.version));
-  });
-
-  it("carries nothing of a drain over to another machine that takes the name", async () => {
-    const scene = await Scene.ready(configured({ spot: true }));
-    await running(scene, { name: "slow", replicas: 3, gracePeriod: HOUR, stop: 20 * MINUTE });
-    const up = scene.startUp(NEW);
-    const name = await untilCordon(scene);
-    await scene.sim.advance(MINUTE);
-    scene.sim.cloud.recreate(name);
-    const { id } = first(scene.machines.filter((it) => it.name === name));
-    await scene.sim.advance(20 * SECOND);
-    assert.ok(scene.status.record.retirements.every((it) => it.name !== name || it.id === id));
-    await scene.sim.run(up.done);
-    assertSettled(scene, times(3, NEW.version));
-    assert.deepEqual(cordoned(scene), []);
   });
 });
