@@ -2,6 +2,7 @@
 import type { z } from "zod";
 import { messageOf, UserError } from "../spec/errors.js";
 import { problemsOf } from "../spec/parse.js";
+import { connection } from "../spec/pool.js";
 
 /** What Pulumi puts in place of a value that is not known during a preview. */
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -20,16 +21,14 @@ export function inputOf<Input>(props: Props<Input>, outputs: readonly string[] =
 /** Pulumi would quote the value of a failure's `property`, whole and secret or not, so the field is in the reason. */
 export const failure = (field: string, message: string) => ({ property: "", reason: `${field} ${message}` });
 
-/** Faults of the values that are known. */
-export function checkInput(schema: z.ZodType, input: unknown) {
-  // A value of the wrong type keeps zod from running the rules that compare it with others. None reads `kubeconfig`.
-  const masked: unknown = JSON.parse(JSON.stringify(input), (key, it) =>
-    it === UNKNOWN && key !== "kubeconfig" ? null : it,
-  );
+/** Faults of the values that are known. Pulumi checks again once all are, before anything changes. */
+export function checkInput(schema: z.ZodType, input: object) {
+  // No rule compares these with other fields, and they are what a first preview most often lacks.
+  const rulesCanTell = !hasUnknowns(Object.entries(input).filter(([field]) => !(field in connection)));
   const valueAt = (path: PropertyKey[]) =>
     path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
-  return problemsOf(schema, masked)
-    .filter(({ path }) => !hasUnknowns(valueAt(path)))
+  return problemsOf(schema, input)
+    .filter(({ path, byRule }) => (rulesCanTell || !byRule) && !hasUnknowns(valueAt(path)))
     .map(({ field, message }) => failure(field, message));
 }
 

@@ -6,6 +6,8 @@ export interface Problem {
   field: string;
   path: PropertyKey[];
   message: string;
+  /** Found by a rule of ours, which may have read other fields too. */
+  byRule: boolean;
 }
 
 /** Any string can be a secret that Pulumi has unwrapped, so only those of fields that name no secret are quoted. */
@@ -48,7 +50,12 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 /** Every fault of the input, each with its field. */
 export function problemsOf(schema: z.ZodType, input: unknown): Problem[] {
   return (schema.safeParse(input, { error: explain }).error?.issues ?? []).flatMap((issue) => {
-    const problem = (path: PropertyKey[], message: string) => ({ field: fieldOf(path), path, message });
+    const problem = (path: PropertyKey[], message: string) => ({
+      field: fieldOf(path),
+      path,
+      message,
+      byRule: issue.code === "custom",
+    });
     if (issue.code === "unrecognized_keys") {
       return issue.keys.map((key) => problem([...issue.path, key], "is not a known field: check its spelling"));
     }
