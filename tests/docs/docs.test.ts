@@ -19,7 +19,7 @@ describe("the manual", () => {
         ),
       ),
     );
-    const options = {
+    const options: ts.CompilerOptions = {
       strict: true,
       skipLibCheck: true,
       module: ts.ModuleKind.NodeNext,
