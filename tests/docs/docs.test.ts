@@ -12,7 +12,7 @@ const pages = [".", "docs"]
 
 describe("the manual", () => {
   it("has only TypeScript that type-checks against the built package", () => {
-    const blocks = new Map(
+    const blocks = new Map<string, string>(
       pages.flatMap(({ path, text }) =>
         [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(
           ([, code = ""], index) => [`${path}.${index}.ts`, code] as const,
