@@ -68,6 +68,9 @@ export class Agenda {
   /** An action has failed, and will be tried again. */
   retrying = false;
 
+  /** Work waits for a slot, which may come free within this very decision. */
+  queued = false;
+
   /** Since when every decision has named this key. */
   since(key: string): number {
     const since = this.memory.timers.get(key) ?? this.now;

@@ -5,7 +5,7 @@ import { launch } from "./launch.js";
 import { countOf, isMade, isStanding, isUsable, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
-import { isServing, tenantsOf } from "./pods.js";
+import { isOccupied, isServing, tenantsOf } from "./pods.js";
 import type { Cause } from "./record.js";
 import { retire, spare } from "./retire.js";
 import { scaleDownOrder } from "./scale-down.js";
@@ -46,6 +46,7 @@ function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
     cause,
     usable: countOf(pass.inZone(member.zone), isUsable),
     floor,
+    drained: Boolean(member.node?.unschedulable) && !isOccupied(pass.view, member.node),
   });
 }
 
@@ -73,6 +74,7 @@ function shrink(pass: Pass, evictions: Evictions, candidates: Member[], excess: 
   const { maxParallel } = pass.settings.upgradeSettings;
   const teardown = pass.spec.deleting === "teardown";
   let slots = Math.min(excess, teardown ? Infinity : maxParallel - countOf(pass.members, (it) => it.retirement));
+  pass.queued ||= slots < excess;
   const stranded: string[] = [];
   for (const { member } of scaleDownOrder(candidates)) {
     if (slots <= 0) return;

@@ -1,4 +1,5 @@
 /** What can be known to stop a drain before it starts. */
+import { SECOND } from "../spec/duration.js";
 import type { PoolSpec } from "../spec/stored.js";
 import { type ClusterView, idOf } from "./cluster-view.js";
 import { isLive, tenantsOf } from "./pods.js";
@@ -6,6 +7,9 @@ import type { Hold } from "./reasons.js";
 import type { Budget, Node, Pod } from "./world.js";
 
 type Drain = PoolSpec["settings"]["drain"];
+
+/** A budget can look shut for good in the moment between a pod and its successor. */
+export const BLOCKED_FOR = 10 * SECOND;
 
 /** It would refuse even if every pod that it covers were healthy. */
 export const neverOpens = ({ stale, expected, desired }: Budget) => !stale && expected > 0 && desired >= expected;

@@ -32,7 +32,7 @@ export interface Decision {
   events: Happening[];
   waits: Wait[];
   state: State;
-  /** Machines replaced in a rollout, and otherwise nodes that the pool has of those that it should. */
+  /** Machines replaced in a rollout, machines left in a deletion, and otherwise nodes that the pool has of those that it should. */
   done: number;
   total: number;
   nodes: string[];
@@ -72,14 +72,15 @@ function stateOf(pass: Pass): State {
   ];
   if (has("working") || pass.retrying || started.some(({ kind }) => kind !== "probe")) return "working";
   if (has("stuck")) return "stuck";
-  if (record.launches.length || record.retirements.length) return "working";
+  if (record.launches.length || record.retirements.length || pass.queued) return "working";
   if (record.halt ?? (record.phase === "RolledBack" || undefined)) return "halted";
-  if (has("resting")) return "resting";
+  if (has("resting")) return record.rolledBack ? "halted" : "resting";
   return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
 }
 
 function progressOf(pass: Pass, sizes: Sizes) {
   const { rollout } = pass.record;
+  if (pass.spec.deleting) return { done: countOf(pass.members, (it) => it.machine), total: 0 };
   if (!rollout)
     return { done: countOf(pass.members, isStanding), total: Object.values(sizes).reduce((a, b) => a + b, 0) };
   return { done: Math.max(0, rollout.total - outdatedIn(pass).length), total: rollout.total };

@@ -2,6 +2,7 @@ import { Label } from "../spec/names.js";
 import { type ClusterView, UNBOUND } from "./cluster-view.js";
 import { type Misfit, Packing } from "./fit.js";
 import { isLive } from "./pods.js";
+import type { Shortage } from "./reasons.js";
 import type { Node, Pod } from "./world.js";
 
 /** These depend on where other pods stand, which the drain itself is changing, or we cannot judge them. */
@@ -25,10 +26,11 @@ export class Destinations {
   }
 
   /** Takes room for the pod, or says what it lacks. */
-  reserve(pod: Pod): "room" | "match" | undefined {
+  reserve(pod: Pod): Shortage | undefined {
     // Its owner has agreed to lose the volume, and no node can take the pod until the claim is cleared.
     if (pod.safeToEvict && this.view.volumesOf(pod).some((volume) => volume.local)) return undefined;
     const others = this.nodes.filter((node) => node.name !== pod.node);
+    if (!others.length) return "node";
     const node = this.packing.find(pod, others);
     if (node) return void this.packing.place(pod, node);
     const misfits = others.map((it) => this.packing.misfit(pod, it));

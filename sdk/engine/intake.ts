@@ -60,7 +60,9 @@ export function intake(pass: Pass) {
     if (machine && member.launch && !member.launch.request) {
       member.launch.made = { id: machine.id, providerId: machine.providerId };
     }
-    if (member.launch && !member.launch.made) followRequest(pass, member, member.launch, isWanted(member));
+    if (member.launch && !member.launch.made) {
+      followRequest(pass, member, member.launch, isWanted(member) && pass.settings.nodeLocations.includes(zone));
+    }
 
     const { launch } = member;
     if (machine ? machine.state === "stopped" : launch?.made) retire(pass, member, "lost");

@@ -21,3 +21,5 @@ export const isStarting = (pod: Pod) => !pod.ready && isLive(pod);
 /** The pods that must leave before the node can go, those already leaving included. */
 export const tenantsOf = (view: ClusterView, node: Node | undefined): Pod[] =>
   node ? view.pods.by("node", node.name).filter((pod) => !isResident(pod) && !isFinished(pod)) : [];
+
+export const isOccupied = (view: ClusterView, node: Node | undefined) => tenantsOf(view, node).some(isLive);

@@ -1,6 +1,6 @@
 /** What is checked before a rollout buys its first machine, and before a pool is deleted. */
 import { SECOND } from "../spec/duration.js";
-import { blockersOn } from "./blockers.js";
+import { BLOCKED_FOR, blockersOn } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import { Destinations } from "./destinations.js";
 import { healthyWorkloads, takeBaseline } from "./gates.js";
@@ -8,14 +8,12 @@ import { countOf, isUsable, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isServing, tenantsOf } from "./pods.js";
 import type { Hold } from "./reasons.js";
-import type { Rollout } from "./record.js";
+import { hasBegun, type Rollout } from "./record.js";
 import type { Sizes } from "./sizes.js";
-import { awaitingIn, outdatedIn } from "./strategies/strategy.js";
+import { awaitingIn, countOutdated, outdatedIn } from "./strategies/strategy.js";
 import { isWindowOpen } from "./windows.js";
 
 const MEASURE_EVERY = 30 * SECOND;
-/** A budget can look shut for good in the moment between a pod and its successor. */
-const BLOCKED_FOR = 10 * SECOND;
 
 /** Blue-green needs quota for all of green. A surge needs one free slot, and waits for quota like any launch. */
 function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
@@ -33,7 +31,7 @@ function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
     const measured = pass.perform(zone, { kind: "measureHeadroom", zone, template }, MEASURE_EVERY);
     const needed = needsOneSlot ? 1 : reserved ? missingIn(zone) : zones.reduce((sum, it) => sum + missingIn(it), 0);
     if (!measured?.result || measured.result.count >= needed) return Boolean(measured);
-    pass.wait({ kind: "headroom", zone, needed, ...measured.result }, "stuck");
+    pass.wait({ kind: "headroom", zone, needed, strategy: rollout.strategy, ...measured.result }, "stuck");
     return false;
   });
   return verdicts.every(Boolean);
@@ -70,7 +68,7 @@ export function onlyBlockedLeft(pass: Pass, rollout: Rollout, zone: string): boo
 }
 
 export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
-  if (rollout.begun || rollout.strategy === "short-lived") return true;
+  if (hasBegun(rollout)) return true;
   if (pass.record.halt || !isWindowOpen(pass)) return false;
   if (
     !passBlockers(pass, rollout, awaitingIn(pass, rollout)) ||
@@ -80,7 +78,12 @@ export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
     return false;
   const holds = outdatedIn(pass).flatMap((member) => blockersOf(pass, member));
   if (holds.length) pass.tell({ kind: "foreseen", holds });
-  Object.assign(rollout, { begun: true, startedAt: pass.now, watched: healthyWorkloads(pass) });
+  Object.assign(rollout, {
+    begun: true,
+    startedAt: pass.now,
+    total: countOutdated(pass),
+    watched: healthyWorkloads(pass),
+  });
   return true;
 }
 

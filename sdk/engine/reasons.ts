@@ -3,6 +3,9 @@ import type { Verb } from "../spec/stored.js";
 import type { Cause, Phase, StrategyName } from "./record.js";
 import type { Failure } from "./world.js";
 
+/** What a pod lacks elsewhere: any node at all, one that it may use, or room on one. */
+export type Shortage = "node" | "match" | "room";
+
 /** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
 export type Hold = { pod: string } & (
   | { kind: "evicting" | "terminating" | "job" | "bare" | "successor" | "critical" }
@@ -10,7 +13,7 @@ export type Hold = { pod: string } & (
   | { kind: "twoBudgets"; budgets: string[] }
   | { kind: "localVolume"; volumes: string[] }
   | { kind: "lastReady"; workload: string }
-  | { kind: "nowhere"; lacks: "room" | "match" }
+  | { kind: "nowhere"; lacks: Shortage }
   | { kind: "refused"; message: string }
 );
 
@@ -40,7 +43,7 @@ export type Happening =
   | { kind: "launching"; machine: string; zone: string; machineType: string; spot: boolean; rule: number }
   | ({ kind: "launchRefused"; zone: string } & Refusal)
   | { kind: "admitted"; node: string }
-  | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number }
+  | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number; drained: boolean }
   | { kind: "retired"; machine: string; cause: Cause }
   | { kind: "foreseen"; holds: Hold[] }
   | { kind: "spared"; machine: string }
@@ -64,7 +67,7 @@ export type Wait =
   | { kind: "verifying"; workloads: string[] }
   | { kind: "suspect"; evidence: Evidence }
   | { kind: "capacity"; zone: string; missing: number; since: number; refusals: Refusal[] }
-  | { kind: "headroom"; zone: string; needed: number; count: number; limit: string }
+  | { kind: "headroom"; zone: string; needed: number; count: number; limit: string; strategy: StrategyName }
   | { kind: "breaker"; rounds: number; until: number }
   | { kind: "frozen"; zone: string; unreachable: number; of: number }
   | { kind: "floor"; zone: string; usable: number; floor: number }

@@ -89,6 +89,9 @@ export interface Rollout {
   soaked?: number;
 }
 
+/** A short-lived upgrade buys and evicts nothing, so it has nothing to check or wait for first. */
+export const hasBegun = ({ begun, strategy }: Rollout) => begun === true || strategy === "short-lived";
+
 export interface Backoff {
   /** What it covers. */
   key: string;

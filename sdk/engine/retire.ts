@@ -1,6 +1,7 @@
 /** The one way out: cordon, drain, await volumes, delete the machine, confirm, delete the Node. */
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { Annotation, Label } from "../spec/names.js";
+import { BLOCKED_FOR, blockersOn } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
@@ -51,10 +52,14 @@ export function retirementWishes(pass: Pass): Wishes {
   return { cordon: true, exclude: pass.view.nodes.all().some((node) => isBackend(node) && !going.has(node)) };
 }
 
-/** A recycle waits without limit. Only an upgrade that can still stop has anything to pause or skip. */
-function onTimeoutOf({ settings, record }: Pass, { cause }: Retirement): OnTimeout {
+/** No run waits for these, so they neither force nor give up. */
+const isPatient = ({ cause }: Retirement) => cause === "recycle" || cause === "unneeded";
+
+/** Only an upgrade that can still stop has anything to pause or skip. */
+function onTimeoutOf({ settings, record }: Pass, retirement: Retirement): OnTimeout {
   const { onTimeout } = settings.drain;
-  if (cause === "recycle" || cause === "unneeded") return "wait";
+  const { cause } = retirement;
+  if (isPatient(retirement)) return "wait";
   return onTimeout === "force" || (cause === "upgrade" && record.phase !== "DeletingBlue") ? onTimeout : "wait";
 }
 
@@ -84,8 +89,13 @@ function isEmptied(pass: Pass, evictions: Evictions, member: Member, node: Node,
 
   const obstacles = holds.filter(isObstacle);
   const waitsOnlyForGrace = !obstacles.length && !(capped && retirement.stage === "drain-only");
+  // Where the timeout would only report the drain as stuck, what is known to block it is reported now.
+  const reportsOnly = then === "wait" && !isPatient(retirement);
+  const blockers = reportsOnly ? blockersOn(pass.view, pass.settings.drain, node) : [];
   if (overdue && !forced && !waitsOnlyForGrace) timeOut(pass, member, node, retirement, obstacles);
-  else {
+  else if (blockers.length && pass.lasted(`blocked ${node.uid}`, BLOCKED_FOR)) {
+    pass.wait({ kind: "blocked", holds: blockers }, "stuck");
+  } else {
     const deadline = retirement.cause === "recycle" ? undefined : retirement.deadline;
     pass.wait({ kind: "draining", node: node.name, since: retirement.startedAt, holds, deadline, then });
   }

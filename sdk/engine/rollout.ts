@@ -11,7 +11,7 @@ import type { Sizes } from "./sizes.js";
 import { canRollBack, rollBack } from "./steering.js";
 import { blueGreen } from "./strategies/blue-green.js";
 import { shortLived } from "./strategies/short-lived.js";
-import { isSkipped, outdatedIn, type Plan, type Strategy } from "./strategies/strategy.js";
+import { countOutdated, isSkipped, outdatedIn, type Plan, type Strategy } from "./strategies/strategy.js";
 import { surge } from "./strategies/surge.js";
 
 const STRATEGIES: Record<StrategyName, { run: Strategy; first: Phase }> = {
@@ -39,7 +39,7 @@ function strategyFor(pass: Pass, from: string): StrategyName {
 function start(pass: Pass, from: string) {
   const { record } = pass;
   const strategy = strategyFor(pass, from);
-  const total = countOf(outdatedIn(pass), (member) => !member.launch?.request);
+  const total = countOutdated(pass);
   record.rollout = { strategy, from, startedAt: pass.now, total, watched: [], skipped: [] };
   record.phase = STRATEGIES[strategy].first;
   pass.tell({ kind: "rolloutStarted", strategy, total, version: pass.spec.version });

@@ -2,21 +2,25 @@
 import { type Verb, VERBS } from "../spec/stored.js";
 import type { Pass } from "./pass.js";
 import type { Evidence, Happening } from "./reasons.js";
-import type { PoolRecord, Stop } from "./record.js";
+import { hasBegun, type PoolRecord, type Stop } from "./record.js";
 import { spare } from "./retire.js";
+import { closedUntil } from "./windows.js";
 
 /** Deleting blue is past the point of return, and GKE never rolls back its autoscaled strategy. */
-export const canRollBack = ({ rollout, phase }: PoolRecord) =>
+export const canRollBack = ({ rollout, phase, target }: PoolRecord) =>
   rollout !== undefined &&
   rollout.strategy !== "autoscaled blue-green" &&
   phase !== "DeletingBlue" &&
-  phase !== "RollingBack";
+  rollout.from !== target;
+
+/** A rollback that moves pods runs to its end. A short-lived one only waits, so it can be given up at any time. */
+const isUndoing = ({ phase, rollout }: PoolRecord) => phase === "RollingBack" && rollout?.strategy !== "short-lived";
 
 const ALLOWED: Record<Verb, (record: PoolRecord) => boolean> = {
   pause: ({ rollout, phase, halt }) =>
     rollout !== undefined && rollout.strategy !== "short-lived" && phase !== "DeletingBlue" && halt?.by !== "operator",
-  resume: ({ halt, rolledBack, phase, rollout }) =>
-    Boolean(halt ?? rollout?.skipped.length) || (rolledBack !== undefined && phase === "RolledBack"),
+  resume: (record) =>
+    Boolean(record.halt ?? record.rollout?.skipped.length) || (record.rolledBack !== undefined && !isUndoing(record)),
   rollback: canRollBack,
   complete: ({ phase }) => phase === "Soaking",
 };
@@ -27,9 +31,13 @@ export function refusalOf(record: PoolRecord, verb: Verb): Happening | undefined
   return { kind: "commandRefused", verb, phase: record.phase, possible, strategy: record.rollout?.strategy };
 }
 
-/** While a failed gate holds the pool, a missing machine comes back as the last healthy revision. */
-export const launchRevision = ({ record }: Pass) =>
-  record.halt?.by === "gate" && record.rollout ? record.rollout.from : record.target;
+/** While a failed gate holds the pool, or a rollout may not start yet, a missing machine has the last healthy revision. */
+export function launchRevision(pass: Pass): string {
+  const { halt, rollout, target } = pass.record;
+  if (!rollout || !pass.template(rollout.from)) return target;
+  const deferred = !hasBegun(rollout) && (halt !== undefined || closedUntil(pass) !== undefined);
+  return deferred || halt?.by === "gate" ? rollout.from : target;
+}
 
 export function spareAll(pass: Pass) {
   for (const member of pass.members) if (member.retirement?.cause === "upgrade") spare(pass, member);
@@ -75,7 +83,7 @@ export function failGate(pass: Pass, evidence: Evidence) {
 
 function tryAgain({ record, now }: Pass) {
   if (record.halt?.by !== "operator") record.halt = undefined;
-  if (record.rolledBack?.by !== "operator" && record.phase !== "RollingBack") record.rolledBack = undefined;
+  if (record.rolledBack?.by !== "operator" && !isUndoing(record)) record.rolledBack = undefined;
   if (record.rollout) record.rollout.skipped = [];
   record.joinFailures = undefined;
   record.backoffs = record.backoffs.filter(({ failure }) => failure.kind !== "invalid" && failure.kind !== "denied");
@@ -86,7 +94,7 @@ const EFFECTS: Record<Verb, (pass: Pass) => void> = {
   pause: ({ record }) => (record.halt = { by: "operator" }),
   resume(pass) {
     pass.record.halt = undefined;
-    if (pass.record.phase === "RolledBack") pass.record.rolledBack = undefined;
+    if (!isUndoing(pass.record)) pass.record.rolledBack = undefined;
     tryAgain(pass);
   },
   rollback: (pass) => rollBack(pass, { by: "operator" }),

@@ -1,5 +1,5 @@
 /** Sentences about the pods that hold up a drain: grouped by cause, and sorted so that they do not flap. */
-import type { Hold } from "../engine/reasons.js";
+import type { Hold, Shortage } from "../engine/reasons.js";
 
 const SHOWN = 3;
 
@@ -9,6 +9,12 @@ export function some(names: readonly string[]): string {
 }
 
 const CONSENT = 'annotate the pod cluster-autoscaler.kubernetes.io/safe-to-evict="true" to let it go';
+
+const SHORTAGES: Record<Shortage, string> = {
+  node: "without anywhere to go, as no other node is Ready and schedulable (add one)",
+  match: "not allowed on any other node by its selectors, tolerations or volumes (add a node that suits it)",
+  room: "without room on any other node that it may use (add capacity there)",
+};
 
 function causeOf(hold: Hold): string {
   switch (hold.kind) {
@@ -24,7 +30,7 @@ function causeOf(hold: Hold): string {
     case "budget":
       return `held by budget ${hold.budget}, with ${hold.healthy} healthy and ${hold.desired} required (if that lasts, see why its other pods are not ready)`;
     case "closedBudget":
-      return `held by budget ${hold.budget}, which requires all ${hold.desired} of its pods and so can never open (relax it, add a replica, set drain.surgeSingleReplicas, or list it in drain.operatorBudgets)`;
+      return `held by budget ${hold.budget}, which requires all ${hold.desired} of its pods and so can never open (relax it, add a replica, list it in drain.operatorBudgets, or set drain.surgeSingleReplicas, which helps a Deployment that rolls and has no single-attach disk)`;
     case "unhealthy":
       return `already unhealthy and held by budget ${hold.budget}, with ${hold.healthy} healthy and ${hold.desired} required, so waiting is unlikely to help (set unhealthyPodEvictionPolicy: AlwaysAllow on the budget, or drain.deleteUnhealthyPods)`;
     case "twoBudgets":
@@ -36,9 +42,7 @@ function causeOf(hold: Hold): string {
     case "lastReady":
       return `the last ready pod of ${hold.workload} until its replacement is ready`;
     case "nowhere":
-      return hold.lacks === "room"
-        ? "without room on any other node that it may use (add capacity there)"
-        : "not allowed on any other node by its selectors, tolerations or volumes (add a node that suits it)";
+      return SHORTAGES[hold.lacks];
     case "refused":
       return `refused eviction with "${hold.message.slice(0, 300)}"`;
   }

@@ -76,6 +76,7 @@ const DONE: Record<Verb, string> = {
 };
 
 const PHASES: Partial<Record<Phase, string>> = {
+  Converging: "Letting the outdated machines run out",
   CordoningBlue: "Cordoning the blue nodes",
   WaitingToDrain: "Letting the blue nodes finish their work",
   DrainingBlue: "Draining the blue nodes",
@@ -93,7 +94,7 @@ function whyRefused({ verb, phase, strategy }: Extract<Reason, { kind: "commandR
   if (phase === "DeletingBlue") return "blue is being deleted, which cannot be stopped";
   if (verb === "pause")
     return strategy === "short-lived" ? "a short-lived upgrade evicts nothing" : "it is already paused";
-  return phase === "RollingBack" ? "it is already rolling back" : "autoscaled blue-green has no rollback";
+  return strategy === "autoscaled blue-green" ? "autoscaled blue-green has no rollback" : "it is already going back";
 }
 
 export function describe(reason: Reason): string {
@@ -109,7 +110,7 @@ export function describe(reason: Reason): string {
     case "admitted":
       return `Node ${reason.node} is ready`;
     case "retiring":
-      return `Draining ${reason.machine} ${CAUSES[reason.cause]} (${reason.usable} usable in its zone, ${Math.max(0, reason.floor)} required)`;
+      return `${reason.drained ? `Removing ${reason.machine}, which is drained` : `Draining ${reason.machine} ${CAUSES[reason.cause]}`} (${reason.usable} usable in its zone, ${Math.max(0, reason.floor)} required)`;
     case "retired":
       return `Deleted ${reason.machine}${reason.cause === "reclaim" || reason.cause === "lost" ? `, ${CAUSES[reason.cause]}` : ""}`;
     case "spared":
@@ -151,7 +152,7 @@ export function describe(reason: Reason): string {
     case "capacity":
       return `${reason.zone} lacks ${plural(reason.missing, "machine")} since ${timeOf(reason.since)}: ${reason.refusals.slice(0, 10).map(refusal).join("; ")}. Add a fallback rule or another zone, or mend what the cloud names`;
     case "headroom":
-      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or delete first with maxSurge 0 and maxUnavailable 1 (recycleDeletesFirst for a recycle)`;
+      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or ${reason.strategy === "surge" ? "delete first with maxSurge 0 and maxUnavailable 1 (recycleDeletesFirst for a recycle)" : 'use strategy "SURGE", which needs less'}`;
     case "breaker":
       return `${reason.rounds} rounds of machines never joined, so none is bought until ${timeOf(reason.until)} or the next \`pulumi up\`. Check the image and the startup script`;
     case "frozen":

@@ -1,4 +1,5 @@
 /** The user's own health checks. A result names no URL and no header, as these may be secret. */
+import { unescape } from "node:querystring";
 import { z } from "zod";
 import type { CheckName, ResultOf } from "../engine/actions.js";
 import { SECOND } from "../spec/duration.js";
@@ -26,10 +27,22 @@ function judge(body: unknown, { min = -Infinity, max = Infinity }) {
   return failed(`the query gives ${outlier}, outside ${min} to ${max}`);
 }
 
+/** `fetch` refuses a URL with a user and password, so these move to a header. */
+function takeCredentials(target: URL, given: Record<string, string> = {}) {
+  const headers = new Headers(given);
+  if ((target.username || target.password) && !headers.has("authorization")) {
+    const pair = unescape(`${target.username}:${target.password}`);
+    headers.set("authorization", `Basic ${Buffer.from(pair).toString("base64")}`);
+  }
+  target.username = target.password = "";
+  return headers;
+}
+
 export const probe: Probe = async (check, { http, prometheus }) => {
   const query = check === "prometheus" ? prometheus : undefined;
-  const { url = "", headers } = query ?? http ?? {};
+  const { url = "", headers: given } = query ?? http ?? {};
   const target = new URL(url);
+  const headers = takeCredentials(target, given);
   if (query) {
     target.pathname = target.pathname.replace(/(\/api\/v1\/query)?\/?$/, "/api/v1/query");
     target.searchParams.set("query", query.query);

@@ -17,7 +17,7 @@ export function statusOf(doc: PoolDoc, sealed: Sealed, { record, state, done, to
     phase: record.phase,
     paused:
       record.halt !== undefined || (record.rollout?.begun === true && waits.some(({ kind }) => kind === "window")),
-    progress: `${done}/${total}`,
+    progress: doc.spec.deleting ? `${done} left` : `${done}/${total}`,
     version: sealed.templates[record.target]?.version ?? doc.spec.version,
     message: (state === "stuck" ? sentences[0] : (stop ?? sentences[0]))?.slice(0, 1000) ?? "",
     state,

@@ -32,13 +32,6 @@ const KNOWN: [string, (scene: Scene) => Promise<void>, RegExp][] = [
   ],
 ];
 
-/** The watcher of the guarantees knows no consent but `force`. */
-function upWithLoss(scene: Scene, changes: Parameters<Scene["startUp"]>[0]) {
-  const { done } = scene.startUp(changes);
-  scene.guard.limits.force = true;
-  return scene.sim.run(done);
-}
-
 describe("what is known to block a drain", () => {
   for (const [what, arrange, message] of KNOWN) {
     it(`names ${what} before it buys a machine or evicts a pod`, async () => {
@@ -54,15 +47,23 @@ describe("what is known to block a drain", () => {
   it("takes safe-to-evict as consent to lose a bare pod", async () => {
     const scene = await Scene.ready();
     await running(scene, { name: "debug", kind: "Pod", safeToEvict: true });
-    await upWithLoss(scene, NEW);
+    await scene.up(NEW);
     assertSettled(scene, times(3, NEW.version));
   });
 
   it("takes safe-to-evict as consent to lose a local volume", async () => {
     const scene = await Scene.ready({ drain: { timeout: "5m" } });
     await running(scene, { name: "cache", kind: "StatefulSet", volume: { local: true }, safeToEvict: true });
-    await upWithLoss(scene, NEW);
+    await scene.up(NEW);
     assertSettled(scene, times(3, NEW.version));
+  });
+
+  it("is reported by a shrink without waiting out the drain's timeout", async () => {
+    const scene = await Scene.ready();
+    for (const node of scene.names) await running(scene, { name: `debug-${node}`, kind: "Pod", node });
+    const since = scene.sim.elapsed;
+    assert.match(await scene.failingUp({ nodeCount: 2 }), /Cannot drain: default\/debug.* without a controller/);
+    assert.ok(scene.sim.elapsed - since < MINUTE);
   });
 
   it("is never a pod that has finished", async () => {
@@ -121,7 +122,7 @@ describe("pods that are already unhealthy", () => {
 
   it("are deleted by opt-in", async () => {
     const { scene, deletions } = await broken();
-    await upWithLoss(scene, { ...NEW, drain: { deleteUnhealthyPods: true } });
+    await scene.up({ ...NEW, drain: { deleteUnhealthyPods: true } });
     assert.deepEqual([scene.versions, first(deletions).pod.ready], [times(2, NEW.version), false]);
   });
 });

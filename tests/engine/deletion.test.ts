@@ -47,7 +47,10 @@ describe("deleting a pool", () => {
     const up = scene.startUp(NEW);
     await untilCordon(scene);
     up.kill();
-    assert.match(await scene.failure(scene.startDestroy()), /is Surging.*teardown: true/);
+    assert.match(
+      await scene.failure(scene.startDestroy()),
+      /still has 4 nodes.*no other node is Ready.*teardown: true/,
+    );
     assert.ok(scene.machines.length >= 3);
   });
 
@@ -56,7 +59,7 @@ describe("deleting a pool", () => {
     const node = first(scene.names);
     await heldPod(scene, node);
     scene.sim.addNode({ name: "elsewhere" });
-    assert.match(await scene.failure(scene.startDestroy()), /is Deleting.*budget default\/held/);
+    assert.match(await scene.failure(scene.startDestroy()), /still has 1 node.*budget default\/held/);
     await scene.up();
     assertSettled(scene, times(3, OLD.version));
     assert.ok(scene.names.includes(node));

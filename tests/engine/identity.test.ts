@@ -43,10 +43,7 @@ describe("a machine that takes another's name", () => {
     scene.sim.cloud.recreate(first(scene.names));
     await scene.sim.advance(2 * MINUTE);
     const deletions = recorded(scene, "deleteNode");
-    const up = scene.startUp();
-    // The watcher takes the predecessor's admission for this machine's, and would count its withdrawal as a loss.
-    scene.guard.limits.maxUnavailable = 1;
-    await scene.sim.run(up.done);
+    await scene.up();
     assert.deepEqual([deletions, scene.sim.cloud.history.length], [[], 4]);
     assertSettled(scene, times(3, OLD.version));
   });

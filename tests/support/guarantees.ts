@@ -17,6 +17,8 @@ export interface Limits {
   maxUnavailable: number;
   /** The user chose to force pods out, which waives the guarantee to workloads. */
   force?: boolean;
+  /** The user chose to have a pod that is not ready deleted past its budget. */
+  deleteUnhealthyPods?: boolean;
   /** Text that must show nowhere, besides join tokens. */
   secrets?: string[];
 }
@@ -99,9 +101,9 @@ class Guarantees {
 
   /** A machine that the cloud took counts until its Node shows it, since no runner can know sooner. */
   private isUsable(node: Node) {
-    if (node.ready !== "True" || node.unschedulable || !node.annotations[Annotation.admitted]) return false;
     const host = this.lastHostOf(node);
-    return host !== undefined && !this.condemned.has(host);
+    if (!host || node.ready !== "True" || node.unschedulable) return false;
+    return node.annotations[Annotation.admitted] === host.id && !this.condemned.has(host);
   }
 
   private inspect() {
@@ -212,10 +214,11 @@ class Guarantees {
     const { view } = this.sim;
     const pods = view.pods.by("node", node.name);
     for (const pod of pods) if (isLive(pod) && !livesWithNode(pod)) this.judgeDisruption(pod, false);
-    const daemons = new Set(pods.filter(livesWithNode).flatMap((pod) => view.volumesOf(pod)));
+    const spared = [...pods.filter(livesWithNode), ...view.pods.all().filter((pod) => pod.safeToEvict)];
+    const expendable = new Set(spared.flatMap((pod) => view.volumesOf(pod)));
     for (const volume of view.volumes.all()) {
       const lost = volume.local && volume.nodeAffinity && !volumeMisfit([volume], node, undefined);
-      this.require(!lost || daemons.has(volume), "Workloads", `local volume ${volume.name} went with ${node.name}`);
+      this.require(!lost || expendable.has(volume), "Workloads", `local volume ${volume.name} went with ${node.name}`);
     }
   }
 
@@ -224,9 +227,9 @@ class Guarantees {
     if (this.limits.force || livesWithNode(pod)) return;
     const { view, plane } = this.sim;
     const check = (holds: unknown, breach: string) => this.require(holds, "Workloads", `${idOf(pod)} ${breach}`);
-    check(pod.owner, "has no controller, and was destroyed");
-    check(!view.volumesOf(pod).some((it) => it.local), "was parted from its local volume");
-    if (!asked) {
+    check(pod.safeToEvict || pod.owner, "has no controller, and was destroyed");
+    check(pod.safeToEvict || !view.volumesOf(pod).some((it) => it.local), "was parted from its local volume");
+    if (!asked && (pod.ready || !this.limits.deleteUnhealthyPods)) {
       const { refusal, spends } = plane.budgets.verdict(pod);
       check(!refusal && !spends, "went without its budget being asked");
     }

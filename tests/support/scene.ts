@@ -19,6 +19,8 @@ export interface SceneOptions extends Partial<Settings> {
   sim?: Simulator;
   /** Days of virtual time go faster with a long one. */
   leaseDuration?: number;
+  /** The time between lists of the machines while nothing changes. Days go faster with a long one too. */
+  resync?: number;
   probe?: Probe;
 }
 
@@ -90,13 +92,14 @@ export class Scene {
     const connection = this.sim.connect({ skew });
     const stopping = new AbortController();
     const { cluster, clock } = connection;
-    const { leaseDuration = 15_000, probe } = this.options;
+    const { leaseDuration = 15_000, resync, probe } = this.options;
     const ports = {
       cluster,
       clock,
       leaseDuration,
       signal: stopping.signal,
       unique: () => String(++serial),
+      ...(resync && { resync }),
       ...(probe && { probe }),
     };
     const done = Promise.resolve()
@@ -179,6 +182,7 @@ export class Scene {
     limits.maxSurge = surge + (shrinking ? Math.max(this.most, before) : most) - size;
     limits.maxUnavailable = Math.max(upgradeSettings.maxUnavailable ?? 0, Number(recycleDeletesFirst ?? 0));
     limits.force = drain?.onTimeout === "force";
+    limits.deleteUnhealthyPods = drain?.deleteUnhealthyPods;
     [this.most, this.shrinking] = [most, shrinking];
   }
 

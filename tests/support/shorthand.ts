@@ -1,6 +1,7 @@
 /** Short ways to say what the engine's tests say often. */
 import assert from "node:assert/strict";
 import type { Effect } from "../../sdk/simulator/index.js";
+import { DAY, HOUR } from "../../sdk/spec/duration.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
 import type { Scene } from "./scene.js";
 
@@ -54,4 +55,25 @@ export async function heldPod(scene: Scene, node: string) {
 export function assertSettled(scene: Scene, versions: string[]) {
   assert.deepEqual([scene.status.state, scene.versions, cordoned(scene)], ["settled", versions, []]);
   scene.guard.assertNoLeak();
+}
+
+type BlueGreenSettings = NonNullable<NonNullable<PoolInput["upgradeSettings"]>["blueGreenSettings"]>;
+
+export const blueGreen = (
+  standardRolloutPolicy: BlueGreenSettings["standardRolloutPolicy"] = {},
+  nodePoolSoakDuration?: BlueGreenSettings["nodePoolSoakDuration"],
+) => ({
+  upgradeSettings: {
+    strategy: "BLUE_GREEN",
+    blueGreenSettings: { standardRolloutPolicy, nodePoolSoakDuration },
+  } as const,
+});
+
+/** Renewing the lease and listing the machines would be nearly all the work in days of virtual time. */
+export const FOR_DAYS = { leaseDuration: DAY, resync: HOUR };
+
+/** The virtual time that has elapsed once the pool is in the phase. */
+export async function timeOfPhase(scene: Scene, phase: string) {
+  await scene.untilPhase(phase);
+  return scene.sim.elapsed;
 }

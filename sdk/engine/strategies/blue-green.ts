@@ -7,7 +7,7 @@ import { checksPass, unreadyPods } from "../gates.js";
 import { marksOn } from "../marks.js";
 import { countOf, isUsable, type Member } from "../members.js";
 import { idOf } from "../cluster-view.js";
-import { isLive, tenantsOf } from "../pods.js";
+import { isOccupied } from "../pods.js";
 import type { Phase } from "../record.js";
 import { retire } from "../retire.js";
 import { isSkipped, outdatedIn, type Plan, replacementOrder, type Step } from "./strategy.js";
@@ -40,11 +40,14 @@ function drainBlue(step: Step, blue: Member[]): boolean {
   const size = batchSize(settings, rollout.total);
   if (size === 0) return true;
 
+  const whole = isGreenWhole(step);
   const { number = 0, through = "" } = rollout.batch ?? {};
-  const isOccupied = (it: Member) => !isSkipped(rollout, it) && tenantsOf(pass.view, it.node).some(isLive);
+  const needsDrain = (it: Member) => !isSkipped(rollout, it) && isOccupied(pass.view, it.node);
   const draining = countOf(blue, (it) => it.retirement);
-  const waiting = blue.filter((it) => it.name <= through && !it.retirement && isOccupied(it));
-  for (const member of waiting.slice(0, Math.max(0, settings.maxParallel - draining))) {
+  const waiting = blue.filter((it) => it.name <= through && !it.retirement && needsDrain(it));
+  for (const member of waiting
+    .filter((it) => whole || !isUsable(it))
+    .slice(0, Math.max(0, settings.maxParallel - draining))) {
     retire(pass, member, "upgrade", "drain-only");
   }
   if (draining || (waiting.length && rollout.until === undefined)) return false;
@@ -60,17 +63,21 @@ function drainBlue(step: Step, blue: Member[]): boolean {
   return drainBlue(step, blue);
 }
 
+function soakPool(step: Step): Phase {
+  startSoak(step, step.pass.settings.upgradeSettings.poolSoak);
+  return "Soaking";
+}
+
 function nextPhase(step: Step, blue: Member[]): Phase | undefined {
   const { pass, rollout } = step;
   switch (pass.record.phase) {
     case "CreatingGreen":
       return isGreenWhole(step) && !step.troubled ? "CordoningBlue" : undefined;
     case "CordoningBlue":
-      return blue.every(({ node }) => node?.unschedulable ?? true) ? "DrainingBlue" : undefined;
+      if (!blue.every(({ node }) => node?.unschedulable ?? true)) return undefined;
+      return batchSize(pass.settings.upgradeSettings, rollout.total) ? "DrainingBlue" : soakPool(step);
     case "DrainingBlue":
-      if (!drainBlue(step, blue)) return undefined;
-      startSoak(step, pass.settings.upgradeSettings.poolSoak);
-      return "Soaking";
+      return drainBlue(step, blue) ? soakPool(step) : undefined;
     case "Soaking":
       return hasSoaked(step, "pool", rollout.until ?? pass.now) ? "DeletingBlue" : undefined;
     default:
@@ -100,6 +107,7 @@ export function blueGreen(step: Step): Plan {
   const blueIsOpen = pass.members.every(
     (it) => pass.isOutdated(it) || !it.node?.unschedulable || !marksOn(it.node).cordon,
   );
+  const whole = isGreenWhole(step);
   return {
     propose(zone) {
       const old = outdatedIn(pass, zone);
@@ -119,7 +127,8 @@ export function blueGreen(step: Step): Plan {
         !open &&
         member.node !== undefined &&
         marksOn(member.node).labels.includes(Label.excludeFromLoadBalancers);
-      return { protect: true, cordon: old && !open, exclude };
+      // Blue that still serves, as after a failed gate, goes on doing so until green can stand in for it.
+      return { protect: true, cordon: old && !open && (whole || !isUsable(member)), exclude };
     },
   };
 }

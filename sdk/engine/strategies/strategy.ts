@@ -1,7 +1,7 @@
 import type { Proposal } from "../arbiter.js";
 import { blockersOn } from "../blockers.js";
 import type { Wishes } from "../marks.js";
-import { isUsable, type Member } from "../members.js";
+import { countOf, isUsable, type Member } from "../members.js";
 import type { Pass } from "../pass.js";
 import type { Rollout } from "../record.js";
 import type { Sizes } from "../sizes.js";
@@ -26,6 +26,9 @@ export type Strategy = (step: Step) => Plan;
 
 export const outdatedIn = (pass: Pass, zone?: string) =>
   pass.members.filter((member) => member.zone === (zone ?? member.zone) && member.machine && pass.isOutdated(member));
+
+/** One that is still on its way in is withdrawn, not replaced. */
+export const countOutdated = (pass: Pass) => countOf(outdatedIn(pass), (member) => !member.launch?.request);
 
 export const isSkipped = (rollout: Rollout, { name }: Member) => rollout.skipped.some((it) => it.name === name);
 
