@@ -71,10 +71,17 @@ describe("the Kubernetes adapter", () => {
     await beat("2030-01-01T00:00:00Z");
     await changes.until(() => watch.view.nodes.get("quiet")?.taints.length === 0);
 
-    const woken = changes.count;
-    const { metadata } = await beat("2030-01-01T00:01:00Z");
-    await eventually(() => watch.view.nodes.get("quiet")?.resourceVersion === metadata.resourceVersion);
-    assert.equal(changes.count, woken);
+    // The control plane may change something else meanwhile, but not during every one of these.
+    const wakings = [];
+    for (const minute of [1, 2, 3, 4, 5]) {
+      const before = changes.count;
+      const { metadata } = await beat(`2030-01-01T00:0${minute}:00Z`);
+      await eventually(
+        () => Number(watch.view.nodes.get("quiet")?.resourceVersion) >= Number(metadata.resourceVersion),
+      );
+      wakings.push(changes.count - before);
+    }
+    assert.equal(Math.min(...wakings), 0);
   });
 
   it("takes a volume's disk type from a class that is seen after it", async () => {
