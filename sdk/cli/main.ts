@@ -52,6 +52,20 @@ for (const [verb, description] of [
     });
 }
 
+program
+  .command("recycle <node...>")
+  .description("ask for nodes to be replaced, each after its replacement has joined")
+  .option("--json", "print JSON")
+  .action(async (nodes, _, command) => (await import("./recycle.js")).recycle(nodes, optionsOf(command)));
+
+program
+  .command("run")
+  .description("run the controller")
+  .option("--once", "work until every pool is settled or at a long wait, and then exit")
+  .option("--listen <host:port>", "serve /metrics, /healthz and /readyz (default: none)")
+  .option("--json", "log JSON lines (the default without --once)")
+  .action(async (_, command) => (await import("./run.js")).run(optionsOf(command)));
+
 program.addCommand(sandboxCommand());
 
 // A reader such as `head` may leave early.

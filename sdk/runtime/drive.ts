@@ -28,6 +28,7 @@ export async function drive(session: Session, pool: string, options: DriveOption
   let pausedByNow: boolean | undefined;
   let leaveAt = Infinity;
   const end = await attend(session, pool, {
+    ...narrator.observer,
     onStatus(status, decision) {
       narrator.tell((last = status), decision);
       const byOperator = status.record.halt?.by === "operator";
@@ -39,16 +40,11 @@ export async function drive(session: Session, pool: string, options: DriveOption
       if (status.state === "resting") return options.detach === true || status.phase === "Converging";
       return status.state !== "working";
     },
-    onFollow: (holder) => narrator.once(`Following ${holder}, which holds the lease`),
-    onTrouble: (message) => narrator.once(`Nothing is changed until this passes: ${message}`),
-    wakeAt: () => Math.min(...[leaveAt, narrator.wakeAt].filter((time) => time > clock.now())),
+    wakeAt: () => Math.min(leaveAt > clock.now() ? leaveAt : Infinity, narrator.observer.wakeAt()),
   });
   if (end === "aborted") throw new UserError(`Stopped work on pool ${pool}. The next runner continues it`);
-  if (end === "ended" && last?.state === "resting" && last.until) {
-    narrator.once(
-      `Leaving in phase ${last.phase}. From ${timeOf(last.until)}, a running controller, \`nodepools run --once\` or the next \`pulumi up\` finishes the work`,
-    );
-  }
+  const note = end === "ended" && last && leavingNote(last);
+  if (note) narrator.once(note);
   return end === "gone" ? undefined : last;
 }
 
@@ -59,4 +55,10 @@ export function failureOf(pool: string, status: PoolStatus): string | undefined 
   const { phase, done, total } = status;
   const where = total || !done ? `is ${phase}, at ${done} of ${total} nodes` : `still has ${plural(done, "node")}`;
   return `Pool ${pool} ${where}. ${reasons.join(".\n")}.`;
+}
+
+/** Who finishes a rollout that is left in a long wait, and when. */
+export function leavingNote({ state, phase, until }: PoolStatus): string | undefined {
+  if (state !== "resting" || !until) return undefined;
+  return `Leaving in phase ${phase}. From ${timeOf(until)}, a running controller, \`nodepools run --once\` or the next \`pulumi up\` finishes the work`;
 }

@@ -1,14 +1,15 @@
 /** The lease holder's loop for one pool: observe, decide, record, act. */
 import type { Action, Outcome } from "../engine/actions.js";
-import { retryDelay } from "../engine/agenda.js";
 import { decide, type Decision } from "../engine/decide.js";
-import { MINUTE, SECOND } from "../spec/duration.js";
-import { messageOf, UserError } from "../spec/errors.js";
+import { SECOND } from "../spec/duration.js";
+import { messageOf } from "../spec/errors.js";
 import { canonical } from "../spec/revision.js";
 import type { PoolSpec, Sealed } from "../spec/stored.js";
 import { CloudWatch } from "./cloud-watch.js";
+import type { Observer } from "./contend.js";
 import { execute, type Means } from "./execute.js";
 import type { Claim } from "./lease.js";
+import { Patience } from "./patience.js";
 import { MachineError, type Machines } from "./ports.js";
 import { announce, statusOf } from "./report.js";
 import type { Bell, Session } from "./session.js";
@@ -16,17 +17,11 @@ import { asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf 
 
 /** A status that differs only in its wording is written no more often than this. */
 const REWORD_EVERY = 2 * SECOND;
-/** How long a runner with an end puts up with a cluster or a cloud that it cannot read or write. */
-const PATIENCE = 10 * MINUTE;
 
-export interface Listener {
-  /** After each decision that has been recorded. Returning true ends the loop. */
-  onStatus(status: PoolStatus, decision?: Decision): boolean;
-  /** Nothing can be decided for now. The loop keeps trying. */
-  onTrouble?(message: string): void;
+export interface Listener extends Observer {
+  /** After each decision that has been recorded, `delay` after the change that led to it. True ends the loop. */
+  onStatus(status: PoolStatus, decision?: Decision, delay?: number): boolean;
   onOutcome?(outcome: Outcome): void;
-  /** A time at which `onStatus` wants another look, although nothing has changed. */
-  wakeAt?(): number;
 }
 
 interface Loaded {
@@ -44,7 +39,6 @@ export class PoolLoop {
   private readonly cloud: CloudWatch;
   private loaded?: Loaded;
   private writtenAt = -Infinity;
-  private trouble?: { since: number; tries: number };
   private emptiedAt?: number;
 
   constructor(
@@ -59,33 +53,15 @@ export class PoolLoop {
 
   async run(): Promise<"ended" | "gone" | "lost"> {
     const { watch } = this.session;
+    const patience = new Patience(this.session, `Pool ${this.pool}`, this.listener);
     while (this.claim.held) {
       const doc = asPool(watch.pools.get(this.pool));
       if (!doc && !watch.blindness()) return "gone";
-      let next: number | "ended";
-      try {
-        next = await this.step(doc);
-      } catch (error) {
-        next = this.endure(error);
-      }
+      const next = await patience.endure(() => this.step(doc));
       if (next === "ended") return next;
       await this.bell.until(Math.min(next, this.listener.wakeAt?.() ?? Infinity));
     }
     return "lost";
-  }
-
-  /** Gives the time of the next try, or gives up. */
-  private endure(error: unknown): number {
-    const now = this.session.clock.now();
-    const { since, tries } = (this.trouble = {
-      since: this.trouble?.since ?? now,
-      tries: (this.trouble?.tries ?? 0) + 1,
-    });
-    const refused = error instanceof MachineError && ["denied", "invalid"].includes(error.failure.kind);
-    if (error instanceof UserError || error instanceof TypeError) throw error;
-    if (refused || now - since > PATIENCE) throw new UserError(`Pool ${this.pool} cannot go on: ${messageOf(error)}`);
-    if (now - since >= 5 * SECOND) this.listener.onTrouble?.(messageOf(error));
-    return now + Math.min(retryDelay(tries), 5 * SECOND);
   }
 
   private async load(doc: PoolDoc): Promise<Loaded> {
@@ -142,12 +118,11 @@ export class PoolLoop {
 
     const status = statusOf(doc, sealed, decision);
     const rewordAt = await this.store(doc, status);
-    this.trouble = undefined;
     if (!this.claim.held) return now;
     const means = { session, pool, sealed, machines, inventory: cloud.inventory, mayAct: () => this.claim.held };
     for (const [key, action] of decision.actions) void this.start(means, key, action);
     announce(session, doc, decision.events, status);
-    if (this.listener.onStatus(status, decision)) return "ended";
+    if (this.listener.onStatus(status, decision, clock.now() - this.bell.wokenAt)) return "ended";
     return Math.min(decision.wakeAt, nextList, rewordAt);
   }
 

@@ -2,6 +2,7 @@ import type { Decision } from "../engine/decide.js";
 import { isObstacle } from "../engine/drain.js";
 import type { Wait } from "../engine/reasons.js";
 import { formatDuration, MINUTE, SECOND } from "../spec/duration.js";
+import type { Observer } from "./contend.js";
 import { describe } from "./describe.js";
 import type { Clock } from "./ports.js";
 import type { PoolStatus } from "./stored-pool.js";
@@ -27,9 +28,15 @@ function subjectOf(wait: Wait): string | undefined {
 export class Narrator {
   private waits = new Map<string, { since: number; toldAt?: number; text?: string }>();
   private last?: string;
-  private readonly said = new Set<string>();
+  private said?: string;
   /** When a wait will have lasted long enough to be told. */
-  wakeAt = Infinity;
+  private wakeAt = Infinity;
+
+  readonly observer: Required<Observer> = {
+    onFollow: (holder) => this.once(`Following ${holder}, which holds the lease`),
+    onTrouble: (message) => this.once(`Nothing is changed until this passes: ${message}`),
+    wakeAt: () => (this.wakeAt > this.clock.now() ? this.wakeAt : Infinity),
+  };
 
   constructor(
     private readonly pool: string,
@@ -37,9 +44,10 @@ export class Narrator {
     private readonly print: (line: string) => void,
   ) {}
 
+  /** Says it unless it was the last thing said this way. */
   once(sentence: string) {
-    if (!this.said.has(sentence)) this.print(`${this.pool}: ${sentence}`);
-    this.said.add(sentence);
+    if (sentence !== this.said) this.print(`${this.pool}: ${sentence}`);
+    this.said = sentence;
   }
 
   /** Without a decision, the status is another runner's. */

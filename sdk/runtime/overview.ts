@@ -24,9 +24,12 @@ function membersOf({ name: pool, status }: PoolDoc, all: Node[]): Member[] {
   ];
 }
 
+export const isHeld = (lease: Doc<Lease> | undefined, now: number) =>
+  Boolean(lease?.spec.holder && lease.spec.renewedAt + lease.spec.duration > now);
+
 export function overviewOf(doc: PoolDoc, nodes: Node[], lease: Doc<Lease> | undefined, now: number) {
   const { name, spec, status } = doc;
-  const runner = lease && lease.spec.renewedAt + lease.spec.duration > now ? lease.spec.holder : "";
+  const runner = isHeld(lease, now) ? lease?.spec.holder : undefined;
   const leaving = new Map(status?.record.retirements.map((it) => [it.providerId, it.cause]));
   const left = status && runner ? timeLeft(status, now) : undefined;
   return {
@@ -41,7 +44,7 @@ export function overviewOf(doc: PoolDoc, nodes: Node[], lease: Doc<Lease> | unde
     total: status?.total ?? 0,
     secondsLeft: left && Math.round(left / 1000),
     until: status?.until && timeOf(status.until),
-    runner: runner || undefined,
+    runner,
     stop: status && describeStop(name, status.record),
     waits: status?.waits ?? [],
     /** In the order in which a scale-down would take them. */

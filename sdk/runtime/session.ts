@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import type { Cloud } from "../spec/cloud.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
@@ -25,18 +26,22 @@ export interface Ports {
 
 /** Lets a loop sleep until something has changed, and miss nothing that changed while it was awake. */
 export class Bell {
-  private rung = false;
+  /** When it first rang for the loop's present round. */
+  wokenAt: number;
+  private rungAt?: number;
   private wake?: () => void;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(private readonly clock: Clock) {
+    this.wokenAt = clock.now();
+  }
 
   ring = () => {
-    this.rung = true;
+    this.rungAt ??= this.clock.now();
     this.wake?.();
   };
 
   async until(time: number) {
-    if (!this.rung) {
+    if (this.rungAt === undefined) {
       const woken = new Promise<void>((resolve) => (this.wake = resolve));
       const cancel = Number.isFinite(time)
         ? this.clock.after(Math.max(0, time - this.clock.now()), this.ring)
@@ -44,7 +49,8 @@ export class Bell {
       await woken;
       cancel?.();
     }
-    this.rung = false;
+    this.wokenAt = this.rungAt ?? this.clock.now();
+    this.rungAt = undefined;
     this.wake = undefined;
   }
 }
@@ -90,4 +96,22 @@ export async function openSession(kind: string, ports: Ports): Promise<Session> 
     },
     ownerOf: (pool) => ownerOf(clusterId, pool),
   };
+}
+
+/** The same session, for work that can be ended sooner. */
+export function narrowed(outer: Session): { session: Session; abort(): void } {
+  const own = new AbortController();
+  const abort = () => {
+    outer.signal.removeEventListener("abort", abort);
+    own.abort();
+  };
+  outer.signal.addEventListener("abort", abort);
+  if (outer.signal.aborted) abort();
+  setMaxListeners(0, own.signal);
+  const listen = () => {
+    const { bell, dispose } = outer.listen();
+    own.signal.addEventListener("abort", bell.ring);
+    return { bell, dispose: () => (own.signal.removeEventListener("abort", bell.ring), dispose()) };
+  };
+  return { session: { ...outer, signal: own.signal, listen }, abort };
 }

@@ -1,0 +1,91 @@
+/** The controller's Prometheus metrics and health endpoints. */
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Outcome } from "../engine/actions.js";
+import type { Decision } from "../engine/decide.js";
+import { isObstacle } from "../engine/drain.js";
+import type { Session } from "../runtime/session.js";
+import type { PoolDoc } from "../runtime/stored-pool.js";
+import { SECOND } from "../spec/duration.js";
+
+export function createMetrics(sessionOf: () => Session | undefined) {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  const blocked = new Map<string, number>();
+
+  /** Read from the cluster at each scrape, so that a deleted pool leaves no series behind. */
+  const perPool = (
+    name: string,
+    help: string,
+    labelNames: string[],
+    measure: (doc: PoolDoc) => [number, Record<string, string>?],
+  ) =>
+    new Gauge({
+      name: `nodepools_${name}`,
+      help,
+      labelNames: ["pool", ...labelNames],
+      registers,
+      collect() {
+        this.reset();
+        for (const doc of (sessionOf()?.watch.pools.values() ?? []) as Iterable<PoolDoc>) {
+          const [value, labels] = measure(doc);
+          this.set({ pool: doc.name, ...labels }, value);
+        }
+      },
+    });
+  perPool("phase", "1 for the pool's current phase", ["phase"], ({ status }) => [
+    1,
+    { phase: status?.phase ?? "Creating" },
+  ]);
+  perPool("paused", "1 while the rollout is paused", [], ({ status }) => [Number(status?.paused ?? false)]);
+  perPool("stuck", "1 while the pool needs a person", [], ({ status }) => [Number(status?.state === "stuck")]);
+  perPool("blocked_drains", "Nodes whose drain a pod is holding up", [], ({ name }) => [blocked.get(name) ?? 0]);
+
+  const leader = new Gauge({ name: "nodepools_leader", help: "1 while this controller leads", registers });
+  const failures = new Counter({
+    name: "nodepools_failures_total",
+    help: "Actions that failed, by the cloud's kind of failure or else `cluster`",
+    labelNames: ["pool", "action", "kind"],
+    registers,
+  });
+  const reaction = new Histogram({
+    name: "nodepools_reaction_seconds",
+    help: "From seeing a change to starting the actions that it calls for",
+    buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
+    registers,
+  });
+
+  return {
+    registry,
+    onLead(leading: boolean) {
+      leader.set(Number(leading));
+      blocked.clear();
+    },
+    onDecision(pool: string, { waits, actions }: Decision, delay: number) {
+      const held = waits.filter(
+        (it) => it.kind === "drainTimedOut" || (it.kind === "draining" && it.holds.some(isObstacle)),
+      );
+      blocked.set(pool, held.length);
+      if (actions.size) reaction.observe(delay / SECOND);
+    },
+    onOutcome(pool: string, outcome: Outcome) {
+      if (outcome.state === "failed")
+        failures.inc({ pool, action: outcome.action.kind, kind: outcome.failure?.kind ?? "cluster" });
+    },
+  };
+}
+
+/** `/healthz` says that the process answers, since a restart would not bring an API server back. */
+export async function serve(address: URL, registry: Registry, unreadiness: () => string | undefined) {
+  const server = createServer(async ({ url }, response) => {
+    if (url === "/metrics")
+      return void response.writeHead(200, { "content-type": registry.contentType }).end(await registry.metrics());
+    if (url !== "/healthz" && url !== "/readyz") return void response.writeHead(404).end();
+    const trouble = url === "/readyz" ? unreadiness() : undefined;
+    response.writeHead(trouble ? 503 : 200, { "content-type": "text/plain" }).end(`${trouble ?? "ok"}\n`);
+  });
+  await once(server.listen(Number(address.port), address.hostname.replace(/^\[|\]$/g, "")), "listening");
+  return server;
+}

@@ -1,0 +1,29 @@
+/** `nodepools recycle`. */
+import type { Source } from "../kubernetes/index.js";
+import { withCluster } from "../runner.js";
+import { isHeld } from "../runtime/overview.js";
+import { companionOf } from "../runtime/stored-pool.js";
+import { UserError } from "../spec/errors.js";
+import { Annotation, Label } from "../spec/names.js";
+
+export function recycle(given: string[], options: Source & { json?: boolean }) {
+  return withCluster(options, async (cluster) => {
+    const all = new Map((await cluster.nodes()).map((node) => [node.name, node]));
+    const names = [...new Set(given.map((name) => name.replace(/^nodes?\//, "")))];
+    const faults = names.flatMap((name) => {
+      if (!all.has(name)) return `There is no node ${name}`;
+      return all.get(name)?.annotations[Annotation.admitted]
+        ? []
+        : `Node ${name} is not an established node of a pool, so nothing would replace it`;
+    });
+    if (faults.length) throw new UserError(`${faults.join(". ")}. No node was annotated`);
+
+    const nodes = names.flatMap((name) => all.get(name) ?? []);
+    for (const node of nodes) await cluster.patchNode(node, { annotations: { [Annotation.recycle]: "true" } });
+    const lease = await cluster.leases.get(companionOf(nodes[0]?.labels[Label.pool] ?? "")).catch(() => undefined);
+    const runner = isHeld(lease, Date.now());
+    if (options.json) return console.log(JSON.stringify({ nodes: names, runner }));
+    for (const name of names) console.log(`${name} will be recycled.`);
+    if (!runner) console.log("No runner is present. `nodepools run --once` or `pulumi up` does the work.");
+  });
+}
