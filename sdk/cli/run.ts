@@ -7,7 +7,7 @@ import { Narrator } from "../runtime/narrator.js";
 import type { Session } from "../runtime/session.js";
 import type { PoolStatus } from "../runtime/stored-pool.js";
 import { control, supervise, type Supervisor } from "../runtime/supervise.js";
-import { UserError } from "../spec/errors.js";
+import { messageOf, UserError } from "../spec/errors.js";
 import { createMetrics, serve } from "./metrics.js";
 
 export interface RunOptions extends Source {
@@ -23,12 +23,20 @@ function addressOf(text: string) {
   return url;
 }
 
+type Log = (level: "info" | "warning" | "error", message: string, fields?: object) => void;
+
 export async function run(options: RunOptions) {
   // A controller's log is read by programs, and that of a single run by people.
-  const structured = options.json ?? !options.once;
-  const log = (level: "info" | "warning" | "error", message: string, fields: object = {}) =>
-    console.log(structured ? JSON.stringify({ time: new Date(), level, message, ...fields }) : message);
+  if (options.once && !options.json) return work(options, (_, message) => console.log(message));
+  const log: Log = (level, message, fields) =>
+    console.log(JSON.stringify({ time: new Date(), level, message, ...fields }));
+  await work(options, log).catch((error: unknown) => {
+    log("error", messageOf(error), { stack: error instanceof TypeError ? error.stack : undefined });
+    process.exitCode = 1;
+  });
+}
 
+async function work(options: RunOptions, log: Log) {
   let current: Session | undefined;
   const metrics = createMetrics(() => current);
   const unreadiness = () => (current ? current.watch.blindness() : "starting");
@@ -65,20 +73,29 @@ export async function run(options: RunOptions) {
     // Leases need the namespace. In a cluster it is there already, and the controller has no right to install.
     await session.cluster.install().catch(() => undefined);
     let leader: string | undefined;
+    let trouble: string | undefined;
     await control(session, supervisorFor(session), {
       onLead(leading) {
+        leader = trouble = undefined;
         metrics.onLead(leading);
         log("info", leading ? "Leading" : "No longer leading", { runner: session.id });
       },
       onFollow(holder) {
         if (holder !== leader) log("info", "Standing by", { leader: (leader = holder) });
       },
-      onTrouble: (message) => log("warning", message),
+      onTrouble(message) {
+        if (message !== trouble) log("warning", (trouble = message));
+      },
     });
   }).finally(() => server?.close().closeAllConnections());
 
   if (!options.once) return;
+  if (!latest.size && !failures.length) log("info", "The cluster has no pools.");
   for (const [pool, status] of latest) {
+    if (!current?.watch.pools.has(pool)) {
+      log("info", `${pool}: Deleted`, { pool });
+      continue;
+    }
     // A pause that an operator asked for is no failure of a scheduled run.
     const failure = failureOf(pool, status);
     const intended = status.state === "halted" && (status.record.halt ?? status.record.rolledBack)?.by === "operator";
