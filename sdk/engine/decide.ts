@@ -2,7 +2,7 @@
 import { MINUTE } from "../spec/duration.js";
 import type { Action } from "./actions.js";
 import type { Urgency } from "./agenda.js";
-import { arbitrate, standStill } from "./arbiter.js";
+import { arbitrate, type Proposal, standStill } from "./arbiter.js";
 import { Evictions } from "./evictions.js";
 import { intake } from "./intake.js";
 import { mark, recordRegistered } from "./marks.js";
@@ -11,7 +11,7 @@ import { type Observation, Pass } from "./pass.js";
 import { mayDelete } from "./preflight.js";
 import type { Happening, Wait } from "./reasons.js";
 import type { PoolRecord } from "./record.js";
-import { proposeRecycle } from "./recycle.js";
+import { proposeRecycle, wantsRecycling } from "./recycle.js";
 import { advanceRetirement, retirementWishes } from "./retire.js";
 import { followSpec, planRollout } from "./rollout.js";
 import { restoreReplicas } from "./single-replica.js";
@@ -63,6 +63,12 @@ function planDeletion(pass: Pass): Plan | undefined {
   return { propose: () => standStill(), wishes: () => ({ cordon: true }) };
 }
 
+/** A machine that never joined is replaced while it is still being deleted, as far as `maxSurge` allows. */
+function upkeep(pass: Pass, zone: string): Proposal {
+  const reclaimed = countOf(pass.inZone(zone), (it) => it.retirement?.cause === "reclaim");
+  return { ...standStill(), surge: Math.min(reclaimed, pass.settings.upgradeSettings.maxSurge) };
+}
+
 function stateOf(pass: Pass): State {
   const { record } = pass;
   const has = (urgency: Urgency) => pass.waits.some((wait) => wait.urgency === urgency);
@@ -72,7 +78,8 @@ function stateOf(pass: Pass): State {
   ];
   if (has("working") || pass.retrying || started.some(({ kind }) => kind !== "probe")) return "working";
   if (has("stuck")) return "stuck";
-  if (record.launches.length || record.retirements.length || pass.queued) return "working";
+  const resting = countOf(pass.waits, (it) => it.urgency === "resting" && it.reason.kind === "draining");
+  if (record.launches.length || record.retirements.length > resting || pass.queued) return "working";
   if (record.halt ?? (record.phase === "RolledBack" || undefined)) return "halted";
   if (has("resting")) return record.rolledBack ? "halted" : "resting";
   return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
@@ -103,7 +110,7 @@ export function decide(seen: Observation): Decision {
     recordSizes(pass, sizes);
     const recycle = proposeRecycle(pass, !plan || record.phase === "Converging");
     for (const zone of pass.zones()) {
-      const proposal = recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? standStill());
+      const proposal = recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(pass, zone));
       arbitrate(pass, evictions, zone, sizes[zone] ?? 0, proposal);
     }
   }
@@ -114,10 +121,15 @@ export function decide(seen: Observation): Decision {
   );
   retiring.sort((a, b) => a.retirement.startedAt - b.retirement.startedAt);
   for (const { member, retirement } of retiring) advanceRetirement(pass, evictions, member, retirement);
+  // The next decision may have a use for the place that has come free.
+  pass.queued ||= retiring.some(({ member }) => !member.retirement);
   restoreReplicas(pass);
 
   const leaving = retiring.length ? retirementWishes(pass) : {};
-  for (const member of pass.members) mark(pass, member, { ...plan?.wishes(member), ...(member.retirement && leaving) });
+  for (const member of pass.members) {
+    const shun = record.recycling?.started && wantsRecycling(member.node);
+    mark(pass, member, { shun, ...plan?.wishes(member), ...(member.retirement && leaving) });
+  }
 
   record.launches = pass.members.flatMap((member) => member.launch ?? []);
   recordRegistered(pass);

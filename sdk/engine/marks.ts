@@ -19,6 +19,8 @@ const marksSchema = z.object({
   annotations: z.array(z.string()).default([]),
   taints: z.array(z.string()).default([]),
   cordon: z.boolean().optional(),
+  /** When we took it out of the load balancers. */
+  excludedAt: z.number().optional(),
 });
 
 /** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
@@ -142,6 +144,8 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
     ...(textOf(taints) !== textOf(node.taints) && { taints }),
     ...(unschedulable !== node.unschedulable && { unschedulable }),
   };
+  const excluded = labels.owned.includes(Label.excludeFromLoadBalancers);
+  const excludedAt = Label.excludeFromLoadBalancers in labels.changes ? pass.now : had.excludedAt;
   const marks = JSON.stringify({
     owner: pass.seen.ownerId,
     machine: member.name,
@@ -150,6 +154,7 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
     annotations: annotations.owned,
     taints: wanted.map(taintId),
     cordon,
+    excludedAt: excluded ? excludedAt : undefined,
   });
   // A node that is still joining gets the annotation with its first real change.
   const stale = member.admitted && marks !== node.annotations[Annotation.marks];

@@ -18,6 +18,8 @@ export interface Observation {
   machines: readonly Machine[];
   /** Another pool has a recycle under way. */
   othersRecycling: boolean;
+  /** That recycle waits for a person or for a long time. */
+  othersHeldUp?: boolean;
   memory: Memory;
   now: number;
   /** New for each decision. Machine names and request ids come from it. */

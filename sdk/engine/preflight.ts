@@ -8,31 +8,39 @@ import { countOf, isUsable, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isServing, tenantsOf } from "./pods.js";
 import type { Hold } from "./reasons.js";
-import { hasBegun, type Rollout } from "./record.js";
+import { hasBegun, type Rollout, type StrategyName } from "./record.js";
 import type { Sizes } from "./sizes.js";
 import { awaitingIn, countOutdated, outdatedIn } from "./strategies/strategy.js";
 import { isWindowOpen } from "./windows.js";
 
 const MEASURE_EVERY = 30 * SECOND;
 
+/** New machines can come only from one named reservation. */
+export const isReserved = (pass: Pass) =>
+  !pass.seen.sealed.fallback.length &&
+  pass.template(pass.record.target)?.nodeConfig.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION";
+
+/** Undefined until it has been measured. The check is a courtesy: if it cannot be made, the launches will tell. */
+export function hasRoom(pass: Pass, zone: string, needed: number, strategy: StrategyName | "recycle") {
+  const template = pass.template(pass.record.target);
+  if (!template || pass.outcome("measureHeadroom", zone)?.state === "failed") return true;
+  const measured = pass.perform(zone, { kind: "measureHeadroom", zone, template }, MEASURE_EVERY);
+  if (!measured?.result || measured.result.count >= needed) return measured && true;
+  pass.wait({ kind: "headroom", zone, needed, strategy, ...measured.result }, "stuck");
+  return false;
+}
+
 /** Blue-green needs quota for all of green. A surge needs one free slot, and waits for quota like any launch. */
 function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
-  const template = pass.template(pass.record.target);
-  const reserved = template?.nodeConfig.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION";
+  const reserved = isReserved(pass);
   const needsOneSlot = rollout.strategy === "surge" && reserved && pass.settings.upgradeSettings.maxSurge > 0;
-  if (!template || pass.seen.sealed.fallback.length || (rollout.strategy !== "blue-green" && !needsOneSlot))
-    return true;
+  if (pass.seen.sealed.fallback.length || (rollout.strategy !== "blue-green" && !needsOneSlot)) return true;
 
   const missingIn = (zone: string) => (sizes[zone] ?? 0) - countOf(pass.inZone(zone), (it) => !pass.isOutdated(it));
   const zones = pass.settings.nodeLocations.filter((zone) => missingIn(zone) > 0);
   const verdicts = zones.map((zone) => {
-    // The check is a courtesy. If it cannot be made, the launches will tell.
-    if (pass.outcome("measureHeadroom", zone)?.state === "failed") return true;
-    const measured = pass.perform(zone, { kind: "measureHeadroom", zone, template }, MEASURE_EVERY);
     const needed = needsOneSlot ? 1 : reserved ? missingIn(zone) : zones.reduce((sum, it) => sum + missingIn(it), 0);
-    if (!measured?.result || measured.result.count >= needed) return Boolean(measured);
-    pass.wait({ kind: "headroom", zone, needed, strategy: rollout.strategy, ...measured.result }, "stuck");
-    return false;
+    return hasRoom(pass, zone, needed, rollout.strategy);
   });
   return verdicts.every(Boolean);
 }

@@ -67,7 +67,7 @@ export type Wait =
   | { kind: "verifying"; workloads: string[] }
   | { kind: "suspect"; evidence: Evidence }
   | { kind: "capacity"; zone: string; missing: number; since: number; refusals: Refusal[] }
-  | { kind: "headroom"; zone: string; needed: number; count: number; limit: string; strategy: StrategyName }
+  | { kind: "headroom"; zone: string; needed: number; count: number; limit: string; strategy: StrategyName | "recycle" }
   | { kind: "breaker"; rounds: number; until: number }
   | { kind: "frozen"; zone: string; unreachable: number; of: number }
   | { kind: "floor"; zone: string; usable: number; floor: number }

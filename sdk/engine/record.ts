@@ -124,8 +124,8 @@ export interface PoolRecord {
   backoffs: Backoff[];
   /** Rounds of machines in a row that never joined. */
   joinFailures?: { rounds: number; at: number };
-  /** The node whose recycle is next or under way. Once `started`, it runs to the end. */
-  recycling?: { name: string; started?: true };
+  /** The node whose recycle is next or under way. While `started`, this pool has the cluster's one turn. */
+  recycling?: { name: string; zone: string; started?: true };
   /** How long this pool's recent machines took to become healthy nodes. */
   bootTimes?: number[];
   /** The last time that a runner was known to be present. */

@@ -7,7 +7,7 @@ import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { awaitsCanary, readyCounts } from "./gates.js";
 import { revokeToken } from "./launch.js";
-import type { Wishes } from "./marks.js";
+import { marksOn, type Wishes } from "./marks.js";
 import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isLive, isResident, isTerminating, tenantsOf } from "./pods.js";
@@ -97,7 +97,10 @@ function isEmptied(pass: Pass, evictions: Evictions, member: Member, node: Node,
     pass.wait({ kind: "blocked", holds: blockers }, "stuck");
   } else {
     const deadline = retirement.cause === "recycle" ? undefined : retirement.deadline;
-    pass.wait({ kind: "draining", node: node.name, since: retirement.startedAt, holds, deadline, then });
+    // A recycle never gives up, but past the timeout it is a long wait, which `run --once` and `detach` may leave.
+    const long = deadline === undefined && obstacles.length > 0 && pass.reached(retirement.deadline);
+    const wait = { kind: "draining", node: node.name, since: retirement.startedAt, holds, deadline, then } as const;
+    pass.wait(wait, long ? "resting" : "working");
   }
   return false;
 }
@@ -118,9 +121,8 @@ function isDetached(pass: Pass, node: Node): boolean {
 /** Only a node that has served, and that we could exclude, has traffic to wait out. */
 function deregisteredAt(pass: Pass, member: Member, node: Node) {
   const { loadBalancerDelay = pass.view.balancers.all().length ? LOAD_BALANCER_DELAY : 0 } = pass.settings.drain;
-  return member.admitted && node.ready === "True" && !isBackend(node)
-    ? pass.since(`excluded ${node.uid}`) + loadBalancerDelay
-    : 0;
+  if (!member.admitted || node.ready !== "True" || isBackend(node)) return 0;
+  return Math.min(marksOn(node).excludedAt ?? Infinity, pass.since(`excluded ${node.uid}`)) + loadBalancerDelay;
 }
 
 /** A removal that nobody asked for backs out if a pod that must not move has arrived meanwhile. */

@@ -17,8 +17,10 @@ const ROWS = [
 
 function rank(member: Member) {
   const row = ROWS.findIndex(([, holds]) => holds(member));
-  const joinedAt = member.node?.createdAt ?? member.machine?.createdAt ?? member.launch?.askedAt ?? 0;
-  const since = row === 0 ? Number(markedAt(member)) * SECOND || joinedAt : joinedAt;
+  const createdAt = member.machine?.createdAt ?? member.launch?.askedAt;
+  const joinedAt = member.node?.createdAt ?? createdAt ?? 0;
+  const since =
+    row === 0 ? Number(markedAt(member)) * SECOND || joinedAt : row === 2 ? (createdAt ?? joinedAt) : joinedAt;
   return { member, row: row + 1, why: ROWS[row]?.[0] ?? "healthy", since };
 }
 

@@ -87,6 +87,11 @@ const PHASES: Partial<Record<Phase, string>> = {
   Deleting: "Deleting the pool",
 };
 
+const NEEDING_LESS: Partial<Record<string, string>> = {
+  surge: "delete first with maxSurge 0 and maxUnavailable 1 (recycleDeletesFirst for a recycle)",
+  recycle: "set `recycleDeletesFirst: true` to delete the node before its replacement is created",
+};
+
 function whyRefused({ verb, phase, strategy }: Extract<Reason, { kind: "commandRefused" }>) {
   if (!strategy) return "no rollout is running (to go back after one has ended, change the program)";
   if (verb === "complete") return "only a blue-green upgrade in phase Soaking can be completed";
@@ -152,7 +157,7 @@ export function describe(reason: Reason): string {
     case "capacity":
       return `${reason.zone} lacks ${plural(reason.missing, "machine")} since ${timeOf(reason.since)}: ${reason.refusals.slice(0, 10).map(refusal).join("; ")}. Add a fallback rule or another zone, or mend what the cloud names`;
     case "headroom":
-      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or ${reason.strategy === "surge" ? "delete first with maxSurge 0 and maxUnavailable 1 (recycleDeletesFirst for a recycle)" : 'use strategy "SURGE", which needs less'}`;
+      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or ${NEEDING_LESS[reason.strategy] ?? 'use strategy "SURGE", which needs less'}`;
     case "breaker":
       return `${reason.rounds} rounds of machines never joined, so none is bought until ${timeOf(reason.until)} or the next \`pulumi up\`. Check the image and the startup script`;
     case "frozen":

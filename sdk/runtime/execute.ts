@@ -1,6 +1,6 @@
 /** Carries out the engine's actions through the ports. */
 import type { Action } from "../engine/actions.js";
-import { MINUTE } from "../spec/duration.js";
+import { TURN_CLAIM } from "../engine/recycle.js";
 import type { Sealed } from "../spec/stored.js";
 import type { Inventory } from "./inventory.js";
 import { Conflict, type Machines } from "./ports.js";
@@ -25,7 +25,7 @@ async function claimTurn({ session: { cluster, clock }, pool }: Means): Promise<
     const recycling = asPool(await cluster.pools.get(doc.spec.holder))?.status?.record.recycling;
     if (recycling && (recycling.started || clock.now() < doc.spec.renewedAt + doc.spec.duration)) return false;
   }
-  const lease = { holder: pool, renewedAt: clock.now(), duration: MINUTE };
+  const lease = { holder: pool, renewedAt: clock.now(), duration: TURN_CLAIM };
   await (doc ? cluster.leases.replaceSpec(doc, lease) : cluster.leases.create(TURN, lease));
   return true;
 }

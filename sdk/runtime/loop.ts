@@ -98,6 +98,7 @@ export class PoolLoop {
 
     const now = clock.now();
     const peers = [...watch.pools.values()] as PoolDoc[];
+    const recycler = peers.find((it) => it.name !== pool && it.status?.record?.recycling?.started);
     const decision = decide({
       pool,
       ownerId: session.ownerOf(pool).id,
@@ -106,7 +107,8 @@ export class PoolLoop {
       record: doc.status?.record,
       view: watch.view,
       machines: cloud.inventory.all(),
-      othersRecycling: peers.some((it) => it.name !== pool && it.status?.record?.recycling?.started),
+      othersRecycling: recycler !== undefined,
+      othersHeldUp: recycler && recycler.status?.state !== "working",
       memory: { outcomes: this.outcomes, timers: this.timers },
       now,
       seed: session.unique(),

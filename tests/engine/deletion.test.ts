@@ -32,6 +32,13 @@ describe("deleting a pool", () => {
     assert.deepEqual([scene.guard.moves.total, scene.guard.moves.mostPerPod], [3, 1]);
   });
 
+  it("tells of every machine that it has deleted", async () => {
+    const scene = await Scene.ready();
+    const { names } = scene;
+    await scene.destroy();
+    assert.deepEqual([...scene.text.matchAll(/Deleted (\S+)/g)].map((match) => match[1]).sort(), names);
+  });
+
   it("refuses when budgeted pods have nowhere to go, and names the teardown that then works", async () => {
     const scene = await Scene.ready();
     await scene.app("dns", 2);

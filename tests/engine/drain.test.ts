@@ -4,6 +4,7 @@ import { Annotation, Label } from "../../sdk/spec/names.js";
 import { Scene } from "../support/scene.js";
 import {
   assertSettled,
+  blueGreen,
   first,
   heldPod,
   NEW,
@@ -153,6 +154,17 @@ describe("a drain", () => {
     const since = scene.sim.elapsed;
     await scene.sim.run(up.done);
     assert.equal(first(deletions).at - since, 2 * MINUTE);
+  });
+
+  it("counts the time that blue spent out of the load balancers, under whichever runner", async () => {
+    const scene = await Scene.ready({ ...blueGreen({}, "1h"), drain: { loadBalancerDelay: "10m" }, detach: true });
+    await scene.app("api", 6);
+    await scene.up(NEW);
+    await scene.sim.advance(61 * MINUTE);
+    const [deletions, since] = [recorded(scene, "deleteMachine"), scene.sim.elapsed];
+    await scene.up();
+    assertSettled(scene, times(3, NEW.version));
+    assert.ok(deletions.every(({ at }) => at - since < MINUTE));
   });
 
   it("never takes the last backend out of the load balancers", async () => {

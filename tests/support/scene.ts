@@ -1,11 +1,14 @@
 /** One pool in the simulator, worked by the real runtime as `pulumi up` and the CLI would, with the guarantees watched. */
 import assert from "node:assert/strict";
+import { describe } from "../../sdk/runtime/describe.js";
 import { drive, failureOf } from "../../sdk/runtime/drive.js";
 import { applyPool, deletePool, steerPool } from "../../sdk/runtime/operations.js";
 import type { Probe } from "../../sdk/runtime/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
 import { asPool } from "../../sdk/runtime/stored-pool.js";
+import { control, supervise, type Supervisor } from "../../sdk/runtime/supervise.js";
 import { type Settings, Simulator } from "../../sdk/simulator/index.js";
+import { HOUR } from "../../sdk/spec/duration.js";
 import { UserError } from "../../sdk/spec/errors.js";
 import { Label } from "../../sdk/spec/names.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
@@ -143,6 +146,29 @@ export class Scene {
     if (!(error instanceof UserError)) throw error;
     return error.message;
   }
+
+  /** Serves every pool of the cluster. */
+  startController(skew = 0) {
+    const state = { leading: false };
+    const onLead = (leading: boolean) => void (state.leading = leading);
+    return Object.assign(
+      state,
+      this.runner("controller", (session) => control(session, this.supervisor, { onLead }), skew),
+    );
+  }
+
+  /** As `nodepools run --once`. */
+  once = () => this.sim.run(this.runner("cli", (it) => supervise(it, this.supervisor, { once: true })).done, 3 * HOUR);
+
+  /** The loops that have given up. */
+  readonly failures: string[] = [];
+
+  private readonly supervisor: Supervisor = {
+    pool: (name) => ({
+      onStatus: (_, decision) => decision?.events.forEach((event) => this.print(`${name}: ${describe(event)}`)),
+    }),
+    onFailure: (name, message) => void this.failures.push(`${name}: ${message}`),
+  };
 
   startCommand = (verb: Verb) => this.runner("cli", (session) => steerPool(session, this.input.name, verb, this.print));
 

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import type { Effect } from "../../sdk/simulator/index.js";
 import { DAY, HOUR } from "../../sdk/spec/duration.js";
+import { Annotation } from "../../sdk/spec/names.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
 import type { Scene } from "./scene.js";
 
@@ -76,4 +77,18 @@ export const FOR_DAYS = { leaseDuration: DAY, resync: HOUR };
 export async function timeOfPhase(scene: Scene, phase: string) {
   await scene.untilPhase(phase);
   return scene.sim.elapsed;
+}
+
+/** Sets the annotation on the nodes, or with null removes it. */
+export function request({ sim }: Scene, what: "recycle" | "delete", names: string[], value: string | null = "true") {
+  for (const name of names) sim.annotate(name, { [Annotation[what]]: value });
+}
+
+export const untilGone = ({ sim }: Scene, names: string[]) =>
+  sim.until(() => names.every((name) => !sim.view.nodes.get(name)), 6 * HOUR);
+
+/** Waits until the nodes are gone, and a runner in the background has brought the pool to rest. */
+export async function untilReplaced(scene: Scene, names: string[]) {
+  await untilGone(scene, names);
+  await scene.sim.until(() => scene.status.state === "settled", HOUR);
 }
