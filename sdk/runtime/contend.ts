@@ -6,6 +6,8 @@ import type { Bell, Session } from "./session.js";
 const ASK_EVERY = 2 * SECOND;
 /** A refusal that lasts is a matter of rights. An API server that is away gets ten minutes. */
 const FAILED_ASKS = { refused: 10, unreachable: 300 };
+/** Fewer failed asks in a row are not worth a line. */
+const TELL_FROM = 3;
 
 export interface Observer {
   /** Another runner holds the lease, and we only watch. */
@@ -17,6 +19,8 @@ export interface Observer {
 }
 
 export interface Role {
+  /** Waits out an API server that is away for any length of time. */
+  tireless?: boolean;
   exists(): boolean;
   lead(claim: Claim, bell: Bell): Promise<"ended" | "gone" | "lost">;
   /** Whether what another holder has done is enough. */
@@ -35,10 +39,12 @@ export async function contend(
   const claim = new Claim(session, lease);
   let [askAt, failures] = [0, 0];
   const tolerate = (error: unknown) => {
-    if (++failures > FAILED_ASKS[watch.blindness() ? "unreachable" : "refused"]) {
+    const why = watch.blindness() ? "unreachable" : "refused";
+    failures = role.tireless && why === "unreachable" ? Math.min(failures + 1, TELL_FROM) : failures + 1;
+    if (failures > FAILED_ASKS[why]) {
       throw new UserError(`Cannot take lease ${lease}: ${messageOf(error)}`);
     }
-    if (failures > 2) observer.onTrouble?.(messageOf(error));
+    if (failures >= TELL_FROM) observer.onTrouble?.(messageOf(error));
     return undefined;
   };
   try {
@@ -60,7 +66,8 @@ export async function contend(
           continue;
         }
       }
-      if (!failures && role.follow()) return "ended";
+      // What a dead holder left may look finished, and a short run that believed it would never take over.
+      if (!failures && !claim.looksAbandoned && role.follow()) return "ended";
       await bell.until(Math.min(askAt, observer.wakeAt?.() ?? Infinity));
     }
     return "aborted";

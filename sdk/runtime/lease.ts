@@ -5,6 +5,7 @@ import type { Session } from "./session.js";
 export class Claim {
   private doc?: Doc<Lease>;
   private seenAt = 0;
+  private seenRenewed = false;
   private validUntil = 0;
   private cancelRenewal?: () => void;
   private writing: Promise<unknown> = Promise.resolve();
@@ -23,11 +24,20 @@ export class Claim {
     return this.doc?.spec.holder;
   }
 
+  /** Its holder is overdue by our clock, and has shown no sign of life. That may be skew, so it is no reason to take it. */
+  get looksAbandoned() {
+    const { renewedAt = Infinity, duration = 0 } = this.doc?.spec ?? {};
+    return !this.seenRenewed && renewedAt + duration < this.session.clock.now();
+  }
+
   /** Takes the lease if it is free, and then keeps renewing it. `onLoss` follows a renewal that failed for good. */
   async acquire(onLoss: () => void): Promise<boolean> {
     const { cluster, clock, id } = this.session;
     const doc = await cluster.leases.get(this.name);
-    if (doc?.resourceVersion !== this.doc?.resourceVersion) this.seenAt = clock.now();
+    if (doc?.resourceVersion !== this.doc?.resourceVersion) {
+      this.seenAt = clock.now();
+      this.seenRenewed = this.doc !== undefined;
+    }
     this.doc = doc;
     const taken = doc?.spec.holder && doc.spec.holder !== id && clock.now() < this.seenAt + doc.spec.duration;
     if (taken || !(await this.write(id))) return false;

@@ -89,6 +89,7 @@ export function control(
   observer: Observer & { onLead(leading: boolean): void },
 ) {
   const role: Role = {
+    tireless: true,
     exists: () => true,
     follow: () => false,
     async lead(claim, bell) {
