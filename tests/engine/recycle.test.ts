@@ -127,6 +127,25 @@ describe("recycling many nodes", () => {
     assert.deepEqual([scene.guard.peakMachines, scene.guard.fewestUsable, scene.guard.moves.mostPerPod], [4, 3, 1]);
   });
 
+  it("keeps the turn between a pool's nodes, although another pool's runner is quicker", async () => {
+    const scene = await Scene.ready();
+    const { sim } = scene;
+    const other = await Scene.ready({ name: "other" }, { sim });
+    const bought = recorded(scene, "createMachine");
+    request(scene, "recycle", [...scene.names, ...other.names]);
+    const slow = scene.startUp();
+    slow.connection.intercept(async ({ port }, proceed) => {
+      if (port === "leases") await new Promise<void>((resolve) => sim.clock.after(SECOND, resolve));
+      return proceed();
+    });
+    await sim.until(() => bought.length);
+    await sim.run(Promise.all([slow.done, other.startUp().done]));
+    assert.deepEqual(
+      bought.map((it) => it.owner.pool),
+      [...times(3, "web"), ...times(3, "other")],
+    );
+  });
+
   for (const latency of [0, 40]) {
     it(`takes one pool after another with one extra machine in the cluster, at ${latency} ms a call`, async () => {
       const { scene, sim } = await controlled({ nodeLocations: [A, B], nodeCount: 2 }, { latency });

@@ -55,27 +55,32 @@ describe("controllers", () => {
     });
   }
 
-  it("that wake past their lease act on nothing, not even what they had recorded", async () => {
-    const scene = await Scene.ready();
-    const { sim } = scene;
-    const sleeper = scene.startController();
-    await sim.advance(SECOND);
-    const standby = scene.startController();
-    let wake: (() => void) | undefined;
-    sleeper.connection.intercept(async ({ method }, proceed) => {
-      const result = await proceed();
-      if (method === "replaceStatus" && scene.status.record.launches.length) wake ??= sleeper.connection.suspend();
-      return result;
+  for (const [done, last] of [
+    ["recorded a launch", "replaceStatus"],
+    ["issued its join token", "issueJoinToken"],
+  ]) {
+    it(`that wake past their lease act on nothing, though they had ${done}`, async () => {
+      const scene = await Scene.ready();
+      const { sim } = scene;
+      const sleeper = scene.startController();
+      await sim.advance(SECOND);
+      const standby = scene.startController();
+      let wake: (() => void) | undefined;
+      sleeper.connection.intercept(async ({ method }, proceed) => {
+        const result = await proceed();
+        if (method === last && scene.status.record.launches.length) wake ??= sleeper.connection.suspend();
+        return result;
+      });
+      const node = first(scene.names);
+      request(scene, "recycle", [node]);
+      await untilReplaced(scene, [node]);
+      const calls = callsOf(sleeper);
+      wake?.();
+      await sim.advance(MINUTE);
+      assert.deepEqual([[...new Set(calls)], sleeper.leading, standby.leading], [["leases.get"], false, true]);
+      assertSettled(scene, times(3, OLD.version));
     });
-    const node = first(scene.names);
-    request(scene, "recycle", [node]);
-    await untilReplaced(scene, [node]);
-    const calls = callsOf(sleeper);
-    wake?.();
-    await sim.advance(MINUTE);
-    assert.deepEqual([[...new Set(calls)], sleeper.leading, standby.leading], [["leases.get"], false, true]);
-    assertSettled(scene, times(3, OLD.version));
-  });
+  }
 
   it("hand over without waiting for a lease to expire", async () => {
     const scene = await Scene.ready({}, { leaseDuration: HOUR });
