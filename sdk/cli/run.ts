@@ -6,7 +6,7 @@ import { failureOf, leavingNote } from "../runtime/drive.js";
 import { Narrator } from "../runtime/narrator.js";
 import type { Session } from "../runtime/session.js";
 import type { PoolStatus } from "../runtime/stored-pool.js";
-import { control, supervise, type Supervisor } from "../runtime/supervise.js";
+import { control, narrating, supervise, type Supervisor } from "../runtime/supervise.js";
 import { messageOf, UserError } from "../spec/errors.js";
 import { createMetrics, serve } from "./metrics.js";
 
@@ -45,9 +45,17 @@ async function work(options: RunOptions, log: Log) {
 
   const latest = new Map<string, PoolStatus>();
   const failures: string[] = [];
-  const supervisorFor = ({ clock }: Session): Supervisor => ({
+  const supervisorFor = (session: Session): Supervisor => ({
+    group: (name) =>
+      narrating(
+        session,
+        (line) => log("info", line, { class: name }),
+        () => {},
+      ).group(name),
     pool(pool) {
-      const narrator = new Narrator(pool, clock, (line) => log("info", line, { pool, phase: latest.get(pool)?.phase }));
+      const narrator = new Narrator(pool, session.clock, (line) =>
+        log("info", line, { pool, phase: latest.get(pool)?.phase }),
+      );
       return {
         ...narrator.observer,
         onStatus(status, decision, delay = 0) {

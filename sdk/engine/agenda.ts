@@ -61,12 +61,18 @@ export class Agenda {
     if (hopeless || outcome.tries >= TRIES_BEFORE_TELLING) {
       this.wait({ kind: "failing", action: action.kind, message: outcome.message }, hopeless ? "stuck" : "working");
     }
-    this.retrying ||= !hopeless;
+    this.unfinished ||= !hopeless;
     return undefined;
   }
 
-  /** An action has failed, and will be tried again. */
-  retrying = false;
+  /** There is more to do, although nothing is running or awaited. */
+  unfinished = false;
+
+  /** Asks for another decision at once, which starts from this one's record. */
+  revisit() {
+    this.unfinished = true;
+    this.reached(this.now + 1);
+  }
 
   /** Work waits for a slot, which may come free within this very decision. */
   queued = false;

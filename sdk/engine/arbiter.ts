@@ -38,7 +38,7 @@ export const standStill = (old: Member[] = []): Proposal => ({
   parallel: 0,
 });
 
-function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
+export function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
   retire(pass, member, cause);
   pass.tell({
     kind: "retiring",

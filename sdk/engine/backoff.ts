@@ -26,6 +26,12 @@ export function backoffFor(backoffs: readonly Backoff[], zone: string, config: M
   return covering.sort((a, b) => b.until - a.until)[0];
 }
 
+/** Whether it was for lack of stock of a machine that differs from this one in size alone. */
+export const isSoldOutLike = ({ key, zone, machineType, failure }: Backoff, config: MachineConfig) =>
+  (failure.kind === "stockout" || failure.kind === "reservation") &&
+  familyOf(machineType) === familyOf(config.machineType) &&
+  key === keyOf("zone", zone, { ...config, machineType });
+
 /** A refusal during a backoff belongs to the same round of requests, and does not lengthen it. */
 export function withRefusal(
   backoffs: readonly Backoff[],

@@ -5,9 +5,8 @@ import { familyOf } from "../spec/names.js";
 import type { MachineConfig, Template } from "../spec/node-config.js";
 import type { MachineRule } from "../spec/rules.js";
 import type { Shape } from "../spec/shape.js";
+import type { Overrides } from "../spec/stored.js";
 import type { Choice } from "./record.js";
-
-type Overrides = Choice["overrides"];
 
 /** A family is usually sold out as a whole, so a few of its types are enough to try. */
 const SHAPES_PER_RULE = 3;

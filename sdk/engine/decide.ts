@@ -3,6 +3,7 @@ import { MINUTE } from "../spec/duration.js";
 import type { Action } from "./actions.js";
 import type { Urgency } from "./agenda.js";
 import { arbitrate, type Proposal, standStill } from "./arbiter.js";
+import { takeDemand } from "./demand.js";
 import { Evictions } from "./evictions.js";
 import { intake } from "./intake.js";
 import { mark, recordRegistered } from "./marks.js";
@@ -76,7 +77,7 @@ function stateOf(pass: Pass): State {
     ...pass.actions.values(),
     ...[...pass.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : [])),
   ];
-  if (has("working") || pass.retrying || started.some(({ kind }) => kind !== "probe")) return "working";
+  if (has("working") || pass.unfinished || started.some(({ kind }) => kind !== "probe")) return "working";
   if (has("stuck")) return "stuck";
   const resting = countOf(pass.waits, (it) => it.urgency === "resting" && it.reason.kind === "draining");
   if (record.launches.length || record.retirements.length > resting || pass.queued) return "working";
@@ -102,6 +103,7 @@ export function decide(seen: Observation): Decision {
     followSpec(pass);
   }
   intake(pass);
+  if (!spec.deleting) takeDemand(pass);
 
   const sizes = wantedSizes(pass);
   const plan = spec.deleting ? planDeletion(pass) : planRollout(pass, sizes);

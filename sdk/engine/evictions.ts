@@ -6,6 +6,7 @@ import { retryDelay } from "./agenda.js";
 import { budgetHold, neverOpens } from "./blockers.js";
 import { idOf, workloadOf } from "./cluster-view.js";
 import { Destinations } from "./destinations.js";
+import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isBatch, isFinished, isLive, isServing } from "./pods.js";
 import type { Hold } from "./reasons.js";
@@ -55,7 +56,8 @@ export class Evictions {
   get destinations(): Destinations {
     if (this.places) return this.places;
     const { view, members } = this.pass;
-    const going = new Set(members.map((member) => member.retirement && member.node));
+    const isUnproven = (member: Member) => !member.admitted && this.pass.settings.upgradeSettings.waitForSpot;
+    const going = new Set(members.map((member) => (member.retirement ?? isUnproven(member)) && member.node));
     const nodes = view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !going.has(node));
     this.places = new Destinations(view, [...nodes.filter((it) => !isShunned(it)), ...nodes.filter(isShunned)]);
     for (const uid of this.leaving) {

@@ -5,6 +5,7 @@ import type { Template } from "../spec/node-config.js";
 import { digest } from "../spec/revision.js";
 import { backoffFor, withRefusal, withSuccess } from "./backoff.js";
 import { applyChoice, poolChoices } from "./choices.js";
+import { giveUp } from "./demand.js";
 import { registration } from "./marks.js";
 import { countOf, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
@@ -157,4 +158,5 @@ export function followRequest(pass: Pass, member: Member, launch: Launch, wanted
   const below = choices.filter((it) => it.rule > rule || (it.rule === rule && it.rank > rank));
   const next = firstOpen(pass, zone, template, below);
   if (next) start(pass, zone, revision, template, next);
+  else giveUp(pass, member);
 }

@@ -40,6 +40,8 @@ export class Pass extends Agenda {
     this.spec = seen.spec;
     this.settings = seen.spec.settings;
     this.record = seen.record ? structuredClone(seen.record) : newRecord(seen.spec, seen.now);
+    // Machines that are older than the record have answered the last request already.
+    if (!seen.record && seen.machines.length) this.record.demand = seen.spec.demand?.id;
     this.members = membersOf(seen.machines, seen.view, this.record);
   }
 

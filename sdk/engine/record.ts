@@ -1,6 +1,5 @@
 /** What a runner must remember, because it cannot be observed. The lease holder keeps it in the pool's status. */
-import type { MachineConfig } from "../spec/node-config.js";
-import { FORMAT, type PoolSpec } from "../spec/stored.js";
+import { FORMAT, type Overrides, type PoolSpec } from "../spec/stored.js";
 import type { Reason } from "./reasons.js";
 import type { Failure } from "./world.js";
 
@@ -26,8 +25,7 @@ export interface Choice {
   rule: number;
   /** Its place among the rule's choices. */
   rank: number;
-  /** Laid over the template. Null removes a field. */
-  overrides: { [Field in keyof MachineConfig]?: MachineConfig[Field] | null };
+  overrides: Overrides;
 }
 
 /** A machine from the decision to create it until its node has proved itself. */
@@ -133,6 +131,10 @@ export interface PoolRecord {
   /** The last command and the last attempt of the spec that were taken up. */
   command: number;
   attempt: number;
+  /** The autoscaler's last request that was taken up. */
+  demand?: number;
+  /** When the cloud last took a Spot machine back. */
+  lostAt?: number;
   /** A command that the phase had outrun by the time that it was taken up. */
   refused?: { id: number; reason: Reason };
 }

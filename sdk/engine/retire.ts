@@ -3,6 +3,7 @@ import { MINUTE, SECOND } from "../spec/duration.js";
 import { Annotation, Label } from "../spec/names.js";
 import { BLOCKED_FOR, blockersOn } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
+import { resize } from "./demand.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { awaitsCanary, readyCounts } from "./gates.js";
@@ -23,6 +24,7 @@ const LOAD_BALANCER_DELAY = 2 * MINUTE;
 export function retire(pass: Pass, member: Member, cause: Cause, stage: Retirement["stage"] = "draining") {
   const { name, zone, machine, node, launch } = member;
   const gone = cause === "lost" || pass.spec.deleting === "teardown";
+  if (cause === "lost" && node?.labels[Label.spot]) pass.record.lostAt = pass.now;
   member.retirement = {
     name,
     zone,
@@ -40,6 +42,7 @@ export function retire(pass: Pass, member: Member, cause: Cause, stage: Retireme
 /** Ends a retirement that has not reached the deletion. `marks.ts` then uncordons the node. */
 export function spare(pass: Pass, member: Member) {
   if (!member.retirement || member.retirement.stage === "deleting") return;
+  if (member.retirement.cause === "unneeded") resize(pass, member, 1);
   member.retirement = undefined;
   pass.tell({ kind: "spared", machine: member.name });
 }
@@ -72,6 +75,7 @@ function timeOut(pass: Pass, member: Member, node: Node, retirement: Retirement,
     holds: holds.slice(0, 20),
   } as const;
   const then = onTimeoutOf(pass, retirement);
+  if (retirement.cause === "unneeded") return spare(pass, member);
   if (then === "wait") return pass.wait(reason, "stuck");
   if (then === "pause") record.halt ??= { by: "drain", reason };
   else record.rollout?.skipped.push({ name: member.name, reason });

@@ -9,6 +9,7 @@ import type { Phase, Rollout, StrategyName } from "./record.js";
 import { spare } from "./retire.js";
 import type { Sizes } from "./sizes.js";
 import { canRollBack, rollBack } from "./steering.js";
+import { autoscaledBlueGreen } from "./strategies/autoscaled-blue-green.js";
 import { blueGreen } from "./strategies/blue-green.js";
 import { shortLived } from "./strategies/short-lived.js";
 import { countOutdated, isSkipped, outdatedIn, type Plan, type Strategy } from "./strategies/strategy.js";
@@ -17,7 +18,7 @@ import { surge } from "./strategies/surge.js";
 const STRATEGIES: Record<StrategyName, { run: Strategy; first: Phase }> = {
   surge: { run: surge, first: "Surging" },
   "blue-green": { run: blueGreen, first: "CreatingGreen" },
-  "autoscaled blue-green": { run: blueGreen, first: "CordoningBlue" },
+  "autoscaled blue-green": { run: autoscaledBlueGreen, first: "CordoningBlue" },
   "short-lived": { run: shortLived, first: "Converging" },
 };
 
@@ -93,11 +94,13 @@ export function planRollout(pass: Pass, sizes: Sizes): Plan | undefined {
 
   const leaving = pass.members.some((member) => member.retirement && member.revision !== record.target);
   const finished = !outdatedIn(pass).length && !leaving && isWhole(pass, sizes);
-  if (record.rollout && finished) record.rollout = record.halt = undefined;
+  if (record.rollout && finished) {
+    record.rollout = record.halt = undefined;
+    // The pool's minimum applies again, and the spec may have moved on while the rollout could not follow.
+    pass.revisit();
+  }
   if (!record.rollout) {
     if (record.phase !== "Creating" || finished) pass.enter(record.rolledBack ? "RolledBack" : "Ready");
-    // The spec may have moved on while the rollout could not follow.
-    if (pass.spec.revision !== record.target && !record.rolledBack) pass.reached(pass.now + 1);
     return undefined;
   }
 

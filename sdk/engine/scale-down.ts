@@ -15,7 +15,7 @@ const ROWS = [
   ["healthy", () => true],
 ] as const satisfies [string, (member: Member) => boolean][];
 
-function rank(member: Member) {
+function rank<M extends Member>(member: M) {
   const row = ROWS.findIndex(([, holds]) => holds(member));
   const createdAt = member.machine?.createdAt ?? member.launch?.askedAt;
   const joinedAt = member.node?.createdAt ?? createdAt ?? 0;
@@ -25,5 +25,5 @@ function rank(member: Member) {
 }
 
 /** By row, and within a row the oldest first. */
-export const scaleDownOrder = (members: readonly Member[]) =>
+export const scaleDownOrder = <M extends Member>(members: readonly M[]) =>
   members.map(rank).sort((a, b) => a.row - b.row || a.since - b.since || (a.member.name < b.member.name ? -1 : 1));

@@ -10,12 +10,11 @@ export function wantedSizes(pass: Pass): Sizes {
   if (pass.spec.deleting) return sizes;
   if (!autoscaling) return { ...sizes, ...Object.fromEntries(nodeLocations.map((zone) => [zone, nodeCount])) };
 
-  const {
-    minNodeCount = 0,
-    maxNodeCount = Infinity,
-    totalMinNodeCount = 0,
-    totalMaxNodeCount = Infinity,
-  } = autoscaling;
+  const { maxNodeCount = Infinity, totalMaxNodeCount = Infinity } = autoscaling;
+  const { rollout } = pass.record;
+  // Green grows from nothing, as it is needed.
+  const { minNodeCount = 0, totalMinNodeCount = 0 } =
+    rollout?.begun && rollout.strategy === "autoscaled blue-green" ? {} : autoscaling;
   const zones = nodeLocations.map((zone) => {
     const live = pass.record.sizes[zone] ?? countOf(pass.inZone(zone), (member) => !member.retirement);
     return { zone, size: Math.min(Math.max(live, minNodeCount), maxNodeCount) };

@@ -44,6 +44,17 @@ export const CUSTOM_KINDS = {
       Message: { type: "string", field: "message" },
     },
   },
+  classes: {
+    kind: "ComputeClass",
+    plural: "computeclasses",
+    edition: 1,
+    columns: {
+      Phase: { type: "string", field: "phase" },
+      Nodes: { type: "integer", field: "nodes" },
+      Waiting: { type: "integer", field: "waiting" },
+      Message: { type: "string", field: "message" },
+    },
+  },
 } as const satisfies Record<string, CustomKind>;
 
 export type CustomName = keyof typeof CUSTOM_KINDS;

@@ -4,8 +4,10 @@ import { UserError } from "../spec/errors.js";
 import { attend } from "./attend.js";
 import { describeStop, plural, timeOf } from "./describe.js";
 import { Narrator } from "./narrator.js";
-import type { Session } from "./session.js";
-import type { PoolStatus } from "./stored-pool.js";
+import { narrowed, type Session } from "./session.js";
+import { groupOf } from "./stored-class.js";
+import { asPool, type PoolStatus } from "./stored-pool.js";
+import { narrating, supervise } from "./supervise.js";
 
 /** An operator who pauses often resumes or rolls back right away, and the same run can then report that. */
 const LINGER = 30 * SECOND;
@@ -27,10 +29,20 @@ export async function drive(session: Session, pool: string, options: DriveOption
   let last: PoolStatus | undefined;
   let pausedByNow: boolean | undefined;
   let leaveAt = Infinity;
+  // Green is the autoscaler's to grow, so a run that must be enough by itself brings one along.
+  const helping = narrowed(session);
+  let autoscaler: Promise<void> | undefined;
+  const bringAutoscaler = () => {
+    const doc = asPool(session.watch.pools.get(pool));
+    const group = doc && groupOf(session.watch, doc);
+    const supervisor = narrating(session, options.print, (message) => narrator.once(message));
+    return group && supervise(helping.session, supervisor, { group, except: pool });
+  };
   const end = await attend(session, pool, {
     ...narrator.observer,
     onStatus(status, decision) {
       narrator.tell((last = status), decision);
+      if (status.record.rollout?.strategy === "autoscaled blue-green") autoscaler ??= bringAutoscaler();
       const byOperator = status.record.halt?.by === "operator";
       pausedByNow = byOperator && (pausedByNow ?? true);
       if (options.enough?.(status, !decision)) return true;
@@ -41,7 +53,7 @@ export async function drive(session: Session, pool: string, options: DriveOption
       return status.state !== "working";
     },
     wakeAt: () => Math.min(leaveAt > clock.now() ? leaveAt : Infinity, narrator.observer.wakeAt()),
-  });
+  }).finally(() => (helping.abort(), autoscaler));
   if (end === "aborted") throw new UserError(`Stopped work on pool ${pool}. The next runner continues it`);
   const note = end === "ended" && last && leavingNote(last);
   if (note) narrator.once(note);

@@ -10,7 +10,7 @@ import { canonical } from "../spec/revision.js";
 import { type Sealed, split, type StoredSpec, type Verb } from "../spec/stored.js";
 import { describe } from "./describe.js";
 import { drive, type DriveOptions, failureOf } from "./drive.js";
-import type { Cluster } from "./ports.js";
+import type { Cluster, Doc } from "./ports.js";
 import type { Session } from "./session.js";
 import { asPool, companionOf, type PoolDoc, removePool, untilWritten } from "./stored-pool.js";
 
@@ -36,20 +36,27 @@ export async function findPool(cluster: Cluster, name: string): Promise<PoolDoc>
 /** The machines are found through the project, so another would leave them behind, running and unknown. */
 const homeOf = ({ accessToken: _token, endpoint: _endpoint, ...home }: Sealed["cloud"]) => canonical(home);
 
+export function assertSameHome(what: string, before: Pick<Sealed, "cloud">, after: Pick<Sealed, "cloud">) {
+  if (homeOf(before.cloud) === homeOf(after.cloud)) return;
+  throw new UserError(
+    `${what} cannot move to another cloud or project. Give it another \`name\`, which makes a new one and drains this one`,
+  );
+}
+
+export async function putSecret(cluster: Cluster, name: string, secret: Doc | undefined, contents: unknown) {
+  if (!secret) await cluster.secrets.create(name, contents);
+  else if (canonical(secret.spec) !== canonical(contents)) await cluster.secrets.replaceSpec(secret, contents);
+}
+
 async function seal(cluster: Cluster, name: string, sealed: Sealed, doc: PoolDoc | undefined) {
   const secret = await cluster.secrets.get(companionOf(name));
   const before = secret?.spec as Sealed | undefined;
-  if (before && doc?.status && homeOf(before.cloud) !== homeOf(sealed.cloud)) {
-    throw new UserError(
-      `Pool ${name} cannot move to another cloud or project. Give it another \`name\`, which makes a new pool and drains this one`,
-    );
-  }
+  if (before && doc?.status) assertSameHome(`Pool ${name}`, before, sealed);
   // Without a record, nothing says which templates are still needed.
   const needed = doc?.status && revisionsIn(doc.status.record).add(doc.spec.revision);
   const kept = Object.entries(before?.templates ?? {}).filter(([revision]) => needed?.has(revision) ?? true);
   const next = { ...sealed, templates: { ...Object.fromEntries(kept), ...sealed.templates } };
-  if (!secret) await cluster.secrets.create(companionOf(name), next);
-  else if (canonical(secret.spec) !== canonical(next)) await cluster.secrets.replaceSpec(secret, next);
+  await putSecret(cluster, companionOf(name), secret, next);
 }
 
 export interface Ownership extends Pick<StoredSpec, "owner" | "incarnation"> {
@@ -57,16 +64,18 @@ export interface Ownership extends Pick<StoredSpec, "owner" | "incarnation"> {
   formerly?: string;
 }
 
+export function assertOwner(what: string, present: string | undefined, { owner, formerly }: Ownership) {
+  if (present === undefined || present === owner || present === formerly) return;
+  throw new UserError(
+    `${what} belongs to ${present}. Choose another \`name\`, or use \`aliases\` if you have renamed that resource`,
+  );
+}
+
 export async function writePool(cluster: Cluster, name: string, parts: ReturnType<typeof split>, ownership: Ownership) {
-  const { owner, incarnation, formerly } = ownership;
-  await cluster.install();
+  const { owner, incarnation } = ownership;
   await untilWritten(async () => {
     const doc = asPool(await cluster.pools.get(name));
-    if (doc && doc.spec.owner !== owner && doc.spec.owner !== formerly) {
-      throw new UserError(
-        `Pool ${name} belongs to ${doc.spec.owner}. Choose another \`name\`, or use \`aliases\` if you have renamed that resource`,
-      );
-    }
+    assertOwner(`Pool ${name}`, doc?.spec.owner, ownership);
     const spec: StoredSpec = {
       ...doc?.spec,
       ...parts.spec,
@@ -89,6 +98,7 @@ export async function applyPool(session: Session, input: PoolInput, ownership: O
   if (skew && asPool(session.watch.pools.get(pool.name))?.spec.version !== pool.version) {
     throw new UserError(`Pool ${pool.name}: version ${skew}`);
   }
+  await cluster.install();
   await writePool(cluster, pool.name, split(input, pool), ownership);
 }
 

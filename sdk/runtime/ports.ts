@@ -48,6 +48,7 @@ export interface Lease {
 export interface Watch {
   readonly view: ClusterView;
   readonly pools: ReadonlyMap<string, Doc>;
+  readonly classes: ReadonlyMap<string, Doc>;
   /** Why the copy cannot be trusted now, while any part of it is disconnected. */
   blindness(): string | undefined;
   close(): void;
@@ -63,7 +64,7 @@ export interface Join {
 }
 
 export interface ClusterEvent {
-  about: { kind: "NodePool" | "Node" | "Pod"; name: string; namespace?: string; uid?: string };
+  about: { kind: "NodePool" | "ComputeClass" | "Node" | "Pod"; name: string; namespace?: string; uid?: string };
   reason: string;
   message: string;
   warning: boolean;
@@ -81,6 +82,7 @@ export interface Cluster {
   watch(onChange: () => void): Promise<Watch>;
 
   readonly pools: Docs;
+  readonly classes: Docs;
   readonly leases: Omit<Docs<Lease>, "replaceStatus">;
   /** Any JSON value, kept in a Secret. */
   readonly secrets: Omit<Docs, "replaceStatus">;

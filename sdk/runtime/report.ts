@@ -8,6 +8,8 @@ import type { PoolDoc, PoolStatus } from "./stored-pool.js";
 
 const WAITS_SHOWN = 10;
 
+const STALLS = new Set<Wait["kind"]>(["breaker", "joining", "failing"]);
+
 const endOf = (wait: Wait) => (wait.kind === "window" ? wait.opensAt : "until" in wait ? wait.until : undefined);
 
 export function statusOf(doc: PoolDoc, sealed: Sealed, { record, state, done, total, waits }: Decision): PoolStatus {
@@ -26,6 +28,8 @@ export function statusOf(doc: PoolDoc, sealed: Sealed, { record, state, done, to
     total,
     waits: sentences,
     until: state === "resting" ? waits.map(endOf).find(Boolean) : undefined,
+    stalled:
+      record.halt?.by === "gate" || (state === "stuck" && waits.some(({ kind }) => STALLS.has(kind))) || undefined,
     record,
   };
 }

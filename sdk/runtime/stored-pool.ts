@@ -22,6 +22,8 @@ export interface PoolStatus {
   waits: string[];
   /** When a long wait ends. */
   until?: number;
+  /** It cannot get machines without a person's help, so the autoscaler passes it over. */
+  stalled?: true;
   record: PoolRecord;
 }
 
@@ -30,23 +32,28 @@ export type PoolDoc = Doc<StoredSpec, PoolStatus>;
 /** Of its lease and its Secret. */
 export const companionOf = (pool: string) => `pool-${pool}`;
 
+export function assertReadable(kind: string, doc: Doc | undefined) {
+  const { spec, status } = (doc ?? {}) as Partial<PoolDoc>;
+  const format = Math.max(spec?.format ?? 0, status?.record?.format ?? 0);
+  if (format <= FORMAT) return;
+  throw new UserError(
+    `${kind} ${doc?.name} is stored in format ${format}, and this release reads ${FORMAT}: upgrade pulumi-nodepools`,
+  );
+}
+
 export function asPool(doc: Doc): PoolDoc;
 export function asPool(doc: Doc | undefined): PoolDoc | undefined;
 export function asPool(doc: Doc | undefined): PoolDoc | undefined {
   const pool = doc as PoolDoc | undefined;
-  const format = Math.max(pool?.spec?.format ?? 0, pool?.status?.record?.format ?? 0);
-  if (format > FORMAT) {
-    throw new UserError(
-      `Pool ${pool?.name} is stored in format ${format}, and this release reads ${FORMAT}: upgrade pulumi-nodepools`,
-    );
-  }
+  assertReadable("Pool", doc);
   return pool && !pool.status?.record ? { ...pool, status: undefined } : pool;
 }
 
 export const specOf = (doc: PoolDoc): PoolSpec => parse(storedSpec, doc.spec, `The spec of pool ${doc.name}`);
 
 /** Whether the status speaks of the spec as it is now. */
-export const isCurrent = (doc: PoolDoc) => doc.status !== undefined && doc.status.generation >= doc.generation;
+export const isCurrent = (doc: Doc<unknown, { generation: number }>) =>
+  doc.status !== undefined && doc.status.generation >= doc.generation;
 
 /** Repeats a read-modify-write that lost a race. The record is written often, so that happens. */
 export async function untilWritten<T>(write: () => Promise<T>): Promise<T> {

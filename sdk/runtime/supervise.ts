@@ -2,10 +2,13 @@
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
 import { attend } from "./attend.js";
+import { attendGroup, type GroupObserver } from "./autoscaler.js";
 import { contend, type Observer, type Role } from "./contend.js";
 import type { Listener } from "./loop.js";
+import { Narrator } from "./narrator.js";
 import { narrowed, type Session } from "./session.js";
-import { isCurrent, type PoolDoc } from "./stored-pool.js";
+import { classCompanionOf, poolsIn } from "./stored-class.js";
+import { companionOf, isCurrent, type PoolDoc } from "./stored-pool.js";
 
 const RESTART_AFTER = 15 * SECOND;
 
@@ -14,41 +17,91 @@ export interface Supervisor {
   pool(
     name: string,
   ): Observer & Pick<Listener, "onOutcome"> & { onStatus(...args: Parameters<Listener["onStatus"]>): void };
+  group(name: string | undefined): GroupObserver;
   /** One loop has given up. The others go on. */
   onFailure(name: string, message: string): void;
 }
 
-/** One loop, and how to tell that it has nothing to do for now. */
-interface Duty {
-  run(session: Session, heard: () => void): Promise<unknown>;
-  isAtRest(): boolean;
+/** Tells of every loop as `pulumi up` does. */
+export function narrating(
+  { clock }: Session,
+  print: (line: string) => void,
+  onFailure: (message: string) => void,
+): Supervisor {
+  return {
+    pool(name) {
+      const narrator = new Narrator(name, clock, print);
+      return { ...narrator.observer, onStatus: (status, decision) => narrator.tell(status, decision) };
+    },
+    group: (name = "autoscaler") => ({
+      ...new Narrator(name, clock, print).observer,
+      onScaling: (_, lines) => lines.forEach((line) => print(`${name}: ${line}`)),
+    }),
+    onFailure: (_, message) => onFailure(message),
+  };
 }
 
-function dutiesOf({ watch }: Session, supervisor: Supervisor): Map<string, Duty> {
+/** One loop. It says after each decision whether it is busy. */
+interface Duty {
+  run(session: Session, heard: (busy: boolean) => void): Promise<unknown>;
+  /** It has been given work that it has not yet taken up. */
+  behind?: boolean;
+}
+
+export interface Remit {
+  /** End once every loop is at rest or has failed. */
+  once?: boolean;
+  /** Only this group of autoscaled pools. */
+  group?: { name?: string };
+  /** A pool that the caller attends itself. */
+  except?: string;
+}
+
+function dutiesOf({ watch }: Session, supervisor: Supervisor, { group, except }: Remit): Map<string, Duty> {
   const duties = new Map<string, Duty>();
-  for (const doc of watch.pools.values() as Iterable<PoolDoc>) {
-    duties.set(`pool ${doc.name}`, {
+  for (const name of group ? [group.name] : [...watch.classes.keys(), undefined]) {
+    if (name ? !watch.classes.has(name) : !poolsIn(watch, name).length) continue;
+    duties.set(classCompanionOf(name), {
+      run(session, heard) {
+        const observer = supervisor.group(name);
+        const onScaling: GroupObserver["onScaling"] = (status, lines) => (
+          observer.onScaling(status, lines),
+          heard(status?.phase === "Scaling")
+        );
+        return attendGroup(session, name, { ...observer, onScaling });
+      },
+    });
+  }
+  for (const doc of group ? poolsIn(watch, group.name) : ([...watch.pools.values()] as PoolDoc[])) {
+    if (doc.name === except) continue;
+    duties.set(companionOf(doc.name), {
       run(session, heard) {
         const observer = supervisor.pool(doc.name);
-        const onStatus: Listener["onStatus"] = (...args) => (observer.onStatus(...args), heard(), false);
+        const onStatus: Listener["onStatus"] = (...args) => (
+          observer.onStatus(...args),
+          heard(args[0].state === "working"),
+          false
+        );
         return attend(session, doc.name, { ...observer, onStatus });
       },
-      isAtRest: () => isCurrent(doc) && doc.status?.state !== "working",
+      behind: !isCurrent(doc),
     });
   }
   return duties;
 }
 
 /** Runs until the session aborts or, with `once`, until every loop is at rest or has failed. */
-export async function supervise(outer: Session, supervisor: Supervisor, { once = false } = {}) {
+export async function supervise(outer: Session, supervisor: Supervisor, remit: Remit = {}) {
+  const { once } = remit;
   const { session, abort } = narrowed(outer);
   const { bell, dispose } = session.listen();
-  const loops = new Map<string, { done: Promise<unknown>; heard?: boolean; failedAt?: number }>();
+  const loops = new Map<string, { done: Promise<unknown>; busy?: boolean; failedAt?: number }>();
   const start = (name: string, duty: Duty) => {
-    const heard = () => {
+    const heard = (busy: boolean) => {
       const loop = loops.get(name);
-      if (loop && !loop.heard) bell.ring();
-      if (loop) loop.heard = true;
+      if (!loop || loop.busy === busy) return;
+      loop.busy = busy;
+      bell.ring();
     };
     const done = duty.run(session, heard).then(
       () => loops.delete(name),
@@ -62,7 +115,7 @@ export async function supervise(outer: Session, supervisor: Supervisor, { once =
 
   try {
     while (!session.signal.aborted) {
-      const duties = [...dutiesOf(session, supervisor)];
+      const duties = [...dutiesOf(session, supervisor, remit)];
       let wakeAt = Infinity;
       for (const [name, duty] of duties) {
         const loop = loops.get(name);
@@ -71,7 +124,7 @@ export async function supervise(outer: Session, supervisor: Supervisor, { once =
         else wakeAt = Math.min(wakeAt, restartAt);
       }
       const isDone = ([name, duty]: [string, Duty]) =>
-        loops.get(name)?.failedAt !== undefined || (loops.get(name)?.heard && duty.isAtRest());
+        loops.get(name)?.failedAt !== undefined || (loops.get(name)?.busy === false && !duty.behind);
       if (once && duties.every(isDone) && !session.watch.blindness()) return;
       await bell.until(wakeAt);
     }

@@ -4,7 +4,7 @@ import type { ControlPlane } from "./control-plane.js";
 import type { World } from "./world.js";
 
 export interface Call {
-  port: "cluster" | "pools" | "leases" | "secrets" | "machines";
+  port: "cluster" | "pools" | "classes" | "leases" | "secrets" | "machines";
   method: string;
   args: unknown[];
   /** It has a side effect. */
@@ -55,6 +55,7 @@ export class Connection {
     this.cluster = {
       ...this.wrap("cluster", this.direct),
       pools: this.wrap("pools", this.direct.pools),
+      classes: this.wrap("classes", this.direct.classes),
       leases: this.wrap("leases", this.direct.leases),
       secrets: this.wrap("secrets", this.direct.secrets),
     };

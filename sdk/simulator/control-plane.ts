@@ -30,11 +30,17 @@ export class ControlPlane {
   readonly budgets: Budgets;
   readonly tokens: Tokens;
   readonly pools: MemoryDocs;
+  readonly classes: MemoryDocs;
   readonly leases: MemoryDocs<Lease>;
   readonly secrets: MemoryDocs;
   readonly events: (ClusterEvent & { at: number })[] = [];
   /** While watches are disconnected: what they still show, and whether calls fail too. */
-  outage?: { view: ClusterView; pools: ReadonlyMap<string, Doc>; unreachable: boolean };
+  outage?: {
+    view: ClusterView;
+    pools: ReadonlyMap<string, Doc>;
+    classes: ReadonlyMap<string, Doc>;
+    unreachable: boolean;
+  };
 
   constructor(private readonly world: World) {
     const volumes = new Volumes(world);
@@ -45,13 +51,19 @@ export class ControlPlane {
     this.budgets = new Budgets(world, this.pods, this.workloads);
     this.tokens = new Tokens(world);
     this.pools = new MemoryDocs(world, true);
+    this.classes = new MemoryDocs(world, true);
     this.leases = new MemoryDocs(world);
     this.secrets = new MemoryDocs(world);
   }
 
   blind({ empty = false, unreachable = true }) {
     const view = empty ? new ClusterView() : copyView(this.world.view);
-    this.setOutage({ view, pools: new Map(empty ? [] : this.pools.all), unreachable });
+    this.setOutage({
+      view,
+      pools: new Map(empty ? [] : this.pools.all),
+      classes: new Map(empty ? [] : this.classes.all),
+      unreachable,
+    });
     return () => this.setOutage(undefined);
   }
 
@@ -70,6 +82,7 @@ export class ControlPlane {
         return watch;
       },
       pools: this.pools,
+      classes: this.classes,
       leases: this.leases,
       secrets: this.secrets,
       nodes: async () => view.nodes.all(),
@@ -122,7 +135,7 @@ export class ControlPlane {
 
   /** Shows the truth itself, so that no copy has to be kept. Changes of one instant share a notice where they can. */
   private watch(onChange: () => void, deliver: (notice: () => void) => void): Watch {
-    const shown = () => this.outage ?? { view: this.world.view, pools: this.pools.all };
+    const shown = () => this.outage ?? { view: this.world.view, pools: this.pools.all, classes: this.classes.all };
     let [open, due, lastOutage] = [true, false, this.outage];
     const unsubscribe = this.world.shown.on(() => {
       if (due || (this.outage && this.outage === lastOutage)) return;
@@ -138,6 +151,9 @@ export class ControlPlane {
       },
       get pools() {
         return shown().pools;
+      },
+      get classes() {
+        return shown().classes;
       },
       blindness: () => this.outage && "the watch is disconnected",
       close() {

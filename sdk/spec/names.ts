@@ -30,6 +30,8 @@ export const Annotation = {
   marks: `${GROUP}/marks`,
   /** On a Deployment that we have scaled from one to two: the pool, and the UID of the pod that is moving. */
   surgedFor: `${GROUP}/surged-for`,
+  /** On a node that the autoscaler will remove if this lasts. */
+  underusedSince: `${GROUP}/underused-since`,
   recycle: "k8s.avisi.cloud/node-recycle-requested",
   delete: "k8s.avisi.cloud/node-delete-requested",
   scaleDownDisabled: "cluster-autoscaler.kubernetes.io/scale-down-disabled",

@@ -1,7 +1,7 @@
 /** A pool as the cluster holds it: a custom resource in the clear, and a Secret for all that may be private. */
 import { z } from "zod";
 import type { Cloud } from "./cloud.js";
-import { labels, taints, type Template } from "./node-config.js";
+import { labels, type MachineConfig, type Taint, taints, type Template } from "./node-config.js";
 import { type Pool, type PoolInput, settingFields } from "./pool.js";
 import { digest, revisionOf } from "./revision.js";
 import type { MachineRule } from "./rules.js";
@@ -12,6 +12,16 @@ export const FORMAT = 1;
 
 export const VERBS = ["pause", "resume", "rollback", "complete"] as const;
 export type Verb = (typeof VERBS)[number];
+
+/** Laid over a template. Null removes a field. */
+export type Overrides = { [Field in keyof MachineConfig]?: MachineConfig[Field] | null };
+
+export interface Origin {
+  overrides: Overrides;
+  maxPodsPerNode?: number;
+  nodeLabels?: Record<string, string>;
+  taints?: Taint[];
+}
 
 export const storedSpec = z.strictObject({
   format: z.literal(FORMAT),
@@ -32,6 +42,16 @@ export const storedSpec = z.strictObject({
   /** Grows with each `pulumi up`, which tries again whatever had failed. */
   attempt: z.int().default(0),
   command: z.strictObject({ id: z.int(), verb: z.enum(VERBS) }).optional(),
+  /** The autoscaler's last request: nodes to add by zone, and machines to let go. */
+  demand: z
+    .strictObject({
+      id: z.int(),
+      add: z.record(z.string(), z.int().min(1)).optional(),
+      release: z.array(z.string()).optional(),
+    })
+    .optional(),
+  /** For a pool that a compute class has created: what sets it apart from the class's others. */
+  origin: z.custom<Origin>().optional(),
   deleting: z.enum(["drain", "teardown"]).optional(),
 });
 export type StoredSpec = z.input<typeof storedSpec>;
@@ -52,21 +72,23 @@ export function templateOf({ version, nodeConfig, networkConfig, maxPodsPerNode 
 
 /** Settings are stored as they were given, so that `kubectl get -o yaml` shows what the program says. */
 export function split(input: PoolInput, pool: Pool) {
-  const template = templateOf(pool);
-  const revision = revisionOf(template);
   const { http: _http, prometheus: _prometheus, ...health } = input.health ?? {};
   const { http, prometheus } = pool.health;
   const given = Object.keys(settingFields).map((field) => [field, input[field as keyof typeof settingFields]]);
   const { labels, taints } = input.nodeConfig;
   const settings = { ...Object.fromEntries(given), health, labels, taints } as StoredSpec["settings"];
-  const sealed: Sealed = {
-    cloud: pool.cloud,
-    templates: { [revision]: template },
-    fallback: pool.fallback,
-    checks: { http, prometheus },
+  return pack(templateOf(pool), settings, { cloud: pool.cloud, fallback: pool.fallback, checks: { http, prometheus } });
+}
+
+export function pack(template: Template, settings: StoredSpec["settings"], rest: Omit<Sealed, "templates">) {
+  const revision = revisionOf(template);
+  const sealed: Sealed = { ...rest, templates: { [revision]: template } };
+  const spec: Omit<StoredSpec, "owner"> = {
+    format: FORMAT,
+    revision,
+    version: template.version,
+    sealed: digest(sealed, 12),
+    settings,
   };
-  return {
-    spec: { format: FORMAT, revision, version: pool.version, sealed: digest(sealed, 12), settings } as const,
-    sealed,
-  };
+  return { spec, sealed };
 }

@@ -9,6 +9,12 @@ export const REFERENCE = join(CHECKOUT, "docs/reference.md");
 
 const RESOURCES = [
   { name: "NodePool", file: "sdk/spec/pool.ts", input: "PoolInput", source: "sdk/resources/node-pool.ts" },
+  {
+    name: "ComputeClass",
+    file: "sdk/spec/compute-class.ts",
+    input: "ClassInput",
+    source: "sdk/resources/compute-class.ts",
+  },
 ];
 
 export async function reference(): Promise<string> {

@@ -1,0 +1,47 @@
+/** Which nodes the autoscaler may let go, whatever its reason. */
+import { Annotation } from "../../spec/names.js";
+import { blockerOf } from "../blockers.js";
+import type { ClusterView } from "../cluster-view.js";
+import { mayScaleDown } from "../demand.js";
+import { marksOn } from "../marks.js";
+import { isBatch, isLive, tenantsOf } from "../pods.js";
+import type { Node, Pod } from "../world.js";
+import { sizeOf } from "./capacity.js";
+import { type GroupPool, isAdmitted, isLeaving, isTarget, zoneOf } from "./group.js";
+
+/** `going` are the nodes of this pool that the same decision has already let go. */
+export function isAboveMinimum(pool: GroupPool, node: Node, going: Node[] = []): boolean {
+  if (pool.record.phase === "WaitingToDrain" && !isTarget(pool, node)) return true;
+  const { minNodeCount = 0, totalMinNodeCount = 0 } = pool.spec.settings.autoscaling ?? {};
+  const inZone = (pool.record.sizes[zoneOf(node)] ?? 0) - going.filter((it) => zoneOf(it) === zoneOf(node)).length;
+  return inZone > minNodeCount && sizeOf(pool) - going.length > totalMinNodeCount;
+}
+
+export function isRemovable(pool: GroupPool, node: Node): boolean {
+  const pinned =
+    node.annotations[Annotation.scaleDownDisabled] === "true" &&
+    !marksOn(node).annotations.includes(Annotation.scaleDownDisabled);
+  const standing = isAdmitted(node) && node.ready === "True" && !isLeaving(pool, node);
+  return (
+    Boolean(pool.spec.settings.autoscaling) &&
+    standing &&
+    !pinned &&
+    mayScaleDown(pool.record, isTarget(pool, node)) &&
+    isAboveMinimum(pool, node)
+  );
+}
+
+/** Nobody has asked for this move, so any doubt keeps the pod where it is. */
+function isMovable(view: ClusterView, pool: GroupPool, pod: Pod): boolean {
+  if (pod.safeToEvict === false || pod.placement.unsupported !== undefined) return false;
+  if (!pod.safeToEvict && (pod.scratch || isBatch(pod))) return false;
+  if (view.volumesOf(pod).some((volume) => volume.local) || blockerOf(view, pool.spec.settings.drain, pod))
+    return false;
+  return view.budgetsOf(pod).every((budget) => budget.allowed > 0);
+}
+
+/** The pods that would have to move, or undefined if one of them may not. */
+export function movablePods(view: ClusterView, pool: GroupPool, node: Node): Pod[] | undefined {
+  const pods = tenantsOf(view, node).filter(isLive);
+  return pods.every((pod) => isMovable(view, pool, pod)) ? pods : undefined;
+}

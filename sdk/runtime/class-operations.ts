@@ -1,0 +1,114 @@
+/** What people do to a compute class: write it, see it served, and delete it. */
+import { type ClassInput, classSchema, type SealedClass, type StoredClass } from "../spec/compute-class.js";
+import { UserError } from "../spec/errors.js";
+import { parse } from "../spec/parse.js";
+import { digest } from "../spec/revision.js";
+import { FORMAT } from "../spec/stored.js";
+import { failureOf } from "./drive.js";
+import { assertOwner, assertSameHome, deletePool, type Ownership, putSecret, skewOf } from "./operations.js";
+import type { Session } from "./session.js";
+import { asClass, classCompanionOf, classOwner, poolsIn } from "./stored-class.js";
+import { type PoolDoc, untilWritten } from "./stored-pool.js";
+import { narrating, supervise } from "./supervise.js";
+
+/** The default of `whenUnsatisfiable` is not the same everywhere, so the stored spec always says it. */
+export function splitClass(input: ClassInput) {
+  const { cloud, nodeConfig, networkConfig, version, whenUnsatisfiable } = parse(
+    classSchema,
+    input,
+    `Compute class ${input.name}`,
+  );
+  const unstored = new Set([
+    "name",
+    "kubeconfig",
+    "context",
+    "cloud",
+    "nodeConfig",
+    "networkConfig",
+    "version",
+    "teardown",
+  ]);
+  const given = Object.fromEntries(Object.entries(input).filter(([field]) => !unstored.has(field)));
+  const sealed: SealedClass = { cloud, nodeConfig, networkConfig };
+  const settings = { ...given, whenUnsatisfiable } as StoredClass["settings"];
+  return {
+    spec: { format: FORMAT, sealed: digest(sealed, 12), settings, ...(version && { version }) } as const,
+    sealed,
+  };
+}
+
+export async function applyClass(session: Session, input: ClassInput, ownership: Ownership) {
+  const { cluster, clusterVersion } = session;
+  const { name } = input;
+  const { spec: wanted, sealed } = splitClass(input);
+  const skew = wanted.version && skewOf(wanted.version, clusterVersion);
+  if (skew && asClass(session.watch.classes.get(name))?.spec.version !== wanted.version) {
+    throw new UserError(`Compute class ${name}: version ${skew}`);
+  }
+  await cluster.install();
+  await untilWritten(async () => {
+    const doc = asClass(await cluster.classes.get(name));
+    assertOwner(`Compute class ${name}`, doc?.spec.owner, ownership);
+    const { owner, incarnation } = ownership;
+    // A version that was not given is fixed once, so that upgrading the control plane rolls nothing.
+    const version = doc?.spec.version ?? clusterVersion.replace(/\+.*/, "");
+    const spec: StoredClass = { version, ...wanted, owner, incarnation, attempt: (doc?.spec.attempt ?? 0) + 1 };
+    if (!doc) await cluster.classes.create(name, spec);
+    const secret = await cluster.secrets.get(classCompanionOf(name));
+    if (doc && secret) assertSameHome(`Compute class ${name}`, secret.spec as SealedClass, sealed);
+    await putSecret(cluster, classCompanionOf(name), secret, sealed);
+    if (doc) await cluster.classes.replaceSpec(doc, spec);
+  });
+}
+
+/** Works until the class has done what it can for now. Pods that no rule can serve are reported, and are no failure. */
+export async function serveClass(session: Session, name: string, print: (line: string) => void) {
+  const failures: string[] = [];
+  await supervise(
+    session,
+    narrating(session, print, (message) => failures.push(message)),
+    { once: true, group: { name } },
+  );
+  if (session.signal.aborted) failures.push(`Stopped work on compute class ${name}. The next runner continues it`);
+  const status = asClass(session.watch.classes.get(name))?.status;
+  if (status?.phase === "Stuck") failures.push(`Compute class ${name} is stuck. ${status.message}`);
+  else for (const note of status?.notes ?? []) print(`${name}: ${note}`);
+  for (const pool of poolsIn(session.watch, name)) {
+    const failure = pool.spec.origin && pool.status && failureOf(pool.name, pool.status);
+    if (failure) failures.push(failure);
+  }
+  if (failures.length) throw new UserError(failures.join("\n"));
+}
+
+/** Deletes the pools that the class has created. Those that only carry its label stay. */
+export async function deleteClass(
+  session: Session,
+  name: string,
+  ownership: Ownership,
+  teardown: boolean,
+  print: (line: string) => void,
+) {
+  const { cluster } = session;
+  const setDeleting = (deleting: true | undefined) =>
+    untilWritten(async () => {
+      const doc = asClass(await cluster.classes.get(name));
+      if (doc && (doc.spec.owner !== ownership.owner || doc.spec.incarnation !== ownership.incarnation))
+        return "foreign";
+      return doc && cluster.classes.replaceSpec(doc, { ...doc.spec, deleting });
+    });
+  const doc = await setDeleting(true);
+  if (doc === "foreign") return print(`${name}: Left as it is, since another resource has taken it over`);
+
+  const owner = classOwner(name);
+  const ownPools = async () => ((await cluster.pools.list()) as PoolDoc[]).filter((pool) => pool.spec.owner === owner);
+  for (let pools; (pools = await ownPools()).length;) {
+    const results = await Promise.allSettled(
+      pools.map((pool) => deletePool(session, pool.name, { owner }, teardown, print)),
+    );
+    const refusal = results.find((result) => result.status === "rejected");
+    if (refusal) await setDeleting(undefined).then(() => Promise.reject(refusal.reason));
+  }
+  const secret = await cluster.secrets.get(classCompanionOf(name));
+  if (doc) await cluster.classes.remove(doc);
+  if (secret) await cluster.secrets.remove(secret);
+}

@@ -1,0 +1,115 @@
+/** Gathers what the autoscaler needs to see of one group, and keeps what is slow to fetch. */
+import { DEFAULT_CLASS, type Group, type GroupPool } from "../engine/autoscale/group.js";
+import type { Node } from "../engine/world.js";
+import { type SealedClass, storedClass } from "../spec/compute-class.js";
+import { HOUR } from "../spec/duration.js";
+import { Label } from "../spec/names.js";
+import { parse } from "../spec/parse.js";
+import type { Shape } from "../spec/shape.js";
+import { FORMAT, type Sealed } from "../spec/stored.js";
+import type { Session } from "./session.js";
+import { type ClassDoc, classCompanionOf } from "./stored-class.js";
+import { companionOf, isCurrent, type PoolDoc, specOf } from "./stored-pool.js";
+
+const CLASSLESS = storedClass.shape.settings.parse({});
+
+export class GroupSource {
+  private readonly cache = new Map<string, { tag: unknown; value: unknown }>();
+  private record: Group["record"] = { format: FORMAT, backoffs: [], moves: [], attempt: 0 };
+
+  constructor(
+    private readonly session: Session,
+    private readonly name: string | undefined,
+  ) {}
+
+  /** The pools that have no class have no record in the cluster, and need none: each pool keeps its own refusals. */
+  remember(record: Group["record"]) {
+    this.record = record;
+  }
+
+  sealedOf = (doc: ClassDoc) => this.secret<SealedClass>(classCompanionOf(doc.name), doc.spec.sealed);
+
+  async read(doc: ClassDoc | undefined, docs: PoolDoc[]): Promise<Group> {
+    const { session, name } = this;
+    const { watch, clock } = session;
+    const spec =
+      doc &&
+      (await this.cached("spec", `${doc.uid} ${doc.generation}`, async () =>
+        parse(storedClass, doc.spec, `The spec of compute class ${name}`),
+      ));
+    const sealed = doc && (await this.sealedOf(doc));
+    const zones = spec?.settings.nodePoolAutoCreation.enabled ? (spec.settings.nodeLocations ?? []) : [];
+    const shapes = await Promise.all(
+      zones.map(async (zone) => [zone, sealed ? await this.shapes(sealed, zone) : []] as const),
+    );
+    const templates = await Promise.all(
+      docs.map((it) => this.secret<Sealed>(companionOf(it.name), it.spec.sealed).catch(() => undefined)),
+    );
+
+    const nodes = new Map<string | undefined, Node[]>(docs.map((it) => [it.name, []]));
+    for (const node of watch.view.nodes.all()) nodes.get(node.labels[Label.pool])?.push(node);
+    const pools = docs.flatMap((it, index): GroupPool[] => {
+      const { status } = it;
+      const template = status && templates[index]?.templates[status.record.target];
+      if (!template) return [];
+      const spec = specOf(it);
+      const { labels, taints, nodeLocations } = spec.settings;
+      const stuck = !isCurrent(it) || status.stalled === true;
+      return [
+        {
+          pool: it.name,
+          template,
+          labels,
+          taints,
+          zones: nodeLocations,
+          origin: spec.origin,
+          spec,
+          record: status.record,
+          stuck,
+          nodes: nodes.get(it.name) ?? [],
+        },
+      ];
+    });
+    return {
+      name,
+      serves: (asked) =>
+        (watch.classes.has(asked) ? asked : watch.classes.has(DEFAULT_CLASS) ? DEFAULT_CLASS : undefined) === name,
+      attempt: spec?.attempt ?? 0,
+      settings: spec?.settings ?? CLASSLESS,
+      base: spec && {
+        version: spec.version,
+        nodeConfig: sealed?.nodeConfig ?? {},
+        networkConfig: sealed?.networkConfig,
+      },
+      shapes: new Map(shapes),
+      pools,
+      record: doc?.status?.record ?? this.record,
+      view: watch.view,
+      now: clock.now(),
+    };
+  }
+
+  private shapes({ cloud }: SealedClass, zone: string): Promise<Shape[]> {
+    const { session, name = "" } = this;
+    const day = Math.floor(session.clock.now() / (24 * HOUR));
+    return this.cached(`shapes ${zone}`, day, async () =>
+      (await session.machines(cloud, session.ownerOf(name))).shapes(zone),
+    );
+  }
+
+  private secret<T>(name: string, digest: string): Promise<T> {
+    return this.cached(`secret ${name}`, digest, async () => {
+      const secret = await this.session.cluster.secrets.get(name);
+      if (!secret) throw new Error(`Secret ${name} is missing, and \`pulumi up\` writes it`);
+      return secret.spec as T;
+    });
+  }
+
+  private async cached<T>(key: string, tag: unknown, load: () => Promise<T>): Promise<T> {
+    const known = this.cache.get(key);
+    if (known && known.tag === tag) return known.value as T;
+    const value = await load();
+    this.cache.set(key, { tag, value });
+    return value;
+  }
+}
