@@ -167,6 +167,7 @@ export class Scene {
     pool: (name) => ({
       onStatus: (_, decision) => decision?.events.forEach((event) => this.print(`${name}: ${describe(event)}`)),
     }),
+    group: (name = "autoscaler") => ({ onScaling: (_, lines) => lines.forEach((it) => this.print(`${name}: ${it}`)) }),
     onFailure: (name, message) => void this.failures.push(`${name}: ${message}`),
   };
 
