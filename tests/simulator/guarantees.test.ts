@@ -16,7 +16,9 @@ async function pool() {
   await record(["a", "b", "c", "d"]);
   for (const name of ["a", "b"]) await launch(sim, name);
   await sim.advance(MINUTE);
-  for (const name of ["a", "b"]) await cluster.patchNode(node(name), { annotations: { [Annotation.admitted]: "1" } });
+  for (const { name, id } of sim.cloud.machines) {
+    await cluster.patchNode(node(name), { annotations: { [Annotation.admitted]: id } });
+  }
   const cloud = machines(OWNER);
   return {
     ...{ sim, guarantees, cluster, record, node },
