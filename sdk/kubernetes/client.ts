@@ -106,11 +106,11 @@ export class KubeClient {
   delete = <T>(path: string, body?: unknown) => this.request<T>("DELETE", path, { body });
 
   /** Server-side apply, which takes over any field that another manager has set. */
-  apply = <T>(path: string, body: unknown) =>
+  apply = <T>(path: string, body: unknown, query?: Query) =>
     this.request<T>("PATCH", path, {
       body,
       contentType: "application/apply-patch+yaml",
-      query: { fieldManager: "nodepools", force: true },
+      query: { fieldManager: "nodepools", force: true, ...query },
     });
 
   async request<T>(method: Method, path: string, options: RequestOptions = {}): Promise<T> {

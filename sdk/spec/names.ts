@@ -20,6 +20,8 @@ export const Label = {
   flexStart: "cloud.google.com/gke-flex-start",
   accelerator: "cloud.google.com/gke-accelerator",
   computeClass: "cloud.google.com/compute-class",
+  /** On a namespace: the class of its pods that ask for none. */
+  defaultComputeClass: "cloud.google.com/default-compute-class",
   excludeFromLoadBalancers: "node.kubernetes.io/exclude-from-external-load-balancers",
 } as const;
 

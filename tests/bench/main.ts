@@ -5,8 +5,9 @@ import { cleanUp } from "../support/cleanup.js";
 import { stopSharedSandbox } from "../support/sandbox.js";
 import type { Benchmark, Measurement } from "./measurement.js";
 import { reaction } from "./reaction.js";
+import { planning, scaling } from "./scaling.js";
 
-const BENCHMARKS: Record<string, Benchmark> = { reaction };
+const BENCHMARKS: Record<string, Benchmark> = { reaction, scaling, planning };
 
 program
   .name("npm run bench --")

@@ -1,5 +1,6 @@
 /** A Pulumi stack of pools on a sandbox. */
 import { join } from "node:path";
+import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
 import { Command } from "./command.js";
 import { type ProjectOptions, pulumiProject } from "./pulumi.js";
@@ -28,9 +29,16 @@ export function pool(name: string, changes: Changes = {}) {
   return `export const ${name} = outputsOf(new NodePool("${name}", { ...sandbox(), ...${inputs} }));`;
 }
 
+/** The statement that declares a class which creates its pools. */
+export function computeClass(name: string, changes: Partial<ClassInput>) {
+  const { nodeLocations, health } = BASE;
+  const inputs = JSON.stringify({ nodeLocations, health, nodePoolAutoCreation: { enabled: true }, ...changes });
+  return `new ComputeClass("${name}", { ...sandbox(), ...${inputs} });`;
+}
+
 const PREAMBLE = `
   import * as pulumi from "@pulumi/pulumi";
-  import { NodePool } from "pulumi-nodepools";
+  import { ComputeClass, NodePool } from "pulumi-nodepools";
   import { sandbox } from "pulumi-nodepools/sandbox";
   const outputsOf = ({ phase, nodes, updatedNodes }) => ({ phase, nodes, updatedNodes });
 `;

@@ -1,0 +1,65 @@
+/** What `nodepools status` says of compute classes. */
+import type { Node } from "../engine/world.js";
+import type { Doc } from "../runtime/ports.js";
+import { type ClassDoc, classOwner, groupOf } from "../runtime/stored-class.js";
+import type { PoolDoc } from "../runtime/stored-pool.js";
+import { Label } from "../spec/names.js";
+import { table } from "./table.js";
+
+export function classOverview({ name, spec, status }: ClassDoc, all: { classes: Doc[]; pools: Doc[]; nodes: Node[] }) {
+  const classes = new Map(all.classes.map((doc) => [doc.name, doc]));
+  const pools = (all.pools as PoolDoc[])
+    .filter((pool) => groupOf({ classes }, pool)?.name === name)
+    .map((pool) => {
+      const nodes = all.nodes.filter(({ labels }) => labels[Label.pool] === pool.name);
+      return {
+        name: pool.name,
+        phase: pool.status?.phase ?? "Creating",
+        nodes: nodes.length,
+        machineTypes: [...new Set(nodes.map(machineOf))].sort(),
+        created: pool.spec.owner === classOwner(name),
+      };
+    });
+  return {
+    name,
+    description: spec.settings.description,
+    phase: spec.deleting ? "Deleting" : (status?.phase ?? "Creating"),
+    nodes: pools.reduce((sum, pool) => sum + pool.nodes, 0),
+    waiting: status?.waiting ?? 0,
+    pools,
+    notes: status?.notes ?? [],
+    decisions: status?.decisions ?? [],
+  };
+}
+
+export type ClassOverview = ReturnType<typeof classOverview>;
+
+const machineOf = ({ labels }: Node) => `${labels[Label.spot] ? "Spot " : ""}${labels[Label.machineType] ?? "unknown"}`;
+
+function detailsOf({ description, pools, decisions }: ClassOverview): string[] {
+  const rows = pools.map((pool) => [
+    pool.name,
+    pool.phase,
+    String(pool.nodes),
+    pool.machineTypes.join(", "),
+    pool.created ? "the class" : "you",
+  ]);
+  return [
+    description ?? "",
+    pools.length ? table([["POOL", "PHASE", "NODES", "MACHINES", "CREATED BY"], ...rows]) : "It has no pools.",
+    decisions.length ? ["Latest decisions:", ...decisions].join("\n") : "",
+  ];
+}
+
+/** Empty where there are no classes. */
+export function renderClasses(classes: ClassOverview[], detailed: boolean): string {
+  if (!classes.length) return "";
+  const rows = classes.map((it) => [it.name, it.phase, ...[it.pools.length, it.nodes, it.waiting].map(String)]);
+  return [
+    table([["CLASS", "PHASE", "POOLS", "NODES", "WAITING PODS"], ...rows]),
+    classes.flatMap(({ name, notes }) => notes.map((note) => `${name}: ${note}.`)).join("\n"),
+    ...(detailed ? classes.flatMap(detailsOf) : []),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
