@@ -2,7 +2,7 @@
 import { SECOND } from "../spec/duration.js";
 import type { PoolSpec } from "../spec/stored.js";
 import { type ClusterView, idOf } from "./cluster-view.js";
-import { isLive, tenantsOf } from "./pods.js";
+import { isBatch, isLive, tenantsOf } from "./pods.js";
 import type { Hold } from "./reasons.js";
 import type { Budget, Node, Pod } from "./world.js";
 
@@ -28,6 +28,13 @@ export function lossOf(view: ClusterView, pod: Pod): Hold | undefined {
   const volumes = view.volumesOf(pod).filter((volume) => volume.local);
   if (volumes.length) return { kind: "localVolume", pod: idOf(pod), volumes: volumes.map((volume) => volume.name) };
   return pod.owner ? undefined : { kind: "bare", pod: idOf(pod) };
+}
+
+/** It keeps its node from a removal that nobody has asked for, where any doubt counts. */
+export function isPinned(view: ClusterView, pod: Pod): boolean {
+  if (pod.safeToEvict === false || pod.placement.unsupported !== undefined) return true;
+  if (view.volumesOf(pod).some((volume) => volume.local)) return true;
+  return !pod.safeToEvict && (!pod.owner || pod.scratch || isBatch(pod));
 }
 
 /** The Deployment, if a second copy of this pod may run beside it for a moment. */

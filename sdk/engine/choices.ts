@@ -26,7 +26,7 @@ export const gpusOf = ({ guestAccelerators, machineType }: MachineConfig) =>
   guestAccelerators?.[0] ?? shapeOf(machineType)?.gpu;
 
 /** One entry for each reservation that the rule may use in the zone. */
-function affinitiesOf({ reservations }: MachineRule, zone: string): Overrides["reservationAffinity"][] {
+export function affinitiesOf({ reservations }: MachineRule, zone: string): Overrides["reservationAffinity"][] {
   if (!reservations) return [null];
   if (reservations.affinity !== "Specific") return [{ consumeReservationType: AFFINITIES[reservations.affinity] }];
   return (reservations.specific ?? [])

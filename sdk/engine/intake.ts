@@ -1,7 +1,7 @@
 /** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
 import { Annotation, Label } from "../spec/names.js";
 import { admit, finishLaunch } from "./admission.js";
-import { followRequest } from "./launch.js";
+import { followRequest, leaveQueue } from "./launch.js";
 import { marksOn } from "./marks.js";
 import { isMade, type Made, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
@@ -65,8 +65,10 @@ export function intake(pass: Pass) {
     }
 
     const { launch } = member;
-    if (machine ? machine.state === "stopped" : launch?.made) retire(pass, member, "lost");
-    else if (!launch || !isMade(member)) continue;
+    if (machine ? machine.state === "stopped" : launch?.made) {
+      retire(pass, member, "lost");
+      if (launch) leaveQueue(pass, member, launch);
+    } else if (!launch || !isMade(member)) continue;
     else if (member.admitted) finishLaunch(pass, member, launch);
     else if (launch.request && !isWanted(member) && !pass.spec.deleting) retire(pass, member, "reclaim");
     else awaitNode(pass, member, launch);

@@ -148,9 +148,23 @@ export function followRequest(pass: Pass, member: Member, launch: Launch, wanted
   }
 
   member.launch = undefined;
-  if (failure === "withdrawn") return;
+  if (failure !== "withdrawn") moveOn(pass, member, template, request.choice, choices, failure);
+}
 
-  const { rule, rank } = request.choice;
+/** A flex-start request that leaves the queue with no machine was a stockout, however long the cloud took to say so. */
+export function leaveQueue(pass: Pass, member: Member, { request, revision, runningAt }: Launch) {
+  const template = pass.template(revision);
+  if (!request || !template || runningAt !== undefined || member.node) return;
+  if (!applyChoice(template, request.choice).nodeConfig.flexStart) return;
+  const failure = { kind: "stockout", scope: "zone", message: "the request left the queue with no machine" } as const;
+  moveOn(pass, member, template, request.choice, [], failure);
+}
+
+function moveOn(pass: Pass, member: Member, template: Template, choice: Choice, choices: Choice[], failure: Failure) {
+  const { record } = pass;
+  const { zone, revision } = member;
+  const { rule, rank } = choice;
+  const config = applyChoice(template, choice).nodeConfig;
   const before = backoffFor(record.backoffs, zone, config);
   record.backoffs = withRefusal(record.backoffs, { zone, config, rule, failure }, pass.now);
   if (!before) pass.tell({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });

@@ -1,7 +1,7 @@
 /** The one way out: cordon, drain, await volumes, delete the machine, confirm, delete the Node. */
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { Annotation, Label } from "../spec/names.js";
-import { BLOCKED_FOR, blockersOn } from "./blockers.js";
+import { BLOCKED_FOR, blockersOn, isPinned } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import { resize } from "./demand.js";
 import { drainNode, isObstacle } from "./drain.js";
@@ -132,9 +132,7 @@ function deregisteredAt(pass: Pass, member: Member, node: Node) {
 /** A removal that nobody asked for backs out if a pod that must not move has arrived meanwhile. */
 function staysVoluntary(pass: Pass, member: Member, node: Node, settled: boolean): boolean {
   if (!settled || !pass.perform(`first ${node.uid}`, { kind: "listPods", node: node.name })) return false;
-  const pinned = tenantsOf(pass.view, node).find(
-    (pod) => isLive(pod) && (pod.safeToEvict === false || (!pod.owner && !pod.safeToEvict)),
-  );
+  const pinned = tenantsOf(pass.view, node).find((pod) => isLive(pod) && isPinned(pass.view, pod));
   if (pinned) spare(pass, member);
   return !pinned;
 }

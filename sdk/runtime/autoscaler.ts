@@ -34,7 +34,8 @@ class GroupLoop {
   private readonly passedOn = new Map<string, number>();
   private versions = "";
   private stirredAt?: number;
-  private askedAt?: number;
+  /** Since when each pool has owed an answer. */
+  private askedAt = new Map<string, number>();
 
   constructor(
     private readonly session: Session,
@@ -52,12 +53,16 @@ class GroupLoop {
     if (watch.blindness()) throw new Error(watch.blindness());
     const doc = asClass(watch.classes.get(name ?? ""));
     const pools = poolsIn(watch, name);
-    if (doc?.spec.deleting) return Infinity;
+    if (doc?.spec.deleting) {
+      this.observer.onScaling(undefined, []);
+      return Infinity;
+    }
 
     const isAnswering = (pool: PoolDoc) =>
       !isCurrent(pool) || (pool.spec.deleting !== undefined && pool.spec.origin !== undefined);
-    this.askedAt = pools.some(isAnswering) ? (this.askedAt ?? clock.now()) : undefined;
-    if (this.askedAt !== undefined && clock.now() < this.askedAt + ANSWER_WITHIN) return this.askedAt + ANSWER_WITHIN;
+    this.askedAt = new Map(pools.filter(isAnswering).map(({ uid }) => [uid, this.askedAt.get(uid) ?? clock.now()]));
+    const answeredBy = Math.max(...this.askedAt.values()) + ANSWER_WITHIN;
+    if (clock.now() < answeredBy) return answeredBy;
     const versionsOf = () =>
       String([watch.classes.get(name ?? "")?.generation, ...poolsIn(watch, name).map((it) => it.resourceVersion)]);
     const versions = versionsOf();

@@ -1,12 +1,14 @@
 /** Gathers what the autoscaler needs to see of one group, and keeps what is slow to fetch. */
+import type { z } from "zod";
 import { DEFAULT_CLASS, type Group, type GroupPool } from "../engine/autoscale/group.js";
+import { affinitiesOf } from "../engine/choices.js";
 import type { Node } from "../engine/world.js";
 import { type SealedClass, storedClass } from "../spec/compute-class.js";
-import { HOUR } from "../spec/duration.js";
+import { DAY, HOUR } from "../spec/duration.js";
 import { Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
 import type { Shape } from "../spec/shape.js";
-import { FORMAT, type Sealed } from "../spec/stored.js";
+import { FORMAT, type Overrides, type Sealed } from "../spec/stored.js";
 import type { Session } from "./session.js";
 import { type ClassDoc, classCompanionOf } from "./stored-class.js";
 import { companionOf, isCurrent, type PoolDoc, specOf } from "./stored-pool.js";
@@ -42,6 +44,7 @@ export class GroupSource {
     const shapes = await Promise.all(
       zones.map(async (zone) => [zone, sealed ? await this.shapes(sealed, zone) : []] as const),
     );
+    const reserved = sealed && spec ? await this.reserved(sealed, spec, zones) : new Map();
     const templates = await Promise.all(
       docs.map((it) => this.secret<Sealed>(companionOf(it.name), it.spec.sealed).catch(() => undefined)),
     );
@@ -82,6 +85,7 @@ export class GroupSource {
         networkConfig: sealed?.networkConfig,
       },
       shapes: new Map(shapes),
+      reserved,
       pools,
       record: doc?.status?.record ?? this.record,
       view: watch.view,
@@ -89,12 +93,32 @@ export class GroupSource {
     };
   }
 
-  private shapes({ cloud }: SealedClass, zone: string): Promise<Shape[]> {
-    const { session, name = "" } = this;
-    const day = Math.floor(session.clock.now() / (24 * HOUR));
-    return this.cached(`shapes ${zone}`, day, async () =>
-      (await session.machines(cloud, session.ownerOf(name))).shapes(zone),
-    );
+  private machines = ({ cloud }: SealedClass) => this.session.machines(cloud, this.session.ownerOf(this.name ?? ""));
+
+  private shapes(sealed: SealedClass, zone: string): Promise<Shape[]> {
+    const day = Math.floor(this.session.clock.now() / DAY);
+    return this.cached(`shapes ${zone}`, day, async () => (await this.machines(sealed)).shapes(zone));
+  }
+
+  /** A rule may name a reservation without its zone or its machine type, and only that type in that zone can use it. */
+  private reserved(sealed: SealedClass, spec: z.output<typeof storedClass>, zones: string[]) {
+    const tag = `${spec.attempt} ${Math.floor(this.session.clock.now() / HOUR)}`;
+    return this.cached("reservations", tag, async () => {
+      const reserved = new Map<string, Map<string, string>>();
+      const lookUp = async (zone: string, reservationAffinity: Overrides["reservationAffinity"]) => {
+        const [path] = reservationAffinity?.values ?? [];
+        if (!reservationAffinity || !path) return;
+        const template = { version: spec.version, nodeConfig: { machineType: "", reservationAffinity } };
+        // One may be allowed to use a shared reservation, and not to read it.
+        const room = await (await this.machines(sealed)).headroom(zone, template).catch(() => undefined);
+        if (room?.machineType) reserved.set(path, (reserved.get(path) ?? new Map()).set(zone, room.machineType));
+      };
+      const { priorities } = spec.settings;
+      await Promise.all(
+        zones.flatMap((zone) => priorities.flatMap((rule) => affinitiesOf(rule, zone)).map((it) => lookUp(zone, it))),
+      );
+      return reserved;
+    });
   }
 
   private secret<T>(name: string, digest: string): Promise<T> {

@@ -146,5 +146,12 @@ export interface Machines {
   delete(machine: Machine): Promise<void>;
   shapes(zone: string): Promise<Shape[]>;
   /** How many more such machines the region's quota or the named reservation allows. Stock cannot be known. */
-  headroom(zone: string, template: Template): Promise<{ count: number; limit: string } | undefined>;
+  headroom(zone: string, template: Template): Promise<Headroom | undefined>;
+}
+
+export interface Headroom {
+  count: number;
+  limit: string;
+  /** What the named reservation holds, whichever type was asked about. Absent where it does not exist. */
+  machineType?: string;
 }

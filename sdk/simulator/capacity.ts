@@ -75,8 +75,10 @@ export class Capacity {
     const name = namedReservation(config);
     const [reservation] = name ? this.reservationsFor(zone, name) : [];
     const quota = this.quotaRoom(zone, config.machineType);
-    const reserved = name ? { count: reservation ? this.roomIn(reservation) : 0, limit: `reservation ${name}` } : quota;
-    return quota && reserved && quota.count < reserved.count ? quota : reserved;
+    if (!name) return quota;
+    const reserved = { count: reservation ? this.roomIn(reservation) : 0, limit: `reservation ${name}` };
+    const least = quota && quota.count < reserved.count ? quota : reserved;
+    return { ...least, ...(reservation && { machineType: reservation.machineType }) };
   }
 
   private reservationsFor = (zone: string, name: string | undefined) =>

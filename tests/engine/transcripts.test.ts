@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { DAY } from "../../sdk/spec/duration.js";
 import { Scene } from "../support/scene.js";
-import { blueGreen, configured, FOR_DAYS, NEW } from "../support/shorthand.js";
+import { autoscaledBlueGreen, blueGreen, configured, FOR_DAYS, NEW } from "../support/shorthand.js";
 
 /** Compares with transcripts/NAME.txt, which UPDATE_TRANSCRIPTS=1 rewrites. Machines are numbered as they appear. */
 function assertTranscript(name: string, scene: Scene) {
@@ -32,6 +32,14 @@ describe("the transcript", () => {
     const scene = await busy({ nodeCount: 5, ...blueGreen({ batchPercentage: 0.5, batchSoakDuration: "10m" }) });
     await scene.up(NEW);
     assertTranscript("blue-green", scene);
+  });
+
+  it("of autoscaled blue-green shows an idle node going early, three days of waiting, and no soak", async () => {
+    const scene = await Scene.ready(autoscaledBlueGreen(), FOR_DAYS);
+    await scene.app("api", 2, { placement: { requests: { cpu: 3000 } } });
+    scene.output.length = 0;
+    await scene.up(NEW);
+    assertTranscript("autoscaled-blue-green", scene);
   });
 
   it("of a short-lived upgrade shows a run that returns at once, and one after seven days", async () => {

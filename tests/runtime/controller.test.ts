@@ -133,7 +133,7 @@ describe("controllers", () => {
     const node = first(scene.names);
     request(scene, "recycle", [node]);
     await untilReplaced(scene, [node]);
-    assert.match(String(scene.failures), /^pool web: Pool web cannot go on: .*denied$/);
+    assert.match(String(scene.failures), /^pool-web: Pool web cannot go on: .*denied$/);
   });
 });
 

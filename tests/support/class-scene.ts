@@ -1,10 +1,14 @@
 /** One compute class in the simulator, worked by the real runtime. */
 import { applyClass, deleteClass, serveClass } from "../../sdk/runtime/class-operations.js";
-import { asClass } from "../../sdk/runtime/stored-class.js";
+import { asClass, classOwner } from "../../sdk/runtime/stored-class.js";
+import { asPool } from "../../sdk/runtime/stored-pool.js";
 import { narrating, supervise } from "../../sdk/runtime/supervise.js";
 import type { WorkloadSpec } from "../../sdk/simulator/index.js";
 import type { ClassInput } from "../../sdk/spec/compute-class.js";
+import { HOUR } from "../../sdk/spec/duration.js";
 import { Label } from "../../sdk/spec/names.js";
+import type { PoolInput } from "../../sdk/spec/pool.js";
+import { watchGuarantees } from "./guarantees.js";
 import { A, Scene, type SceneOptions } from "./scene.js";
 
 export class ClassScene {
@@ -12,12 +16,36 @@ export class ClassScene {
   readonly scene: Scene;
   readonly sim: Scene["sim"];
   input: ClassInput;
+  private readonly guards = new Map<string, ReturnType<typeof watchGuarantees>>();
 
-  constructor(input: Partial<ClassInput> = {}, options: SceneOptions = {}) {
+  constructor(
+    input: Partial<ClassInput> = {},
+    private readonly options: SceneOptions = {},
+  ) {
     this.scene = new Scene({}, options);
     this.sim = this.scene.sim;
     const cloud = this.scene.input.cloud;
     this.input = { name: "batch", cloud, nodeLocations: [A], nodePoolAutoCreation: { enabled: true }, ...input };
+  }
+
+  /** A scene whose created pools are held to every guarantee but the budget, as they have no size to measure from. */
+  static watched(...args: ConstructorParameters<typeof ClassScene>) {
+    const it = new ClassScene(...args);
+    it.sim.onStep(() => {
+      for (const pool of it.createdPools.filter((name) => !it.guards.has(name)))
+        it.guards.set(pool, watchGuarantees(it.sim, { pool, size: 0, maxSurge: Infinity, maxUnavailable: 0 }));
+    });
+    return it;
+  }
+
+  get createdPools() {
+    const owner = classOwner(this.input.name);
+    return [...this.sim.pools.values()].flatMap((doc) => (asPool(doc)?.spec.owner === owner ? doc.name : []));
+  }
+
+  /** The machines' families, as `spot n2`, each once. */
+  get families() {
+    return [...new Set(this.machines.map((it) => it.replace(/-.*/, "")))];
   }
 
   get status() {
@@ -37,21 +65,19 @@ export class ClassScene {
     });
   }
 
-  up = (changes?: Partial<ClassInput>) => this.sim.run(this.startUp(changes).done);
+  up = (changes?: Partial<ClassInput>) => this.sim.run(this.startUp(changes).done, 6 * HOUR);
 
   startController = () =>
     this.scene.runner("controller", (session) =>
       supervise(session, narrating(session, this.scene.print, this.scene.print)),
     );
 
-  destroy(teardown = false) {
-    const { name } = this.input;
-    return this.sim.run(
-      this.scene.runner("pulumi", (session) =>
-        deleteClass(session, name, { owner: "test" }, teardown, this.scene.print),
-      ).done,
+  startDestroy = (teardown = false) =>
+    this.scene.runner("pulumi", (session) =>
+      deleteClass(session, this.input.name, { owner: "test" }, teardown, this.scene.print),
     );
-  }
+
+  destroy = (teardown?: boolean) => this.sim.run(this.startDestroy(teardown).done);
 
   /** Pods that ask for the class, with the toleration that the admission policy adds. */
   ask(name: string, replicas: number, cpu = 1000, more: Partial<WorkloadSpec> = {}) {
@@ -63,6 +89,24 @@ export class ClassScene {
     };
     this.sim.deploy({ name, replicas, ...more, placement });
   }
+
+  /** Brings up a pool of the user's own that carries the class's label and taint. */
+  tie(name: string, machineType: string, more: Partial<PoolInput> = {}) {
+    const [key, value] = [Label.computeClass, this.input.name];
+    const tie = { labels: { [key]: value }, taints: [{ key, value, effect: "NO_SCHEDULE" as const }] };
+    const nodeConfig = { machineType, ...tie, ...more.nodeConfig };
+    const input = { name, autoscaling: { maxNodeCount: 5 }, ...more, nodeConfig };
+    return Scene.ready(input, { ...this.options, sim: this.sim });
+  }
+
+  /** Asks for pods, runs `pulumi up`, and waits until they are ready. */
+  async serve(...args: Parameters<ClassScene["ask"]>) {
+    this.ask(...args);
+    await this.up();
+    await this.untilServed(args[0]);
+  }
+
+  untilServed = (workload: string) => this.sim.until(() => this.isServed(workload), HOUR);
 
   isServed = (workload: string) => this.sim.podsOf(workload).every((pod) => pod.ready);
 }

@@ -197,7 +197,9 @@ export class Scene {
   private followLimits(settled = false) {
     const { nodeLocations, nodeCount, autoscaling, upgradeSettings = {}, drain, recycleDeletesFirst } = this.input;
     const { limits } = this.guard;
-    const size = nodeCount ?? autoscaling?.minNodeCount ?? 0;
+    // Autoscaled blue-green cordons all of blue before green has a node.
+    const fromZero = !settled && upgradeSettings.blueGreenSettings?.autoscaledRolloutPolicy;
+    const size = fromZero ? 0 : (nodeCount ?? autoscaling?.minNodeCount ?? 0);
     const most = nodeCount ?? autoscaling?.maxNodeCount ?? autoscaling?.totalMaxNodeCount ?? 0;
     const surge = upgradeSettings.strategy === "BLUE_GREEN" ? most : (upgradeSettings.maxSurge ?? 1);
     const before = settled

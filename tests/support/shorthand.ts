@@ -70,6 +70,14 @@ export const blueGreen = (
   } as const,
 });
 
+export const autoscaledBlueGreen = (
+  autoscaledRolloutPolicy: BlueGreenSettings["autoscaledRolloutPolicy"] = {},
+  autoscaling: PoolInput["autoscaling"] = { minNodeCount: 3, maxNodeCount: 5 },
+) => ({
+  autoscaling,
+  upgradeSettings: { strategy: "BLUE_GREEN", blueGreenSettings: { autoscaledRolloutPolicy } } as const,
+});
+
 /** Renewing the lease and listing the machines would be nearly all the work in days of virtual time. */
 export const FOR_DAYS = { leaseDuration: DAY, resync: HOUR };
 

@@ -2,14 +2,15 @@
 import { SECOND } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import { Agenda } from "../agenda.js";
+import { isPinned } from "../blockers.js";
 import { UNBOUND } from "../cluster-view.js";
 import { marksOn } from "../marks.js";
 import { isLive, isResident, tenantsOf } from "../pods.js";
 import type { Node, Pod } from "../world.js";
 import { Capacity, sizeOf } from "./capacity.js";
 import { consolidate, type Release, trackUse } from "./consolidate.js";
-import { type ClassRecord, DEFAULT_CLASS, type Group, type GroupPool, isLeaving, type Kind } from "./group.js";
-import { migrate } from "./migrate.js";
+import { type ClassRecord, DEFAULT_CLASS, type Group, type GroupPool, type Kind } from "./group.js";
+import { isBetweenMoves, migrate } from "./migrate.js";
 import { learn } from "./refusals.js";
 import { type Placing, ScaleUp } from "./scale-up.js";
 import { Tiers } from "./tiers.js";
@@ -49,12 +50,15 @@ export const waitingPods = ({ view, serves }: Pick<Group, "view" | "serves">) =>
 
 /** Pods on a draining node need a place too, and get it before they are evicted. */
 const displacedPods = ({ view, pools }: Group) =>
-  pools.flatMap((pool) => {
-    const draining = pool.spec.deleting
-      ? []
-      : pool.nodes.filter((node) => isLeaving(pool, node) && node.ready === "True");
-    return draining.flatMap((node) => tenantsOf(view, node).filter((pod) => isLive(pod) && pod.owner));
-  });
+  pools.flatMap(({ spec, record }) =>
+    (spec.deleting ? [] : record.retirements).flatMap(({ providerId, cause }) => {
+      const node = view.nodes.by("providerId", providerId).find((it) => it.ready === "True");
+      const pods = tenantsOf(view, node).filter(isLive);
+      // The pool is about to back out of this removal.
+      if (cause === "unneeded" && pods.some((pod) => isPinned(view, pod))) return [];
+      return pods.filter((pod) => pod.owner);
+    }),
+  );
 
 const isShrinking = ({ record }: GroupPool) => record.retirements.some(({ cause }) => cause === "unneeded");
 
@@ -102,6 +106,9 @@ export function autoscale(seen: Group): Scaling {
     pool.origin && !pool.spec.deleting && !sizeOf(pool) && !pool.nodes.length && isAtRest(pool);
   const empty = pools.filter((pool) => isEmpty(pool) && !requests.some(({ kind }) => kind.pool === pool.pool));
   const busy =
-    Boolean(requests.length || empty.length || migration) || capacity.incoming.size > 0 || pools.some(isShrinking);
+    Boolean(requests.length || empty.length || migration) ||
+    capacity.incoming.size > 0 ||
+    pools.some(isShrinking) ||
+    isBetweenMoves(group, agenda);
   return { record, requests, empty, marks, placings, released, busy, wakeAt: agenda.wakeAt };
 }

@@ -1,4 +1,5 @@
 /** The group's nodes as they will be once all that has been asked for has come, and what more may be asked for. */
+import { familyOf } from "../../spec/names.js";
 import { backoffFor, isSoldOutLike } from "../backoff.js";
 import { hasColours } from "../demand.js";
 import { Packing } from "../fit.js";
@@ -67,6 +68,11 @@ export class Capacity {
     if (name && this.used.cores + coresOf(kind) > settings.limits.cores) return { kind: "limit", of: "cores" };
     if (name && this.used.gpus + gpuCountOf(kind) > settings.limits.gpus && gpuCountOf(kind))
       return { kind: "limit", of: "gpus" };
+    // What keeps one created pool's machines from joining would keep out those of every size.
+    const isAlike = (it: GroupPool) =>
+      it.origin && familyOf(it.template.nodeConfig.machineType) === familyOf(config.machineType);
+    const sibling = kind.origin && this.group.pools.find((it) => it.stuck && isAlike(it));
+    if (sibling) return { kind: "poolStopped", pool: sibling.pool };
     if (!("record" in kind)) return undefined;
 
     const { pool } = kind;

@@ -60,6 +60,8 @@ export interface Group {
   base?: Omit<Template, "nodeConfig"> & { nodeConfig: Partial<Template["nodeConfig"]> };
   /** By zone. */
   shapes: ReadonlyMap<string, Shape[]>;
+  /** The machine type that each named reservation holds, by its path and then by the zones that have it. */
+  reserved: ReadonlyMap<string, ReadonlyMap<string, string>>;
   pools: GroupPool[];
   record: ClassRecord;
   view: ClusterView;

@@ -2,7 +2,8 @@
 import { HOUR, MINUTE } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import type { Agenda } from "../agenda.js";
-import type { Node } from "../world.js";
+import { isStarting, tenantsOf } from "../pods.js";
+import type { Node, Pod } from "../world.js";
 import { Capacity } from "./capacity.js";
 import type { Release } from "./consolidate.js";
 import { type Group, zoneOf } from "./group.js";
@@ -13,8 +14,19 @@ import type { Tiers } from "./tiers.js";
 /** After the cloud takes machines back, the wait doubles with each round, so that flickering stock causes no churn. */
 const COOLDOWN = { first: 30 * MINUTE, longest: 12 * HOUR };
 const TRIES_PER_DECISION = 10;
+/** A run does not wait for ever for a moved pod that never becomes ready. */
+const RECOVERS_WITHIN = 15 * MINUTE;
 
 export type Migration = Release & { capacity: Capacity; placings: Placing[]; ready: boolean };
+
+/** The last move's pods are still starting, and their budgets may hold up the next move until they have. */
+export function isBetweenMoves({ record, pools, view }: Group, agenda: Agenda): boolean {
+  const movedAt = record.moves.at(-1);
+  if (movedAt === undefined) return false;
+  const isAwaited = (pod: Pod) => isStarting(pod) && pod.createdAt >= movedAt && view.budgetsOf(pod).length > 0;
+  const starting = pools.some(({ nodes }) => nodes.some((node) => tenantsOf(view, node).some(isAwaited)));
+  return starting && !agenda.reached(movedAt + RECOVERS_WITHIN);
+}
 
 export function migrate(group: Group, tiers: Tiers, agenda: Agenda): Migration | undefined {
   const { pools, settings, record, view } = group;

@@ -2,6 +2,7 @@
 import { DAY, HOUR, MINUTE } from "../../spec/duration.js";
 import { digest } from "../../spec/revision.js";
 import { withRefusal } from "../backoff.js";
+import type { Backoff } from "../record.js";
 import type { Group } from "./group.js";
 import type { Tiers } from "./tiers.js";
 
@@ -23,7 +24,9 @@ export function learn({ pools, record, now, settings, attempt }: Group, tiers: T
       const backoffs = withRefusal(record.backoffs, { zone, config: pool.template.nodeConfig, rule, failure }, at);
       const { until = 0 } = backoffs.find((it) => !known.has(it)) ?? {};
       // What was tried before stays shut for as long, so that one request never circles back before it has reached the last.
-      record.backoffs = backoffs.map((it) => (it.rule <= rule && it.until < until ? { ...it, until } : it));
+      // A refusal of everything is not among that, as it would shut the later rules too.
+      const isEarlier = (it: Backoff) => it.rule <= rule && it.failure.scope !== "all";
+      record.backoffs = backoffs.map((it) => (isEarlier(it) && it.until < until ? { ...it, until } : it));
     }
     const { rounds = 0, at = 0 } = record.losses ?? {};
     const { lostAt = 0 } = pool.record;

@@ -1,10 +1,10 @@
 /** Which nodes the autoscaler may let go, whatever its reason. */
 import { Annotation } from "../../spec/names.js";
-import { blockerOf } from "../blockers.js";
+import { blockerOf, isPinned } from "../blockers.js";
 import type { ClusterView } from "../cluster-view.js";
 import { mayScaleDown } from "../demand.js";
 import { marksOn } from "../marks.js";
-import { isBatch, isLive, tenantsOf } from "../pods.js";
+import { isLive, tenantsOf } from "../pods.js";
 import type { Node, Pod } from "../world.js";
 import { sizeOf } from "./capacity.js";
 import { type GroupPool, isAdmitted, isLeaving, isTarget, zoneOf } from "./group.js";
@@ -31,12 +31,8 @@ export function isRemovable(pool: GroupPool, node: Node): boolean {
   );
 }
 
-/** Nobody has asked for this move, so any doubt keeps the pod where it is. */
 function isMovable(view: ClusterView, pool: GroupPool, pod: Pod): boolean {
-  if (pod.safeToEvict === false || pod.placement.unsupported !== undefined) return false;
-  if (!pod.safeToEvict && (pod.scratch || isBatch(pod))) return false;
-  if (view.volumesOf(pod).some((volume) => volume.local) || blockerOf(view, pool.spec.settings.drain, pod))
-    return false;
+  if (isPinned(view, pod) || blockerOf(view, pool.spec.settings.drain, pod)) return false;
   return view.budgetsOf(pod).every((budget) => budget.allowed > 0);
 }
 

@@ -1,5 +1,5 @@
 /** Orders what a class may use: its rules' existing pools, and the pools that it could create for them. */
-import { hourlyPrice, shapeOf } from "../../spec/catalogue.js";
+import { canAttach, hourlyPrice, shapeOf } from "../../spec/catalogue.js";
 import type { Rule } from "../../spec/compute-class.js";
 import { familyOf, Label } from "../../spec/names.js";
 import { type MachineConfig, taintId } from "../../spec/node-config.js";
@@ -33,6 +33,9 @@ function priceOf({ machineType, spot, guestAccelerators }: MachineConfig) {
   return (shape && (hourlyPrice(shape, { spot, gpu: guestAccelerators?.[0] }) ?? shape.vcpus)) ?? 0;
 }
 
+/** Of the pools that are created for it. */
+const familyFor = (rule: Rule) => rule.machineFamily ?? (rule.machineType || rule.gpu ? undefined : DEFAULT_FAMILY);
+
 /** A field that the rule leaves out matches any pool that a user made, `spot` included. */
 function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
   if (rule.nodepools) return rule.nodepools.includes(pool.pool);
@@ -52,7 +55,7 @@ function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
   return (
     (rule.location?.zones?.includes(zone) ?? true) &&
     same(rule.machineType, config.machineType) &&
-    same(rule.machineFamily, familyOf(config.machineType)) &&
+    same(pool.origin ? familyFor(rule) : rule.machineFamily, familyOf(config.machineType)) &&
     (shape?.vcpus ?? 0) >= (rule.minCores ?? 0) &&
     (shape?.memoryGb ?? 0) >= (rule.minMemoryGb ?? 0) &&
     same(rule.spot ?? unsaid, config.spot ?? false) &&
@@ -78,7 +81,14 @@ function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
 export function kindOf({ name = "", settings, base }: Group, origin: Origin): Kind | undefined {
   if (!base || !settings.nodeLocations) return undefined;
   const { nodeLabels, taints = [], serviceAccount } = settings.nodePoolConfig ?? {};
-  const nodeConfig = { ...base.nodeConfig, ...(serviceAccount && { serviceAccount }), machineType: "" };
+  const { diskType, ...rest } = base.nodeConfig;
+  const boots = diskType && canAttach(familyOf(origin.overrides.machineType ?? ""), diskType);
+  const nodeConfig = {
+    ...rest,
+    ...(boots && { diskType }),
+    ...(serviceAccount && { serviceAccount }),
+    machineType: "",
+  };
   const all = [...taints, ...(origin.taints ?? []), ...(name === DEFAULT_CLASS ? [] : [classTaint(name)])];
   return {
     pool: `${name.replace(/^(?=\d)/, "c").slice(0, 31)}-${digest([name, origin], 8)}`,
@@ -92,10 +102,12 @@ export function kindOf({ name = "", settings, base }: Group, origin: Origin): Ki
 
 function creatable(group: Group, rule: Rule, zone: string): Kind[] {
   if (rule.nodepools || !group.settings.nodePoolAutoCreation.enabled) return [];
-  const machineFamily = rule.machineFamily ?? (rule.machineType || rule.gpu ? undefined : DEFAULT_FAMILY);
   const shapes = (group.shapes.get(zone) ?? []).filter((shape) => shape.memoryGb >= LEAST_MEMORY_GB);
   const { maxPodsPerNode, nodeLabels, taints } = rule;
-  return machinesFor({ ...rule, machineFamily }, zone, shapes).flatMap(({ overrides }) => {
+  return machinesFor({ ...rule, machineFamily: familyFor(rule) }, zone, shapes).flatMap(({ shape, overrides }) => {
+    // A reservation that was found nowhere is still asked for, so that the cloud's refusal names the mistake.
+    const held = group.reserved.get(overrides.reservationAffinity?.values?.[0] ?? "");
+    if (held?.size && held.get(zone) !== shape.machineType) return [];
     const given = Object.entries(overrides).filter(([, value]) => value !== null && value !== false);
     return kindOf(group, { overrides: Object.fromEntries(given), maxPodsPerNode, nodeLabels, taints }) ?? [];
   });
