@@ -35,8 +35,12 @@ async function reservationRoom(compute: Compute, zone: string, path: string) {
   const found = await compute.read(() => compute.api.reservations.get(which)).catch(ignoring(404));
   if (!found) return { count: 0, limit: `reservation ${path}, which does not exist in ${zone}` };
   if (!found.specificReservation) return undefined;
-  const { count, assuredCount = count, inUseCount } = found.specificReservation;
-  return { count: Math.max(0, Number(assuredCount ?? 0) - Number(inUseCount ?? 0)), limit: `reservation ${path}` };
+  const { count, assuredCount = count, inUseCount, instanceProperties } = found.specificReservation;
+  return {
+    count: Math.max(0, Number(assuredCount ?? 0) - Number(inUseCount ?? 0)),
+    limit: `reservation ${path}`,
+    machineType: instanceProperties?.machineType ?? undefined,
+  };
 }
 
 async function quotaRoom(compute: Compute, region: string, config: MachineConfig) {
