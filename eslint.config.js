@@ -9,6 +9,7 @@ const CORE = ["sdk/spec", "sdk/engine", "sdk/runtime"];
 const LAYERS = {
   "sdk/spec": [],
   "sdk/engine": ["sdk/spec"],
+  "sdk/manifests": ["sdk/spec"],
   "sdk/runtime": CORE,
   "sdk/kubernetes": CORE,
   "sdk/clouds": CORE,

@@ -26,8 +26,8 @@ function optionsOf<Options>(command: Command) {
 }
 
 program
-  .command("status [pool]")
-  .description("show the phase, the progress, and what a pool waits for and why")
+  .command("status [pool-or-class]")
+  .description("show what a pool waits for and why, or why a compute class chose its machines")
   .option("--watch", "print again at each change")
   .option("--json", "print JSON")
   .action(async (pool, _, command) => (await import("./status.js")).status(pool, optionsOf(command)));
@@ -57,6 +57,12 @@ program
   .description("ask for nodes to be replaced, each after its replacement has joined")
   .option("--json", "print JSON")
   .action(async (nodes, _, command) => (await import("./recycle.js")).recycle(nodes, optionsOf(command)));
+
+program
+  .command("validate <file...>")
+  .description("check ComputeClass manifests offline: whether each is valid for GKE, and whether nodepools can run it")
+  .option("--json", "print JSON")
+  .action(async (files, options) => (await import("./validate.js")).validate(files, options));
 
 program
   .command("run")

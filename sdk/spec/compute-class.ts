@@ -2,10 +2,17 @@
 import { z } from "zod";
 import { crossCheck } from "./cross-check.js";
 import { DAY, duration, MINUTE } from "./duration.js";
-import { LIMITS } from "./limits.js";
 import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
 import { connection, resourceName, settingFields } from "./pool.js";
-import { checkMachineRule, machineRuleFields, zones } from "./rules.js";
+import {
+  checkMachineRule,
+  checkPoolsRule,
+  locationPolicy,
+  machineRuleFields,
+  priorities,
+  priorityScore,
+  zones,
+} from "./rules.js";
 import { health } from "./safeguards.js";
 import { FORMAT } from "./stored.js";
 
@@ -13,7 +20,7 @@ const location = z.strictObject({
   /** Limits the rule to these of the class's zones. */
   zones: zones.optional(),
   /** New nodes are spread evenly over the zones that have capacity, which meets both values. */
-  locationPolicy: z.enum(["ANY", "BALANCED"]).optional(),
+  locationPolicy: locationPolicy.optional(),
 });
 
 const rule = z
@@ -30,7 +37,7 @@ const rule = z
     /** Existing pools to grow, in no order. It goes with no other field but `priorityScore`. */
     nodepools: z.array(resourceName).min(1).max(100).optional(),
     /** Replaces the list's order: higher goes first, and up to three rules may tie. On every rule, or on none. */
-    priorityScore: z.int().min(1).max(1000).optional(),
+    priorityScore: priorityScore.optional(),
     /** Default: 110. */
     maxPodsPerNode: maxPodsPerNode.optional(),
     /** Labels for the rule's nodes. */
@@ -41,10 +48,7 @@ const rule = z
   .check(
     crossCheck((it, refuse) => {
       checkMachineRule(it, refuse);
-      for (const field of it.nodepools ? Object.keys(it) : []) {
-        if (field !== "nodepools" && field !== "priorityScore")
-          refuse(field, "cannot go with nodepools: make it a rule of its own");
-      }
+      checkPoolsRule(it, refuse);
       if (
         it.storage?.localSSDCount &&
         it.reservations &&
@@ -59,24 +63,19 @@ const rule = z
 export type Rule = z.output<typeof rule>;
 
 const percent = z.int().min(0).max(100);
+export const autoscalingFields = {
+  consolidationDelayMinutes: z.int().min(1).max(1440),
+  consolidationThreshold: percent,
+  gpuConsolidationThreshold: percent,
+};
+export const whenUnsatisfiable = z.enum(["ScaleUpAnyway", "DoNotScaleUp"]);
 
 /** As in `spec` of a `cloud.google.com/v1` ComputeClass. */
 export const classSpecFields = {
   /** Free text, which `nodepools status` shows. */
   description: z.string().max(4096).optional(),
   /** The rules, best first. */
-  priorities: z
-    .array(rule)
-    .max(LIMITS.rules)
-    .superRefine((rules, context) => {
-      const scores = rules.flatMap((it) => it.priorityScore ?? []);
-      if (scores.length && scores.length < rules.length)
-        context.addIssue("must have priorityScore on every rule or on none");
-      if (scores.some((score) => scores.filter((it) => it === score).length > 3)) {
-        context.addIssue("must have at most three rules with the same priorityScore");
-      }
-    })
-    .default([]),
+  priorities: priorities(rule),
   /** For rules that have no such field of their own. */
   priorityDefaults: z.strictObject({ location: location.optional() }).optional(),
   /** Whether the class may create pools, rather than only grow those that carry its label. Default: off. */
@@ -86,12 +85,12 @@ export const classSpecFields = {
     .strictObject({ nodeLabels: labels.optional(), taints: taints.optional(), serviceAccount: z.email().optional() })
     .optional(),
   /** When no rule can be met, `ScaleUpAnyway` takes any of the class's pools, or else E2. Default: `ScaleUpAnyway`. */
-  whenUnsatisfiable: z.enum(["ScaleUpAnyway", "DoNotScaleUp"]).default("ScaleUpAnyway"),
+  whenUnsatisfiable: whenUnsatisfiable.default("ScaleUpAnyway"),
   /** When an underused node is removed. */
   autoscalingPolicy: z
     .strictObject({
       /** Default: 10. */
-      consolidationDelayMinutes: z.int().min(1).max(1440).default(10),
+      consolidationDelayMinutes: autoscalingFields.consolidationDelayMinutes.default(10),
       /** A node is underused when its pods request less than this percentage of both CPU and memory. Default: 50. */
       consolidationThreshold: percent.default(50),
       /** The same for a node with GPUs, where only they count. 0 means 100. Default: 50. */

@@ -23,4 +23,24 @@ export const LIMITS = {
   versionSkew: 3,
   /** Keeps the record small however large the pool is. */
   launchesAtOnce: 200,
+  /** For one file of manifests. Each is far above what real files have, and bounds the time and memory of a read. */
+  manifest: {
+    bytes: 1024 * 1024,
+    /** A class nests 9 deep. Other kinds in the same file, such as a CustomResourceDefinition, go further. */
+    depth: 64,
+    aliases: 2000,
+    /** Words, marks and runs of space. */
+    tokens: 300_000,
+    /** In one list or map. */
+    entries: 2500,
+    /** Keys and values, with every alias expanded. */
+    values: 100_000,
+    /** Thirty for each rule. */
+    fieldsInClass: 30_000,
+    /** Of text, with every alias expanded. */
+    characters: 4 * 1024 * 1024,
+    classes: 500,
+    /** More than anyone reads. */
+    problemsShown: 100,
+  },
 } as const;

@@ -23,12 +23,10 @@ export const machineType = z
   .string()
   .regex(/^[a-z][-a-z0-9.]{0,62}$/, 'must be a machine type, such as "n2-standard-4"');
 export const slug = z.string().regex(/^[a-z][-a-z0-9]{0,62}$/, "must be up to 63 lowercase letters, digits or `-`");
+export const KMS_KEY = "projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+";
 export const kmsKey = z
   .string()
-  .regex(
-    /^projects\/[^/]+\/locations\/[^/]+\/keyRings\/[^/]+\/cryptoKeys\/[^/]+$/,
-    "must be projects/P/locations/L/keyRings/R/cryptoKeys/K",
-  );
+  .regex(new RegExp(`^${KMS_KEY}$`), "must be projects/P/locations/L/keyRings/R/cryptoKeys/K");
 const resourcePath = z.string().min(1).max(1024);
 
 const EFFECTS = {

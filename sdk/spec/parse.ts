@@ -8,13 +8,15 @@ export interface Problem {
   message: string;
   /** Found by a rule of ours, which may have read other fields too. */
   byRule: boolean;
+  /** The schema has no such field. */
+  unknown: boolean;
 }
 
 /** Any string can be a secret that Pulumi has unwrapped, so only those of fields that name no secret are quoted. */
 const QUOTABLE =
-  /^(name|version|nodeLocations|upgradeSettings|drain|maintenanceWindows|capacityTimeout|whenUnsatisfiable)\b|^health\.\w+(For|Timeout|After|Failure)$|(machineType|machineFamily|effect|Duration|affinity)$/;
+  /^(name|version|nodeLocations|upgradeSettings|drain|maintenanceWindows|capacityTimeout)\b|^health\.\w+(For|Timeout|After|Failure)$|(machineType|machineFamily|effect|Duration|affinity|whenUnsatisfiable)$/;
 /** Users choose the keys of these maps, so a key's name says nothing about its value. */
-const OPEN_MAP = /\b(headers|metadata|labels|resourceLabels)\./;
+const OPEN_MAP = /\b(headers|metadata|instanceMetadata|labels|nodeLabels|resourceLabels)\./;
 
 function isQuotable(issue: z.core.$ZodIssue, given: unknown) {
   const field = fieldOf(issue.path);
@@ -27,6 +29,9 @@ function isQuotable(issue: z.core.$ZodIssue, given: unknown) {
 export const fieldOf = (path: readonly PropertyKey[]) =>
   path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
 
+export const valueAt = (input: unknown, path: readonly PropertyKey[]) =>
+  path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
+
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case "invalid_type":
@@ -37,7 +42,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
     case "too_big":
       return `must ${issue.origin === "number" ? "be" : "have a length of"} at most ${issue.maximum}`;
     case "invalid_value":
-      return `must be one of ${issue.values.map((value) => JSON.stringify(value)).join(", ")}`;
+      return `must be ${issue.values.length > 1 ? "one of " : ""}${issue.values.map((value) => JSON.stringify(value)).join(", ")}`;
     case "invalid_format":
       return issue.format === "url" ? "must be an http or https URL" : undefined;
     case "invalid_key":
@@ -55,11 +60,12 @@ export function problemsOf(schema: z.ZodType, input: unknown): Problem[] {
       path,
       message,
       byRule: issue.code === "custom",
+      unknown: issue.code === "unrecognized_keys",
     });
     if (issue.code === "unrecognized_keys") {
       return issue.keys.map((key) => problem([...issue.path, key], "is not a known field: check its spelling"));
     }
-    const given = issue.path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
+    const given = valueAt(input, issue.path);
     const quotable = isQuotable(issue, given);
     return problem(issue.path, issue.message + (quotable ? ` (given: ${JSON.stringify(given).slice(0, 80)})` : ""));
   });

@@ -11,20 +11,27 @@ export const zones = z
   .max(LIMITS.zones)
   .refine((all) => new Set(all).size === all.length, "must not repeat a zone");
 
+export const affinity = z.enum(["Specific", "AnyBestEffort", "AnyThenFail", "None"]);
+export const bootDiskType = z.enum(["pd-balanced", "pd-standard", "pd-ssd", "hyperdisk-balanced"]);
+export const locationPolicy = z.enum(["ANY", "BALANCED"]);
+export const priorityScore = z.int().min(1).max(1000);
+
+export const namesItsReservations = z.refine<{ affinity: string; specific?: unknown[] }>(
+  ({ affinity, specific }) => (affinity === "Specific") === Boolean(specific?.length),
+  { path: ["specific"], message: "must name a reservation with affinity Specific, and none otherwise" },
+);
+
 const reservations = z
   .strictObject({
     /** `Specific` and `AnyThenFail` pass to the next rule when full. `AnyBestEffort` tries on-demand first. */
-    affinity: z.enum(["Specific", "AnyBestEffort", "AnyThenFail", "None"]),
+    affinity,
     /** The reservations for `Specific`. `project` names the owner of a shared one. */
     specific: z
       .array(z.strictObject({ name: slug, project: z.string().min(1).optional(), zones: zones.optional() }))
       .max(100)
       .optional(),
   })
-  .refine(({ affinity, specific }) => (affinity === "Specific") === Boolean(specific?.length), {
-    path: ["specific"],
-    message: "must name a reservation with affinity Specific, and none otherwise",
-  });
+  .check(namesItsReservations);
 
 /** The fields of a rule that describe a machine. */
 export const machineRuleFields = {
@@ -52,7 +59,7 @@ export const machineRuleFields = {
   /** The boot disk and local SSDs. */
   storage: z
     .strictObject({
-      bootDiskType: z.enum(["pd-balanced", "pd-standard", "pd-ssd", "hyperdisk-balanced"]).optional(),
+      bootDiskType: bootDiskType.optional(),
       bootDiskSize: z.int().min(10).max(65536).optional(),
       bootDiskKMSKey: kmsKey.optional(),
       localSSDCount: z.int().min(1).max(32).optional(),
@@ -75,5 +82,27 @@ export function checkMachineRule(rule: MachineRule, refuse: Refuse) {
   }
   if (rule.spot && rule.flexStart?.enabled) refuse("spot", "cannot go with flexStart: remove one of them");
 }
+
+/** A rule that names pools says nothing of machines. */
+export function checkPoolsRule(rule: { nodepools?: string[] }, refuse: Refuse) {
+  for (const field of rule.nodepools ? Object.keys(rule) : []) {
+    if (!["nodepools", "priorityScore", "allocationStrategy"].includes(field))
+      refuse(field, "cannot go with nodepools: make it a rule of its own");
+  }
+}
+
+/** A class's list of rules. */
+export const priorities = <Rule extends z.ZodType<{ priorityScore?: number }>>(rule: Rule) =>
+  z
+    .array(rule)
+    .max(LIMITS.rules)
+    .superRefine((rules, context) => {
+      const scores = rules.flatMap((it) => it.priorityScore ?? []).sort();
+      if (scores.length && scores.length < rules.length)
+        context.addIssue("must have priorityScore on every rule or on none");
+      if (scores.some((score, index) => score === scores[index + 3]))
+        context.addIssue("must have at most three rules with the same priorityScore");
+    })
+    .default([]);
 
 export const fallbackRule = z.strictObject(machineRuleFields).check(crossCheck(checkMachineRule));
