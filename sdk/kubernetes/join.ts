@@ -3,6 +3,7 @@ import { createHash, randomBytes, X509Certificate } from "node:crypto";
 import type { V1ConfigMap, V1Secret } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import type { Join } from "../runtime/ports.js";
+import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { ignoring, type KubeClient } from "./client.js";
 import { MANAGED, pathOf } from "./kinds.js";
@@ -44,8 +45,20 @@ async function discover(client: KubeClient): Promise<Omit<Join, "token">> {
   };
 }
 
-export async function issueJoinToken(client: KubeClient, machine: string, ttl: number): Promise<Join> {
+/** A burst of creates reads the ConfigMap once. It is short, so that a new authority is soon noticed. */
+const DISCOVERY_LIFE = 5 * SECOND;
+const discovered = new WeakMap<KubeClient, { target: Omit<Join, "token">; at: number }>();
+
+async function targetOf(client: KubeClient) {
+  const known = discovered.get(client);
+  if (known && Date.now() < known.at + DISCOVERY_LIFE) return known.target;
   const target = await discover(client);
+  discovered.set(client, { target, at: Date.now() });
+  return target;
+}
+
+export async function issueJoinToken(client: KubeClient, machine: string, ttl: number): Promise<Join> {
+  const target = await targetOf(client);
   const { id, name, path, description } = tokenOf(machine);
   const expiration = new Date(Date.now() + ttl).toISOString();
   let secret = await client

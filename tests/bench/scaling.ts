@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { autoscale } from "../../sdk/engine/autoscale/autoscale.js";
+import { ClusterView } from "../../sdk/engine/cluster-view.js";
 import type { Placement } from "../../sdk/engine/world.js";
 import { GroupSource } from "../../sdk/runtime/group-source.js";
 import { applyClass } from "../../sdk/runtime/class-operations.js";
@@ -84,11 +85,17 @@ async function plan(apps: number, placementOf: (app: string) => Partial<Placemen
   const priorities = [{ machineFamily: "n2", spot: true }, { machineFamily: "n2" }, { machineFamily: "n2d" }];
   const world = new ClassScene({ priorities, nodeLocations: ZONES, limits: { cores: 100_000 } });
   const { sim, scene, input } = world;
-  for (let index = 0; index < apps; index++) {
-    const requests = { cpu: 100 + ((index * 37) % 1900), memory: (1 + (index % 16)) * 2 ** 28 };
-    world.ask(`app-${index}`, PENDING / apps, 0, { placement: { requests, ...placementOf(`app-${index}`) } });
-  }
+  world.ask("app", PENDING);
   await sim.advance(SECOND);
+  // Deploying thousands of apps one by one would have the simulator's scheduler retry every pod each time.
+  const view = new ClusterView();
+  for (const [at, pod] of sim.podsOf("app").entries()) {
+    const index = at % apps;
+    const app = `app-${index}`;
+    const requests = { cpu: 100 + ((index * 37) % 1900), memory: (1 + (index % 16)) * 2 ** 28 };
+    const placement = { ...pod.placement, requests, ...placementOf(app) };
+    view.pods.put({ ...pod, labels: { app }, owner: { kind: "Deployment", name: app }, placement });
+  }
   let took = NaN;
   const runner = scene.runner("pulumi", async (session) => {
     await applyClass(session, input, { owner: "bench" });
@@ -97,7 +104,7 @@ async function plan(apps: number, placementOf: (app: string) => Partial<Placemen
       [],
     );
     const start = performance.now();
-    const { placings } = autoscale({ ...group, serves: () => true });
+    const { placings } = autoscale({ ...group, view, serves: () => true });
     if (placings.filter(({ node }) => node).length === PENDING) took = performance.now() - start;
   });
   await sim.run(runner.done);

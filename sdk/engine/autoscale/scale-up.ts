@@ -113,11 +113,15 @@ export class ScaleUp {
     const { free } = this.sample(offer);
     const { podAntiAffinity = [], hostPorts = [] } = pod.placement;
     const solitary = hostPorts.length > 0 || podAntiAffinity.some((term) => term.topologyKey === Label.hostname);
-    const fits = Object.entries(demandOf(pod)).map(([name, amount]) =>
-      amount ? Math.floor((free[name] ?? 0) / amount) : Infinity,
-    );
-    const byVolume = Object.entries(this.unplaced).map(([name, amount]) => (free[name] ? amount / free[name] : 0));
-    const nodes = Math.ceil(solitary ? alike : Math.max(alike / Math.min(...fits), ...byVolume));
+    // This runs for every offer and every new node, so it builds no lists.
+    let needed = alike / (free.pods ?? 0);
+    for (const name in this.unplaced) {
+      const room = free[name] ?? 0;
+      const amount = pod.placement.requests[name];
+      if (amount) needed = Math.max(needed, alike / Math.floor(room / amount));
+      if (room) needed = Math.max(needed, (this.unplaced[name] ?? 0) / room);
+    }
+    const nodes = solitary ? alike : Math.ceil(needed);
     return {
       offer,
       nodes,
@@ -149,17 +153,15 @@ export class ScaleUp {
     for (let rank = 0; rank < (only?.before ?? this.tiers.length); rank++) {
       const { rules, offers } = this.tiers.at(rank);
       const suitable = offers.filter((offer) => !misfitOf(offer));
-      const open = suitable
-        .filter((offer) => !capacity.closure(offer))
-        .map((offer) => this.estimate(offer, pod, alike));
-      open.sort(
+      const ranked = suitable.map((offer) => this.estimate(offer, pod, alike));
+      ranked.sort(
         (a, b) =>
           a.cost - b.cost || a.nodes - b.nodes || capacity.nodesIn(a.offer.zone) - capacity.nodesIn(b.offer.zone),
       );
       let crowded: Misfit | undefined;
       const triedZones = new Set<string>();
-      for (const { offer } of open) {
-        if (triedZones.has(offer.zone)) continue;
+      for (const { offer } of ranked) {
+        if (triedZones.has(offer.zone) || capacity.closure(offer)) continue;
         triedZones.add(offer.zone);
         const node = capacity.sketch(offer);
         crowded = capacity.packing.misfit(pod, node);
