@@ -1,6 +1,7 @@
-import * as k8s from "@pulumi/kubernetes";
+import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { controllerManifests, type NodePoolControllerArgs } from "./controller-manifests.js";
+import { peer } from "./support.js";
 
 /**
  * Runs `nodepools run` in the cluster, which serves annotations at once and repairs pools between updates. A cluster
@@ -15,6 +16,7 @@ export class NodePoolController extends pulumi.ComponentResource {
 
   constructor(name: string, args: NodePoolControllerArgs, options?: pulumi.ComponentResourceOptions) {
     super("nodepools:index:NodePoolController", name, {}, options);
+    const k8s = peer("@pulumi/kubernetes");
     const manifests = controllerManifests(args);
     const { ClusterRole, ClusterRoleBinding, Role, RoleBinding } = k8s.rbac.v1;
 

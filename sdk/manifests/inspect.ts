@@ -10,8 +10,8 @@ import { fieldOf, problemsOf, valueAt } from "../spec/parse.js";
 import { type Parsed, parseDocuments, type Path } from "./documents.js";
 import { type FileProblem, placeholderIn, unfilled } from "./problems.js";
 
-const API_VERSION = "cloud.google.com/v1";
-const KIND = "ComputeClass";
+export const API_VERSION = "cloud.google.com/v1";
+export const KIND = "ComputeClass";
 const MAX = LIMITS.manifest;
 
 const stringMap = z.record(z.string(), z.string()).optional();

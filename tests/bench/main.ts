@@ -3,11 +3,12 @@ import { Argument, program } from "commander";
 import { table } from "../../sdk/cli/table.js";
 import { cleanUp } from "../support/cleanup.js";
 import { stopSharedSandbox } from "../support/sandbox.js";
+import { importing } from "./importing.js";
 import type { Benchmark, Measurement } from "./measurement.js";
 import { reaction } from "./reaction.js";
 import { planning, scaling } from "./scaling.js";
 
-const BENCHMARKS: Record<string, Benchmark> = { reaction, scaling, planning };
+const BENCHMARKS: Record<string, Benchmark> = { reaction, scaling, planning, importing };
 
 program
   .name("npm run bench --")
