@@ -2,14 +2,23 @@
 import { z } from "zod";
 import { archOf } from "./catalogue.js";
 import { cloudSchema } from "./cloud.js";
-import { crossCheck } from "./cross-check.js";
+import { checkAgainstCloud, checkFallbackAgainstCloud } from "./cloud-limits.js";
+import { crossCheck, type Refuse } from "./cross-check.js";
 import { duration } from "./duration.js";
 import { LIMITS } from "./limits.js";
 import { familyOf, regionOf } from "./names.js";
-import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
+import {
+  labels,
+  type MachineConfig,
+  machineConfig,
+  maxPodsPerNode,
+  networkConfig,
+  taints,
+  version,
+} from "./node-config.js";
 import { fallbackRule, zones } from "./rules.js";
 import { checks, drain, health, maintenanceWindow } from "./safeguards.js";
-import { upgradeSettings } from "./upgrade.js";
+import { type UpgradeSettings, upgradeSettings } from "./upgrade.js";
 
 export const resourceName = z
   .string()
@@ -102,9 +111,43 @@ export const poolFields = z.strictObject({
   teardown: z.boolean().default(false),
 });
 
+/** What autoscaled blue-green and flex-start need, in our pools and in GKE's alike. */
+export function checkStrategy(
+  {
+    upgradeSettings,
+    autoscaling,
+    nodeConfig,
+  }: {
+    upgradeSettings: UpgradeSettings;
+    autoscaling?: unknown;
+    nodeConfig: Pick<MachineConfig, "flexStart" | "spot"> & {
+      reservationAffinity?: { consumeReservationType: string };
+    };
+  },
+  refuse: Refuse,
+) {
+  if (upgradeSettings.waitForDrain !== undefined && !autoscaling) {
+    refuse("autoscaling", "is required with autoscaledRolloutPolicy: set it in place of nodeCount");
+  }
+  if (nodeConfig.flexStart) {
+    if (nodeConfig.spot) refuse("nodeConfig.spot", "cannot go with flexStart: remove one of them");
+    if ((nodeConfig.reservationAffinity?.consumeReservationType ?? "NO_RESERVATION") !== "NO_RESERVATION") {
+      refuse("nodeConfig.reservationAffinity", "must be NO_RESERVATION with flexStart");
+    }
+    if ((upgradeSettings.strategy ?? "SHORT_LIVED") !== "SHORT_LIVED") {
+      refuse(
+        "upgradeSettings.strategy",
+        "cannot be chosen with flexStart, which always upgrades short-lived: remove it",
+      );
+    }
+  } else if (upgradeSettings.strategy === "SHORT_LIVED") {
+    refuse("upgradeSettings.strategy", "needs nodeConfig.flexStart");
+  }
+}
+
 export const poolSchema = poolFields.check(
   crossCheck((pool, refuse) => {
-    const { nodeConfig, nodeCount, autoscaling, nodeLocations, upgradeSettings } = pool;
+    const { nodeConfig, nodeCount, autoscaling, nodeLocations } = pool;
     if ((nodeCount === undefined) === !autoscaling) refuse("nodeCount", "or autoscaling is required, but not both");
     if ((nodeCount ?? autoscaling?.maxNodeCount ?? 0) * nodeLocations.length > LIMITS.nodes) {
       refuse(
@@ -112,23 +155,7 @@ export const poolSchema = poolFields.check(
         `must give at most ${LIMITS.nodes} nodes in all zones together`,
       );
     }
-    if (upgradeSettings.waitForDrain !== undefined && !autoscaling) {
-      refuse("autoscaling", "is required with autoscaledRolloutPolicy: set it in place of nodeCount");
-    }
-    if (nodeConfig.flexStart) {
-      if (nodeConfig.spot) refuse("nodeConfig.spot", "cannot go with flexStart: remove one of them");
-      if ((nodeConfig.reservationAffinity?.consumeReservationType ?? "NO_RESERVATION") !== "NO_RESERVATION") {
-        refuse("nodeConfig.reservationAffinity", "must be NO_RESERVATION with flexStart");
-      }
-      if ((upgradeSettings.strategy ?? "SHORT_LIVED") !== "SHORT_LIVED") {
-        refuse(
-          "upgradeSettings.strategy",
-          "cannot be chosen with flexStart, which always upgrades short-lived: remove it",
-        );
-      }
-    } else if (upgradeSettings.strategy === "SHORT_LIVED") {
-      refuse("upgradeSettings.strategy", "needs nodeConfig.flexStart");
-    }
+    checkStrategy(pool, refuse);
     pool.fallback.forEach(({ machineType, machineFamily = machineType && familyOf(machineType) }, index) => {
       if (!machineFamily || archOf(machineFamily) === archOf(nodeConfig.machineType)) return;
       refuse(`fallback.${index}`, `must have the same processor architecture as ${nodeConfig.machineType}`);
@@ -140,6 +167,8 @@ export const poolSchema = poolFields.check(
         `must be under ${LIMITS.templateBytes / 1024} KiB: have the startup script fetch large files`,
       );
     }
+    checkAgainstCloud(pool, refuse);
+    checkFallbackAgainstCloud(pool.cloud, pool.fallback, refuse);
   }),
 );
 

@@ -1,0 +1,4 @@
+/** What `pulumi preview --policy-pack policies` runs. */
+import { nodePoolPolicies } from "./index.js";
+
+nodePoolPolicies();
