@@ -16,11 +16,19 @@ export async function withCluster<T>(
   }
 }
 
+interface RunnerOptions extends Source {
+  signal?: AbortSignal;
+  /** The only driver modules that this runner may load. Default: those in `NODEPOOLS_DRIVERS`. */
+  drivers?: readonly string[];
+}
+
+const driversInEnvironment = () => process.env.NODEPOOLS_DRIVERS?.split(",").map((name) => name.trim());
+
 export const withSession = <T>(
   kind: string,
-  source: Source & { signal?: AbortSignal },
+  { drivers = driversInEnvironment(), signal, ...source }: RunnerOptions,
   work: (session: Session) => Promise<T>,
 ) =>
   withCluster(source, async (cluster) =>
-    work(await openSession(kind, { cluster, machines: loadMachines, signal: source.signal })),
+    work(await openSession(kind, { cluster, machines: (cloud, owner) => loadMachines(cloud, owner, drivers), signal })),
   );

@@ -7,6 +7,8 @@ export interface SteerOptions {
   kubeconfig?: string;
   /** Default: the kubeconfig's current context. */
   context?: string;
+  /** The driver modules that may be loaded, as pools name them. Default: those in `NODEPOOLS_DRIVERS`. */
+  drivers?: readonly string[];
   /** Gets a line for each thing that changes. */
   onProgress?: (line: string) => void;
   /** Stops this runner. The command stands, and the next runner continues. */

@@ -13,6 +13,11 @@ const program = new Command("nodepools")
   .version(version)
   .option("--kubeconfig <file>", "default: $KUBECONFIG, or else ~/.kube/config")
   .option("--context <name>", "default: the kubeconfig's current one")
+  .option(
+    "--driver <module>",
+    "a driver module that may be loaded; repeat it for more (default: $NODEPOOLS_DRIVERS)",
+    (module: string, earlier: string[] = []) => [...earlier, module],
+  )
   .configureHelp({ showGlobalOptions: true });
 
 /** The first signal lets a runner hand its leases over. The second ends it at once. */
@@ -21,6 +26,7 @@ function optionsOf<Options>(command: Command) {
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());
   return {
     ...(command.optsWithGlobals() as Options & { kubeconfig?: string; context?: string; json?: boolean }),
+    drivers: program.opts<{ driver?: string[] }>().driver,
     signal: stopping.signal,
   };
 }

@@ -2,11 +2,13 @@
 import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 import type { z } from "zod";
+import { driversOf } from "../clouds/index.js";
 import { hasStaticToken, type Source } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
 import { type Ownership, skewOf } from "../runtime/operations.js";
 import type { Cluster } from "../runtime/ports.js";
 import type { Session } from "../runtime/session.js";
+import type { Cloud } from "../spec/cloud.js";
 import { messageOf, UserError } from "../spec/errors.js";
 import { canonical } from "../spec/revision.js";
 import {
@@ -27,6 +29,7 @@ import { isNamedForTeardown } from "./teardown.js";
 interface Common extends Source {
   name: string;
   version?: string;
+  cloud: Cloud;
 }
 
 /** What sets one kind of resource apart. */
@@ -53,7 +56,8 @@ export function hooksOf<Input extends Common>(
   function converge(news: Props<Input>, olds?: Props<Input>) {
     const { name, kubeconfig, context, owner } = news;
     const incarnation = olds?.incarnation ?? randomUUID();
-    return withSession("pulumi", { kubeconfig, context, signal: whileEngineLives() }, async (session) => {
+    const runner = { kubeconfig, context, drivers: driversOf(news.cloud), signal: whileEngineLives() };
+    return withSession("pulumi", runner, async (session) => {
       const { clusterId, cluster } = session;
       if (olds) assertSameCluster(olds, clusterId);
       await kind.write(session, given(news), { owner, incarnation, formerly: olds?.owner });

@@ -1,5 +1,5 @@
 /** Deleting machines, also when their whole cluster has gone. */
-import { loadMachines } from "../clouds/index.js";
+import { driversOf, loadMachines } from "../clouds/index.js";
 import type { Source } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
 import { plural } from "../runtime/describe.js";
@@ -27,6 +27,8 @@ export async function destroy(
   inCluster: (session: Session, teardown: boolean) => Promise<void>,
 ) {
   const { name, kubeconfig, context, clusterId = "" } = doomed;
+  const cloud = cloudSchema.parse(doomed.cloud);
+  const modules = driversOf(cloud);
   const teardown = doomed.teardown === true || isNamedForTeardown(name);
   const remedy = `set NODEPOOLS_TEARDOWN=${name} to delete its machines without a drain, if its cluster is gone for good`;
   const trouble = await withCluster(doomed, async (cluster) =>
@@ -37,14 +39,12 @@ export async function destroy(
     return messageOf(error);
   });
   if (trouble === undefined) {
-    return withSession("pulumi", { kubeconfig, context, signal: whileEngineLives() }, (session) =>
+    return withSession("pulumi", { kubeconfig, context, drivers: modules, signal: whileEngineLives() }, (session) =>
       inCluster(session, teardown),
     );
   }
 
-  const drivers = await Promise.all(
-    pools.map((pool) => loadMachines(cloudSchema.parse(doomed.cloud), ownerOf(clusterId, pool))),
-  );
+  const drivers = await Promise.all(pools.map((pool) => loadMachines(cloud, ownerOf(clusterId, pool), modules)));
   const lists = await Promise.all(
     drivers.map(async (driver) => (await driver.list()).map((machine) => () => driver.delete(machine))),
   );

@@ -2,6 +2,7 @@
 import semver from "semver";
 import { revisionsIn } from "../engine/record.js";
 import { refusalOf } from "../engine/steering.js";
+import { homeOf } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";
 import { LIMITS } from "../spec/limits.js";
 import { parse } from "../spec/parse.js";
@@ -34,10 +35,8 @@ export async function findPool(cluster: Cluster, name: string): Promise<PoolDoc>
 }
 
 /** The machines are found through the project, so another would leave them behind, running and unknown. */
-const homeOf = ({ accessToken: _token, endpoint: _endpoint, ...home }: Sealed["cloud"]) => canonical(home);
-
 export function assertSameHome(what: string, before: Pick<Sealed, "cloud">, after: Pick<Sealed, "cloud">) {
-  if (homeOf(before.cloud) === homeOf(after.cloud)) return;
+  if (canonical(homeOf(before.cloud)) === canonical(homeOf(after.cloud))) return;
   throw new UserError(
     `${what} cannot move to another cloud or project. Give it another \`name\`, which makes a new one and drains this one`,
   );

@@ -1,11 +1,12 @@
 /** The two implementations of the ports, behind the little that the contract needs in order to set a scene. */
 import { loadMachines } from "../../sdk/clouds/index.js";
-import type { Node } from "../../sdk/engine/world.js";
+import type { Machine, Node } from "../../sdk/engine/world.js";
 import { connect } from "../../sdk/kubernetes/index.js";
 import type { Cluster, MachineRequest, Machines, Owner, Watch } from "../../sdk/runtime/ports.js";
 import { Simulator } from "../../sdk/simulator/index.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
 import { defer } from "../support/cleanup.js";
+import { gkeOf } from "../support/gke.js";
 import { OWNER, requestFor } from "../support/machines.js";
 import { testSandbox } from "../support/sandbox.js";
 import { Changes, eventually } from "../support/waiting.js";
@@ -74,6 +75,15 @@ async function sandbox(): Promise<World> {
   };
 }
 
+async function gke(): Promise<World> {
+  const box = await testSandbox();
+  return {
+    ...(await sandbox()),
+    machinesOf: (owner) => loadMachines(gkeOf(box).cloud, owner),
+    loseCreateReply: () => box.loseReplies(1, "instanceGroupManagers.createInstances"),
+  };
+}
+
 async function sceneIn(world: World) {
   const { cluster } = world;
   await cluster.install();
@@ -89,12 +99,14 @@ async function sceneIn(world: World) {
   }
 
   /** Resolves once the control plane has stopped editing the new node. */
-  async function addNode(overrides?: Partial<MachineRequest>): Promise<Node> {
-    const { providerId } = await machines.create(await request(overrides));
+  function nodeOf({ providerId }: Machine): Promise<Node> {
     const isSettled = ({ ready, taints }: Node) =>
       ready === "True" && !taints.some(({ key }) => key.startsWith("node.kubernetes.io/"));
     return until(() => watch.view.nodes.by("providerId", providerId).find(isSettled));
   }
+
+  const addNode = async (overrides?: Partial<MachineRequest>) =>
+    nodeOf(await machines.create(await request(overrides)));
 
   /** A node that runs a Deployment called `app`. */
   async function addApp(replicas: number) {
@@ -107,7 +119,7 @@ async function sceneIn(world: World) {
     return { node, pod, others, pods };
   }
 
-  return { ...world, watch, view: watch.view, changes, until, machines, request, addNode, addApp };
+  return { ...world, watch, view: watch.view, changes, until, machines, request, nodeOf, addNode, addApp };
 }
 
 export type Scene = Awaited<ReturnType<typeof sceneIn>>;
@@ -115,7 +127,11 @@ type Test = (title: string, body: (scene: Scene) => Promise<void>) => void;
 
 /** Declares the same tests once for each implementation. */
 export function contract(port: string, declare: (test: Test) => void) {
-  for (const [name, open] of Object.entries({ simulator, sandbox })) {
+  for (const [name, open] of Object.entries({
+    simulator,
+    sandbox,
+    ...(port === "Machines" && { "sandbox's GKE": gke }),
+  })) {
     describe(`the ${port} port, on the ${name}`, () =>
       declare((title, body) =>
         it(title, async () => {

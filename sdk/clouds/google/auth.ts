@@ -1,5 +1,5 @@
 import { GoogleAuth, OAuth2Client } from "googleapis-common";
-import type { Cloud } from "../../spec/cloud.js";
+import type { GoogleCloud } from "../../spec/cloud.js";
 import { MINUTE } from "../../spec/duration.js";
 import { refusal } from "./errors.js";
 
@@ -9,7 +9,7 @@ export const CLOUD_PLATFORM = "https://www.googleapis.com/auth/cloud-platform";
 const TIMEOUT = 3 * MINUTE;
 
 /** Options for any of Google's generated clients. Default credentials are looked for only at the first call. */
-export function clientOptions({ endpoint, accessToken }: Pick<Cloud, "endpoint" | "accessToken">) {
+export function clientOptions({ endpoint, accessToken }: Pick<GoogleCloud, "endpoint" | "accessToken">) {
   // The library never retries a POST or a 403, which is how Compute Engine reports its rate limit.
   const common = { retry: false, timeout: TIMEOUT };
   if (!accessToken) {
