@@ -16,6 +16,7 @@ export interface Means {
   mayAct(): boolean;
 }
 
+const NO_JOIN = { token: "", apiServer: "", caCertHash: "" };
 const TURN = "recycle-turn";
 
 /** The lease names a pool, whose record says whether it still needs the turn. So a crash never strands it. */
@@ -36,7 +37,7 @@ export async function execute(means: Means, action: Action): Promise<unknown> {
   switch (action.kind) {
     case "createMachine": {
       const { kind: _kind, tokenLife, ...request } = action;
-      const join = await cluster.issueJoinToken(action.name, tokenLife);
+      const join = machines.joinsUnaided ? NO_JOIN : await cluster.issueJoinToken(action.name, tokenLife);
       if (!means.mayAct()) throw new Conflict("the lease was lost");
       return inventory.put(await machines.create({ ...request, join }));
     }
@@ -50,7 +51,7 @@ export async function execute(means: Means, action: Action): Promise<unknown> {
       return void inventory.put(successor);
     }
     case "revokeToken":
-      return cluster.revokeJoinToken(action.machine);
+      return machines.joinsUnaided ? undefined : cluster.revokeJoinToken(action.machine);
     case "listShapes":
       return machines.shapes(action.zone);
     case "measureHeadroom":

@@ -136,6 +136,8 @@ export class MachineError extends Error {
 
 /** One pool's machines in one cloud. A driver neither shows nor deletes a machine of another owner. */
 export interface Machines {
+  /** The cloud joins its machines to the cluster itself, so no token is issued and each request's `join` is blank. */
+  readonly joinsUnaided?: boolean;
   /** Resolves once the machine exists. Repeating a request gives the same machine, never a second one. */
   create(request: MachineRequest): Promise<Machine>;
   /** In every zone. It may lag, but fails whole rather than give a part. */

@@ -24,6 +24,11 @@ export interface SandboxInputs {
   cloud: { kind: "gce"; project: string; endpoint: string; accessToken: string };
 }
 
+/** The same cluster and machines, reached as a GKE cluster. */
+export interface GkeSandboxInputs extends Omit<SandboxInputs, "cloud"> {
+  cloud: Omit<SandboxInputs["cloud"], "kind"> & { kind: "gke"; location: string; cluster: string };
+}
+
 export interface SandboxMachine {
   id: string;
   name: string;

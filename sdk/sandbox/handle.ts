@@ -1,17 +1,24 @@
 /** Reaches a sandbox that is already running. */
 import { readFileSync } from "node:fs";
 import { UserError } from "../spec/errors.js";
-import type { Controls, Sandbox, SandboxInputs } from "./api.js";
+import type { Controls, GkeSandboxInputs, Sandbox, SandboxInputs } from "./api.js";
 import { readAuditLog } from "./control-plane/audit.js";
 import { layout, readCloud, resolveDir } from "./directory.js";
+import { CLUSTER, LOCATION } from "./google/names.js";
 import { DAEMON, runningPid, stopSandbox } from "./processes.js";
 
 /**
- * The `kubeconfig` and `cloud` of a running sandbox, to spread into a resource's arguments.
+ * The `kubeconfig` and `cloud` of a running sandbox, to spread into a resource's arguments. `kind` chooses the
+ * driver. Default: `gce`.
  *
  * @example new NodePool("web", { ...sandbox(), nodeLocations: ["us-central1-a"], ... })
  */
-export function sandbox(options: { dir?: string } = {}): SandboxInputs {
+export function sandbox(options?: { dir?: string; kind?: "gce" }): SandboxInputs;
+export function sandbox(options: { dir?: string; kind: "gke" }): GkeSandboxInputs;
+export function sandbox(options?: { dir?: string; kind?: "gce" | "gke" }): SandboxInputs | GkeSandboxInputs;
+export function sandbox(options: { dir?: string; kind?: string } = {}): SandboxInputs | GkeSandboxInputs {
+  const { kind = "gce" } = options;
+  if (kind !== "gce" && kind !== "gke") throw new UserError(`kind must be "gce" or "gke" (given: "${kind}").`);
   const dir = resolveDir(options.dir);
   const paths = layout(dir);
   const cloud = readCloud(paths);
@@ -20,7 +27,9 @@ export function sandbox(options: { dir?: string } = {}): SandboxInputs {
       `No sandbox is running in ${dir}. Start one with \`nodepools sandbox up\`, or set NODEPOOLS_SANDBOX to its folder.`,
     );
   }
-  return { kubeconfig: readFileSync(paths.kubeconfig("admin"), "utf8"), cloud };
+  const kubeconfig = readFileSync(paths.kubeconfig("admin"), "utf8");
+  if (kind === "gce") return { kubeconfig, cloud };
+  return { kubeconfig, cloud: { ...cloud, kind, location: LOCATION, cluster: CLUSTER } };
 }
 
 /** A running sandbox, with the means to inspect it and to inject faults. */

@@ -1,5 +1,6 @@
 /** The inputs of a `ComputeClass`: the part of Google's API that our engine can honour, and where to run it. */
 import { z } from "zod";
+import { checkAgainstCloud } from "./cloud-limits.js";
 import { crossCheck } from "./cross-check.js";
 import { DAY, duration, MINUTE } from "./duration.js";
 import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
@@ -171,6 +172,10 @@ export const classSchema = classSettings
         if (nodepools || !location?.zones || location.zones.some((zone) => it.nodeLocations?.includes(zone))) return;
         refuse(`priorities.${index}.location.zones`, "must include one of nodeLocations, or the rule can never be met");
       });
+    }),
+    crossCheck((it, refuse) => {
+      if (it.cloud.kind !== "gke") return checkAgainstCloud(it, refuse);
+      refuse("cloud.kind", 'cannot be "gke", as GKE itself acts on pods that ask for a class: use GkeComputeClass');
     }),
   );
 export type ClassInput = z.input<typeof classSchema>;

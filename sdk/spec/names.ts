@@ -48,6 +48,12 @@ export const TaintKey = {
   unschedulable: "node.kubernetes.io/unschedulable",
 } as const;
 
+/** Cloud labels on Google's machines and node pools. */
+export const CloudLabel = { owner: "nodepools-owner", pool: "nodepools-pool", revision: "nodepools-revision" };
+
+/** The metadata key that tells a Compute Engine machine how to join. */
+export const JOIN_KEY = "nodepools-join";
+
 export const GPU_RESOURCE = "nvidia.com/gpu";
 
 export const regionOf = (zone: string) => zone.slice(0, zone.lastIndexOf("-"));

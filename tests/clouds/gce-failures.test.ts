@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { inspect } from "node:util";
-import { CloudLabel } from "../../sdk/clouds/gce/instance.js";
 import { loadMachines } from "../../sdk/clouds/index.js";
 import { MachineError } from "../../sdk/runtime/ports.js";
+import { CloudLabel } from "../../sdk/spec/names.js";
 import { OWNER, requestFor, ZONE } from "../support/machines.js";
 import { ACCESS_TOKEN, failedOperation, httpError, type Reply, scriptedGoogle } from "./mock-google.js";
 

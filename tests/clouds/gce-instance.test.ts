@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import type { InstanceProperties } from "../../sdk/clouds/gce/compute.js";
 import { instanceOf } from "../../sdk/clouds/gce/instance.js";
-import { JOIN_KEY, joinSettings, KUBEADM_CONFIG, STARTUP_SCRIPT } from "../../sdk/clouds/gce/startup.js";
+import { joinSettings, KUBEADM_CONFIG, STARTUP_SCRIPT } from "../../sdk/clouds/gce/startup.js";
+import { JOIN_KEY } from "../../sdk/spec/names.js";
 import type { MachineConfig } from "../../sdk/spec/node-config.js";
 import { OWNER, requestFor, ZONE } from "../support/machines.js";
 
@@ -41,16 +42,6 @@ describe("the instance that the Compute Engine driver asks for", () => {
       metadata?.items?.map(({ key }) => key),
       ["theirs", "startup-script", JOIN_KEY],
     );
-  });
-
-  it("cannot have a reservation affinity that only GKE knows", () => {
-    const reservationAffinity = { consumeReservationType: "ANY_RESERVATION_THEN_FAIL" } as const;
-    assert.throws(() => instance({ reservationAffinity }), /only GKE has/);
-  });
-
-  it("cannot be given another owner or other join settings", () => {
-    assert.throws(() => instance({ resourceLabels: { "nodepools-owner": "x" } }), /resourceLabels has the key/);
-    assert.throws(() => instance({ metadata: { [JOIN_KEY]: "{}" } }), /metadata has the key/);
   });
 });
 

@@ -38,5 +38,5 @@ export async function scriptedGoogle(...replies: Reply[]) {
   defer(() => server.close().closeAllConnections());
   const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
   const cloud = { kind: "gce", project: "mock-project", endpoint, accessToken: ACCESS_TOKEN } as const;
-  return { machines: new GceMachines(cloud, OWNER, async () => {}), requests };
+  return { machines: new GceMachines(cloud, OWNER, async () => {}), requests, cloud };
 }

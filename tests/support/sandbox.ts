@@ -6,6 +6,7 @@ import { ignoring, KubeClient, type KubeObject } from "../../sdk/kubernetes/clie
 import { CUSTOM_KINDS, pathOf } from "../../sdk/kubernetes/kinds.js";
 import { type Sandbox, startSandbox, type Timings } from "../../sdk/sandbox/index.js";
 import { defer } from "./cleanup.js";
+import { deleteNodePools } from "./gke.js";
 import { eventually } from "./waiting.js";
 
 export interface TestSandbox extends Sandbox {
@@ -102,6 +103,7 @@ async function reset(sandbox: TestSandbox) {
   const { client } = sandbox;
   await sandbox.timings(QUICK);
   for (const { plural } of Object.values(CUSTOM_KINDS)) await client.delete(pathOf(plural)).catch(ignoring(404));
+  await deleteNodePools(sandbox);
   await deleteMachines(sandbox);
   await deleteObjects(client);
 }

@@ -1,9 +1,11 @@
 /** Compute Engine's client and its operations. The package's index would load the alpha and beta APIs as well. */
 import { compute_v1 } from "@googleapis/compute/build/v1.js";
-import type { Cloud } from "../../spec/cloud.js";
+import type { Owner } from "../../runtime/ports.js";
+import type { GoogleCloud } from "../../spec/cloud.js";
+import { CloudLabel } from "../../spec/names.js";
 import { clientOptions } from "../google/auth.js";
 import { type Backoff, Calls, ignoring } from "../google/calls.js";
-import { classify, type GoogleError } from "../google/errors.js";
+import { classify, type GoogleError, refusal } from "../google/errors.js";
 
 export type Instance = compute_v1.Schema$Instance;
 export type InstanceProperties = compute_v1.Schema$InstanceProperties;
@@ -33,7 +35,7 @@ export class Compute extends Calls {
   readonly api: compute_v1.Compute;
   readonly project: string;
 
-  constructor(cloud: Cloud, backoff?: Backoff) {
+  constructor(cloud: GoogleCloud, backoff?: Backoff) {
     super(backoff);
     this.api = new compute_v1.Compute(clientOptions(cloud));
     this.project = cloud.project;
@@ -41,6 +43,19 @@ export class Compute extends Calls {
 
   instance(zone: string, instance: string): Promise<Instance | undefined> {
     return this.read(() => this.api.instances.get({ project: this.project, zone, instance })).catch(ignoring(404));
+  }
+
+  /** In every zone. It fails whole rather than give a part. */
+  async instancesOf({ id }: Owner): Promise<Instance[]> {
+    const which = { project: this.project, filter: `labels.${CloudLabel.owner} = "${id}"` };
+    const pages = await this.pages((pageToken) => this.api.instances.aggregatedList({ ...which, pageToken }));
+    const scopes = pages.flatMap(({ items }) => Object.entries(items ?? {}));
+    const [unreachable] = [
+      ...pages.flatMap(({ unreachables }) => unreachables ?? []),
+      ...scopes.filter(([, { warning }]) => warning?.code === "UNREACHABLE").map(([scope]) => scope),
+    ];
+    if (unreachable) throw refusal("transient", `the list of instances lacks ${unreachable}, which is unreachable`);
+    return scopes.flatMap(([, { instances = [] }]) => instances);
   }
 
   /** Resolves with the finished operation or, where `enough` holds first, the unfinished one. */

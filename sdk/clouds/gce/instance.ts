@@ -4,25 +4,30 @@ import type { MachineRequest, Owner } from "../../runtime/ports.js";
 import { bootDiskTypes, canAttach, shapeOf } from "../../spec/catalogue.js";
 import { HOUR, SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
-import { familyOf, regionOf } from "../../spec/names.js";
+import { CloudLabel, familyOf, JOIN_KEY, regionOf } from "../../spec/names.js";
 import type { MachineConfig } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
-import { refusal } from "../google/errors.js";
 import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";
 import { defaultImageOf } from "./image.js";
-import { JOIN_KEY, joinSettings, STARTUP_SCRIPT } from "./startup.js";
-
-export const CloudLabel = { owner: "nodepools-owner", pool: "nodepools-pool", revision: "nodepools-revision" };
+import { joinSettings, STARTUP_SCRIPT } from "./startup.js";
 
 /** As on GKE. */
 const DISK_SIZE_GB = 100;
 /** The longest that Compute Engine queues a flex-start request. */
 const QUEUE_TIME = 2 * HOUR;
-const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
+export const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
 
-const providerIdOf = (project: string, zone: string, name: string) => `gce://${project}/${zone}/${name}`;
+export const providerIdOf = (project: string, zone: string, name: string) => `gce://${project}/${zone}/${name}`;
 const seconds = (ms: number) => ({ seconds: String(Math.round(ms / SECOND)) });
 const pathOr = (collection: string, name: string) => (name.includes("/") ? name : `${collection}/${name}`);
+
+export const scopeUrl = (scope: string) => pathOr("https://www.googleapis.com/auth", scope);
+
+export const cloudLabels = ({ id, pool }: Owner, revision: string) => ({
+  [CloudLabel.owner]: id,
+  [CloudLabel.pool]: pool,
+  [CloudLabel.revision]: revision,
+});
 
 /** Any other status means that the instance is stopping, stopped or being deleted. */
 const STATES: Record<string, Machine["state"]> = {
@@ -58,28 +63,21 @@ export function machineOf(project: string, instance: Instance): Machine {
 export function instanceOf(project: string, owner: Owner, request: MachineRequest, base: InstanceProperties): Instance {
   const { name, zone, revision, template } = request;
   const config = template.nodeConfig;
-  const labels = { [CloudLabel.owner]: owner.id, [CloudLabel.pool]: owner.pool, [CloudLabel.revision]: revision };
   const metadata = {
     "startup-script": config.startupScript ?? STARTUP_SCRIPT,
     [JOIN_KEY]: joinSettings(request, providerIdOf(project, zone, name)),
   };
   const inherited = Object.fromEntries((base.metadata?.items ?? []).map(({ key = "", value }) => [key, value]));
-  const items = Object.entries({ ...inherited, ...withOurs("metadata", config.metadata, metadata) });
+  const items = Object.entries({ ...inherited, ...config.metadata, ...metadata });
   const accelerators =
     config.guestAccelerators?.map(({ type, count }) => ({ acceleratorType: type, acceleratorCount: count })) ??
     base.guestAccelerators;
   const affinity = config.reservationAffinity;
-  if (affinity?.consumeReservationType === "ANY_RESERVATION_THEN_FAIL") {
-    throw refusal(
-      "invalid",
-      "nodeConfig.reservationAffinity is ANY_RESERVATION_THEN_FAIL, which only GKE has: name a reservation with SPECIFIC_RESERVATION",
-    );
-  }
 
   return {
     name,
     machineType: `zones/${zone}/machineTypes/${config.machineType}`,
-    labels: { ...base.labels, ...withOurs("resourceLabels", config.resourceLabels, labels) },
+    labels: { ...base.labels, ...config.resourceLabels, ...cloudLabels(owner, revision) },
     metadata: { items: items.map(([key, value]) => ({ key, value })) },
     tags: config.tags && { items: config.tags },
     disks: disksOf(zone, config, base),
@@ -98,13 +96,6 @@ export function instanceOf(project: string, owner: Owner, request: MachineReques
       reservationAffinity: { consumeReservationType: "NO_RESERVATION" },
     }),
   };
-}
-
-function withOurs(field: string, theirs: Record<string, string> = {}, ours: Record<string, string>) {
-  const taken = Object.keys(ours).find((key) => Object.hasOwn(theirs, key));
-  if (!taken) return { ...theirs, ...ours };
-  const fix = taken === "startup-script" ? "use nodeConfig.startupScript" : "remove it";
-  throw refusal("invalid", `nodeConfig.${field} has the key "${taken}", which the package sets: ${fix}`);
 }
 
 function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstanceProperties): Instance["disks"] {
@@ -162,7 +153,7 @@ function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperti
 function serviceAccountsOf({ serviceAccount, oauthScopes }: MachineConfig, base: InstanceProperties) {
   const [inherited] = base.serviceAccounts ?? [];
   const email = serviceAccount ?? inherited?.email;
-  const scopes = oauthScopes?.map((scope) => pathOr("https://www.googleapis.com/auth", scope));
+  const scopes = oauthScopes?.map(scopeUrl);
   return email ? [{ email, scopes: scopes ?? inherited?.scopes ?? [CLOUD_PLATFORM] }] : undefined;
 }
 

@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Machine } from "../../engine/world.js";
 import type { MachineRequest, Machines, Owner } from "../../runtime/ports.js";
-import type { Cloud } from "../../spec/cloud.js";
+import type { GoogleCloud } from "../../spec/cloud.js";
+import { CloudLabel } from "../../spec/names.js";
 import type { Template } from "../../spec/node-config.js";
 import { digest } from "../../spec/revision.js";
 import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
-import { fromThrown, type GoogleError, refusal, withoutSecrets } from "../google/errors.js";
+import { type GoogleError, guarded, refusal } from "../google/errors.js";
 import { Compute, errorOf, type Instance } from "./compute.js";
-import { CloudLabel, instanceOf, machineOf } from "./instance.js";
+import { instanceOf, machineOf } from "./instance.js";
 import { headroomIn, shapesIn } from "./offer.js";
 
 /** Each attempt has an id of its own, and any runner that repeats the request derives the same ones. */
@@ -19,7 +20,7 @@ export class GceMachines implements Machines {
   private readonly compute: Compute;
 
   constructor(
-    private readonly cloud: Cloud,
+    private readonly cloud: GoogleCloud,
     private readonly owner: Owner,
     backoff?: Backoff,
   ) {
@@ -32,20 +33,7 @@ export class GceMachines implements Machines {
   }
 
   list(): Promise<Machine[]> {
-    const { api, project } = this.compute;
-    const filter = `labels.${CloudLabel.owner} = "${this.owner.id}"`;
-    return this.guard(async () => {
-      const pages = await this.compute.pages((pageToken) =>
-        api.instances.aggregatedList({ project, filter, pageToken }),
-      );
-      const scopes = pages.flatMap(({ items }) => Object.entries(items ?? {}));
-      const [unreachable] = [
-        ...pages.flatMap(({ unreachables }) => unreachables ?? []),
-        ...scopes.filter(([, { warning }]) => warning?.code === "UNREACHABLE").map(([scope]) => scope),
-      ];
-      if (unreachable) throw refusal("transient", `the list of instances lacks ${unreachable}, which is unreachable`);
-      return scopes.flatMap(([, { instances = [] }]) => instances.flatMap((it) => this.ifOurs(it) ?? []));
-    });
+    return this.guard(async () => (await this.compute.instancesOf(this.owner)).flatMap((it) => this.ifOurs(it) ?? []));
   }
 
   get({ name, zone }: Pick<Machine, "name" | "zone">): Promise<Machine | undefined> {
@@ -116,11 +104,7 @@ export class GceMachines implements Machines {
     return instance?.labels?.[CloudLabel.owner] === this.owner.id ? machineOf(this.cloud.project, instance) : undefined;
   }
 
-  private async guard<T>(work: () => Promise<T>, secrets: (string | undefined)[] = []): Promise<T> {
-    try {
-      return await work();
-    } catch (error) {
-      throw withoutSecrets(fromThrown(error), [...secrets, this.cloud.accessToken]);
-    }
+  private guard<T>(work: () => Promise<T>, secrets: (string | undefined)[] = []) {
+    return guarded(work, [...secrets, this.cloud.accessToken]);
   }
 }

@@ -1,8 +1,6 @@
 /** How a machine joins. The script is constant and reads its settings as data, so no user text ever runs. */
 import type { MachineRequest } from "../../runtime/ports.js";
-import { Label, regionOf } from "../../spec/names.js";
-
-export const JOIN_KEY = "nodepools-join";
+import { JOIN_KEY, Label, regionOf } from "../../spec/names.js";
 
 const KUBERNETES_LABEL = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
 const KUBELET_LABEL = /^([^/]*\.)?(kubelet|node)\.kubernetes\.io\//;

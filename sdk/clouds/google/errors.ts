@@ -23,21 +23,25 @@ export class GoogleError extends MachineError {
 export const refusal = (kind: Failure["kind"], message: string, scope: Failure["scope"] = "all") =>
   new GoogleError({ kind, scope, message });
 
+/** GKE refuses an operation beside an incompatible one. Only the message says so every time. */
+export const BUSY = /incompatible operation|Please wait and try again once it is done|Too many operations/;
+
 /** The first match decides. Each is tried on the status, the codes and the message, in that order on one line. */
 const CLASSES: [RegExp, Failure["kind"], Failure["scope"]][] = [
   // These come as 400 or 403, and one has QUOTA in its name.
   [/ratelimitExceeded|RATE_EXCEEDED|RATE_LIMIT_EXCEEDED|CONCURRENT_OPERATIONS|resourceNotReady/i, "transient", "all"],
+  [BUSY, "transient", "all"],
   // Only the message tells one fault of a reservation from another. A misspelt name must not fall back to on-demand.
   [/reservations? .*do(es)? not exist/i, "invalid", "all"],
   [
-    /reservation.* available resources|available resources .*reservation|reservation to be in READY/i,
+    /reservation.* (available|enough) resources|available resources .*reservation|reservation to be in READY/i,
     "reservation",
     "zone",
   ],
   [/RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_?CAPACITY/i, "stockout", "zone"],
   // Seen when a Spot machine is preempted while it is being created.
   [/UNSUPPORTED_OPERATION/, "stockout", "zone"],
-  [/QUOTA_?EXCEEDED/i, "quota", "region"],
+  [/QUOTA_?EXCEEDED|Insufficient \w+ quota/i, "quota", "region"],
   [/(Machine|Accelerator) type .*does not exist in zone|acceleratorTypes\/\S+ was not found/i, "invalid", "zone"],
   [/IP_SPACE_EXHAUSTED/, "invalid", "all"],
   [/^40[13] |PERMISSIONS_ERROR|Constraint constraints\//, "denied", "all"],
@@ -80,10 +84,19 @@ export function fromThrown(thrown: unknown): GoogleError {
 const SHORTEST_SECRET = 8;
 
 /** Google quotes invalid values back. */
-export function withoutSecrets({ failure, status }: GoogleError, secrets: (string | undefined)[]): GoogleError {
+function withoutSecrets({ failure, status }: GoogleError, secrets: (string | undefined)[]): GoogleError {
   let { message } = failure;
   for (const secret of secrets) {
     if (secret && secret.length >= SHORTEST_SECRET) message = message.replaceAll(secret, "[secret]");
   }
   return new GoogleError({ ...failure, message }, status);
+}
+
+/** Whatever `work` throws comes out as a `GoogleError` that holds none of the secrets. */
+export async function guarded<T>(work: () => Promise<T>, secrets: (string | undefined)[]): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw withoutSecrets(fromThrown(error), secrets);
+  }
 }

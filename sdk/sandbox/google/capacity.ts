@@ -13,6 +13,7 @@ interface Supply {
 }
 type Reserved = Required<Reservation> & Supply;
 
+const NO_MATCH = "No available resources in specified reservations.";
 const EVERYWHERE = "*";
 const hasRoom = (supply: Supply) => supply.holders.size < supply.count;
 const stockKey = (family: string, spot: boolean, zone: string) => `${family}/${spot}/${zone}`;
@@ -112,12 +113,14 @@ export class Capacity {
     };
   }
 
-  private reservationFor({ body, zone, shape, spot, flexStart }: InstanceSpec): Reserved | Shortage | undefined {
+  private reservationFor(machine: InstanceSpec): Reserved | Shortage | undefined {
+    const { body, zone, shape, spot, flexStart, reservedOnly } = machine;
     const { consumeReservationType = "ANY_RESERVATION", values: [named = ""] = [] } = body.reservationAffinity ?? {};
     const matches = (it: Reserved) => it.zone === zone && it.machineType === shape.machineType && !spot && !flexStart;
     if (consumeReservationType === "NO_RESERVATION") return undefined;
     if (consumeReservationType === "ANY_RESERVATION") {
-      return [...this.reservations.values()].find((it) => !it.specific && matches(it) && hasRoom(it));
+      const open = [...this.reservations.values()].find((it) => !it.specific && matches(it) && hasRoom(it));
+      return open ?? (reservedOnly ? reservationUnusable(NO_MATCH) : undefined);
     }
 
     const owner = /projects\/([^/]+)\//.exec(named)?.[1] ?? PROJECT;
@@ -125,7 +128,7 @@ export class Capacity {
     if (!reserved) return reservationUnusable(`Specified reservations [${named}] do not exist.`);
     const { specific, channel } = reserved;
     if (!specific) throw invalid(`Reservation '${named}' cannot be targeted: specificReservationRequired is not set.`);
-    if (!matches(reserved)) return reservationUnusable("No available resources in specified reservations.", channel);
+    if (!matches(reserved)) return reservationUnusable(NO_MATCH, channel);
     if (hasRoom(reserved)) return reserved;
     const full = `Specified reservation '${named}' does not have available resources for the request.`;
     return reservationUnusable(full, channel);

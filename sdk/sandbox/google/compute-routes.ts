@@ -37,9 +37,7 @@ function ownProjectOnly(inner: Route): Route {
   };
 }
 
-export function computeRoutes(store: MachineStore, templates: Templates): Route[] {
-  const operations = new Operations();
-
+export function computeRoutes(store: MachineStore, templates: Templates, operations = new Operations()): Route[] {
   function findInstance({ zone, name }: { zone: string; name: string }) {
     const instance = store.get(zone, name);
     if (!instance) throw notFound(instancePath({ zone, name }));

@@ -7,13 +7,15 @@ export class ApiError extends Error {
     readonly status: number,
     readonly reason: string,
     message: string,
+    /** The gRPC name of the status, which GKE adds. */
+    readonly rpcStatus?: string,
   ) {
     super(message);
   }
 
   get body() {
-    const { status: code, reason, message } = this;
-    return { error: { code, message, errors: [{ domain: "global", reason, message }] } };
+    const { status: code, reason, message, rpcStatus: status } = this;
+    return { error: { code, message, status, errors: [{ domain: "global", reason, message }] } };
   }
 }
 

@@ -63,6 +63,19 @@ export interface InstanceSpec {
   queueFor: number;
   runFor?: number;
   body: z.output<typeof bodySchema>;
+  /** It takes any matching reservation, and never on-demand capacity. */
+  reservedOnly?: boolean;
+  /** For a machine of GKE's, which joins with no token. */
+  managed?: NodeSettings;
+}
+
+/** What a machine's node registers with. */
+export interface NodeSettings {
+  version: string;
+  providerId: string;
+  labels: Record<string, string>;
+  taints: { key: string; value?: string; effect: string }[];
+  maxPods?: number;
 }
 
 export interface Instance extends InstanceSpec {

@@ -1,6 +1,9 @@
 /** How Google names and links its resources. */
 export const PROJECT = "nodepools-sandbox";
 
+/** The one GKE cluster. */
+export const [LOCATION, CLUSTER] = ["us-central1", "sandbox"] as const;
+
 /** Links name Google's host, as real ones do. Clients parse them and never follow them. */
 export const link = (path: string) => `https://www.googleapis.com/compute/v1/${path}`;
 export const zonePath = (zone: string) => `projects/${PROJECT}/zones/${zone}`;

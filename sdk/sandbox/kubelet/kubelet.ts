@@ -4,8 +4,8 @@ import { ignoring, KubeClient } from "../../kubernetes/client.js";
 import { MINUTE, SECOND } from "../../spec/duration.js";
 import { messageOf } from "../../spec/errors.js";
 import { type ClusterIdentity, renderKubeconfig } from "../control-plane/credentials.js";
-import type { Instance } from "../google/instance.js";
-import { healthyStatus, type JoinSettings, nodeFor, readJoinSettings } from "./node.js";
+import type { Instance, NodeSettings } from "../google/instance.js";
+import { healthyStatus, nodeFor, readJoinSettings } from "./node.js";
 
 /** These three are the defaults of the real kubelet and of `kubeadm join`. */
 const LEASE_DURATION = 40 * SECOND;
@@ -32,7 +32,7 @@ export interface Surroundings {
 
 export class Kubelet {
   joinError?: string;
-  private settings?: JoinSettings;
+  private settings?: NodeSettings;
   private partitioned = false;
   private readonly power = new AbortController();
 
@@ -98,27 +98,22 @@ export class Kubelet {
     return delay(Math.max(0, ms), undefined, { signal: this.power.signal });
   }
 
-  private postStatus(settings: JoinSettings) {
+  private postStatus(settings: NodeSettings) {
     return this.around.client.request("PATCH", `/api/v1/nodes/${this.instance.name}/status`, {
       contentType: STRATEGIC_MERGE,
       body: { status: healthyStatus(this.instance, settings) },
     });
   }
 
-  private async join(): Promise<JoinSettings> {
+  private async join(): Promise<NodeSettings> {
     const { instance } = this;
-    const { identity } = this.around;
     if (instance.image?.includes("never-joins")) throw new Error("Its image never joins.");
-    const settings = readJoinSettings(instance);
-    // Whatever its metadata says, a machine contacts no API server but the sandbox's.
-    for (const field of ["apiServer", "caCertHash"] as const) {
-      if (settings[field] !== identity[field]) throw new Error(`Its ${field} is not that of the sandbox's cluster.`);
-    }
+    const settings: NodeSettings & { token?: string } = instance.managed ?? this.settingsFromMetadata();
 
     const deadline = Date.now() + JOIN_TIMEOUT;
     for (;;) {
       try {
-        await this.register(settings);
+        await this.register(settings, settings.token);
         return settings;
       } catch (error) {
         if (Date.now() > deadline) throw error;
@@ -128,15 +123,27 @@ export class Kubelet {
     }
   }
 
-  private async register(settings: JoinSettings) {
+  private settingsFromMetadata() {
+    const { identity } = this.around;
+    const settings = readJoinSettings(this.instance);
+    // Whatever its metadata says, a machine contacts no API server but the sandbox's.
+    for (const field of ["apiServer", "caCertHash"] as const) {
+      if (settings[field] !== identity[field]) throw new Error(`Its ${field} is not that of the sandbox's cluster.`);
+    }
+    return settings;
+  }
+
+  /** A machine of GKE's has no token, as the cluster knows it already. */
+  private async register(settings: NodeSettings, token?: string) {
     if (this.partitioned) throw new Error("It is cut off from the API server.");
-    const bootstrap = new KubeClient({ kubeconfig: renderKubeconfig(this.around.identity, settings.token) });
+    const { identity, client: shared } = this.around;
+    const client = token ? new KubeClient({ kubeconfig: renderKubeconfig(identity, token) }) : shared;
     try {
-      const created = await bootstrap.post("/api/v1/nodes", nodeFor(this.instance, settings)).catch(ignoring(409));
+      const created = await client.post("/api/v1/nodes", nodeFor(this.instance, settings)).catch(ignoring(409));
       // The real kubelet also takes over a Node that has its name.
       if (!created) await this.postStatus(settings);
     } finally {
-      await bootstrap.close();
+      if (token) await client.close();
     }
   }
 }

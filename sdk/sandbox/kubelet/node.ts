@@ -2,12 +2,10 @@
 import type { V1Node, V1NodeStatus } from "@kubernetes/client-node";
 import { z } from "zod";
 import { allocatable } from "../../spec/catalogue.js";
-import { Label, regionOf } from "../../spec/names.js";
+import { JOIN_KEY, Label, regionOf } from "../../spec/names.js";
 import { parse } from "../../spec/parse.js";
 import type { Resources } from "../../spec/shape.js";
-import { type Instance, metadataOf } from "../google/instance.js";
-
-const JOIN_KEY = "nodepools-join";
+import { type Instance, metadataOf, type NodeSettings } from "../google/instance.js";
 
 const joinSchema = z.object({
   token: z.string().min(1),
@@ -19,7 +17,7 @@ const joinSchema = z.object({
   maxPods: z.int().min(1).optional(),
   providerId: z.string(),
 });
-export type JoinSettings = z.output<typeof joinSchema>;
+type JoinSettings = z.output<typeof joinSchema>;
 
 /** What the driver told the machine, in its metadata. */
 export function readJoinSettings(instance: Instance): JoinSettings {
@@ -38,7 +36,7 @@ const quantities = ({ cpu, ...counts }: Resources) => ({
   ...Object.fromEntries(Object.entries(counts).map(([name, count]) => [name, String(count)])),
 });
 
-export function healthyStatus({ id, shape, gpu, image }: Instance, { version, maxPods }: JoinSettings): V1NodeStatus {
+export function healthyStatus({ id, shape, gpu, image }: Instance, { version, maxPods }: NodeSettings): V1NodeStatus {
   const now = new Date();
   const condition = (type: string, status: string, reason: string) => {
     return { type, status, reason, message: "", lastHeartbeatTime: now, lastTransitionTime: now };
@@ -69,7 +67,7 @@ export function healthyStatus({ id, shape, gpu, image }: Instance, { version, ma
   };
 }
 
-export function nodeFor(instance: Instance, settings: JoinSettings): V1Node {
+export function nodeFor(instance: Instance, settings: NodeSettings): V1Node {
   const { name, zone, shape } = instance;
   const labels = {
     [Label.hostname]: name,

@@ -1,0 +1,74 @@
+/** What each driver cannot honour. Refusing it with the other inputs stops a preview, and not a rollout halfway. */
+import type { Cloud } from "./cloud.js";
+import type { Refuse } from "./cross-check.js";
+import { CloudLabel, JOIN_KEY, Label, regionOf } from "./names.js";
+import type { MachineConfig, Template } from "./node-config.js";
+import type { MachineRule } from "./rules.js";
+
+interface Wanted {
+  cloud: Cloud;
+  nodeLocations?: string[];
+  nodeConfig?: Partial<MachineConfig> & { labels?: Record<string, string> };
+  networkConfig?: Template["networkConfig"];
+}
+
+/** The `NodeConfig.metadata` entry of GKE's API reference lists these. */
+const GKE_METADATA = `cluster-location cluster-name cluster-uid configure-sh containerd-configure-sh enable-os-login
+  gci-ensure-gke-docker gci-metrics-enabled gci-update-strategy instance-template kube-env startup-script user-data
+  disable-address-manager windows-startup-script-ps1 common-psm1 k8s-node-setup-psm1 install-ssh-psm1
+  user-profile-psm1`.split(/\s+/);
+
+const FLEX_START = "needs GKE's autoscaler, which would compete with this pool: use GkeNodePool";
+const RUN_LIMIT = "cannot be set on GKE, whose instance group would bring each expired machine back: remove it";
+const NOT_ON_GKE: Partial<Record<keyof MachineConfig, string>> = {
+  flexStart: FLEX_START,
+  maxRunDuration: RUN_LIMIT,
+  startupScript: "cannot be set on GKE, which starts its nodes itself: use a DaemonSet",
+  image: "cannot be set on GKE, where `version` decides the image: remove it",
+  instanceTemplate: "cannot be set on GKE, which makes its own templates: set the fields in nodeConfig",
+};
+
+function refuseKeys(field: string, given: object | undefined, reserved: string[], setter: string, refuse: Refuse) {
+  for (const key of reserved.filter((it) => Object.hasOwn(given ?? {}, it))) {
+    refuse(`nodeConfig.${field}`, `has the key "${key}", which ${setter} sets: remove it`);
+  }
+}
+
+/** For the template of a pool or of a class. */
+export function checkAgainstCloud({ cloud, nodeLocations, nodeConfig = {}, networkConfig }: Wanted, refuse: Refuse) {
+  const { metadata, resourceLabels, reservationAffinity, labels } = nodeConfig;
+  if (cloud.kind !== "gce" && cloud.kind !== "gke") return;
+  refuseKeys("resourceLabels", resourceLabels, Object.values(CloudLabel), "the package", refuse);
+  if (cloud.kind === "gce") {
+    refuseKeys("metadata", metadata, [JOIN_KEY], "the package", refuse);
+    refuseKeys("metadata", metadata, ["startup-script"], "nodeConfig.startupScript", refuse);
+    if (reservationAffinity?.consumeReservationType === "ANY_RESERVATION_THEN_FAIL") {
+      refuse(
+        "nodeConfig.reservationAffinity",
+        "is ANY_RESERVATION_THEN_FAIL, which only GKE has: name a reservation with SPECIFIC_RESERVATION",
+      );
+    }
+    return;
+  }
+
+  refuseKeys("metadata", metadata, GKE_METADATA, "GKE", refuse);
+  for (const [field, why] of Object.entries(NOT_ON_GKE)) {
+    if (nodeConfig[field as keyof MachineConfig]) refuse(`nodeConfig.${field}`, why);
+  }
+  if (networkConfig?.network) refuse("networkConfig.network", "is the cluster's on GKE: remove it");
+  if (labels?.[Label.computeClass]) {
+    refuse("nodeConfig.labels", `has ${Label.computeClass}, which hands the pool to GKE's autoscaler: use GkeNodePool`);
+  }
+  const region = /\d$/.test(cloud.location) ? cloud.location : regionOf(cloud.location);
+  if (nodeLocations?.some((zone) => regionOf(zone) !== region)) {
+    refuse("nodeLocations", `must be in the cluster's region, ${region}`);
+  }
+}
+
+export function checkFallbackAgainstCloud(cloud: Cloud, rules: MachineRule[], refuse: Refuse) {
+  if (cloud.kind !== "gke") return;
+  rules.forEach(({ flexStart, maxRunDurationSeconds }, index) => {
+    if (flexStart?.enabled) refuse(`fallback.${index}.flexStart`, FLEX_START);
+    if (maxRunDurationSeconds) refuse(`fallback.${index}.maxRunDurationSeconds`, RUN_LIMIT);
+  });
+}
