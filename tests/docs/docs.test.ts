@@ -5,7 +5,7 @@ import ts from "typescript";
 import { CHECKOUT } from "../support/environment.js";
 import { REFERENCE, reference } from "./reference.js";
 
-const pages = [".", "docs"]
+const pages = [".", "docs", "examples"]
   .flatMap((folder) => readdirSync(join(CHECKOUT, folder)).map((file) => join(CHECKOUT, folder, file)))
   .filter((path) => path.endsWith(".md"))
   .map((path) => ({ path, text: readFileSync(path, "utf8") }));

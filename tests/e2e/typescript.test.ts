@@ -3,19 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "../support/command.js";
 import { CHECKOUT } from "../support/environment.js";
-import { pulumiProject } from "../support/pulumi.js";
+import { pulumiProject, STOCK_COMPILER_OPTIONS as compilerOptions } from "../support/pulumi.js";
 import { testSandbox } from "../support/sandbox.js";
 import { OLD } from "../support/stack.js";
 import { assertServing } from "./checks.js";
-
-/** As `pulumi new typescript` writes it. */
-const compilerOptions = {
-  strict: true,
-  target: "es2020",
-  module: "commonjs",
-  moduleResolution: "node",
-  skipLibCheck: true,
-};
 
 const PROGRAM = `
   import * as pulumi from "@pulumi/pulumi";

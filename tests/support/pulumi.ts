@@ -13,6 +13,8 @@ export interface ProjectOptions {
   env?: NodeJS.ProcessEnv;
   /** A stock CommonJS TypeScript project. Default: an ES module in JavaScript, which starts seconds sooner. */
   typescript?: boolean;
+  /** A `node_modules` to use in place of the checkout. */
+  modules?: string;
 }
 
 export function temporaryFolder(): string {
@@ -21,19 +23,33 @@ export function temporaryFolder(): string {
   return dir;
 }
 
+function linkCheckout(modules: string) {
+  mkdirSync(modules);
+  symlinkSync(CHECKOUT, join(modules, "pulumi-nodepools"));
+  for (const linked of ["@pulumi", "@types", "tsx", "typescript"]) {
+    symlinkSync(join(CHECKOUT, "node_modules", linked), join(modules, linked));
+  }
+}
+
+/** As `pulumi new typescript` writes them. */
+export const STOCK_COMPILER_OPTIONS = {
+  strict: true,
+  target: "es2020",
+  module: "commonjs",
+  moduleResolution: "node",
+  skipLibCheck: true,
+};
+
 /** Makes the project and its stack, and removes both when the test ends. */
-export async function pulumiProject({ name = "test", env: extra, typescript = false }: ProjectOptions = {}) {
+export async function pulumiProject({ name = "test", env: extra, typescript = false, modules }: ProjectOptions = {}) {
   const dir = temporaryFolder();
   const env = { ...pulumiEnvironment(join(dir, ".pulumi")), ...extra };
   const main = typescript ? "index.ts" : "index.js";
   const writeFile = (file: string, text: string) => writeFileSync(join(dir, file), text);
   writeFile("Pulumi.yaml", JSON.stringify({ name, runtime: { name: "nodejs", options: { typescript } } }));
   writeFile("package.json", JSON.stringify({ name, main, type: typescript ? "commonjs" : "module" }));
-  mkdirSync(join(dir, "node_modules"));
-  symlinkSync(CHECKOUT, join(dir, "node_modules/pulumi-nodepools"));
-  for (const linked of ["@pulumi", "@types", "typescript"]) {
-    symlinkSync(join(CHECKOUT, "node_modules", linked), join(dir, "node_modules", linked));
-  }
+  if (modules) symlinkSync(modules, join(dir, "node_modules"));
+  else linkCheckout(join(dir, "node_modules"));
 
   const start = (...args: string[]) =>
     new Command("pulumi", ["--non-interactive", "--color=never", ...args], { cwd: dir, env });
