@@ -125,6 +125,7 @@ export function decide(seen: Observation): Decision {
   for (const { member, retirement } of retiring) advanceRetirement(pass, evictions, member, retirement);
   // The next decision may have a use for the place that has come free.
   pass.queued ||= retiring.some(({ member }) => !member.retirement);
+  plan?.afterDrains?.(evictions);
   restoreReplicas(pass);
 
   const leaving = retiring.length ? retirementWishes(pass) : {};

@@ -25,14 +25,20 @@ export class Destinations {
     this.nodes = this.nodes.filter((it) => it !== node);
   }
 
+  /** Takes room for the pod, if it provably fits on another node. */
+  take(pod: Pod): boolean {
+    const node = this.packing.find(pod, this.nodes, pod.node);
+    if (node) this.packing.place(pod, node);
+    return node !== undefined;
+  }
+
   /** Takes room for the pod, or says what it lacks. */
   reserve(pod: Pod): Shortage | undefined {
     // Its owner has agreed to lose the volume, and no node can take the pod until the claim is cleared.
     if (pod.safeToEvict && this.view.volumesOf(pod).some((volume) => volume.local)) return undefined;
+    if (this.take(pod)) return undefined;
     const others = this.nodes.filter((node) => node.name !== pod.node);
     if (!others.length) return "node";
-    const node = this.packing.find(pod, others);
-    if (node) return void this.packing.place(pod, node);
     const misfits = others.map((it) => this.packing.misfit(pod, it));
     if (misfits.some((misfit) => UNDECIDED.includes(misfit))) return undefined;
     return misfits.some((misfit) => misfit === "room" || misfit === "ports") ? "room" : "match";

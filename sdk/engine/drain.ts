@@ -53,7 +53,9 @@ function homeless({ pass, evictions, retirement }: Drain, pod: Pod): Hold | unde
   if (!lacks || (cause === "resize" && !destinations.isTiedToZone(pod))) return undefined;
 
   // The user has allowed this node to go before its replacement comes, so its pods may have to wait for that.
-  const goesFirst = countOf(pass.inZone(zone), isUsable) < (pass.record.sizes[zone] ?? 0);
+  const { recycleDeletesFirst, upgradeSettings } = pass.settings;
+  const allowed = cause === "recycle" ? recycleDeletesFirst : upgradeSettings.maxUnavailable > 0;
+  const goesFirst = allowed && countOf(pass.inZone(zone), isUsable) < (pass.record.sizes[zone] ?? 0);
   if (goesFirst && cause !== "resize" && !pass.members.some((member) => member.launch)) {
     const sample = pass.inZone(zone).find((member) => isStanding(member) && !pass.isOutdated(member))?.node;
     if (!sample || destinations.suits(pod, sample)) return undefined;

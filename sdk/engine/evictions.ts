@@ -1,24 +1,22 @@
 /** Decides, pod by pod, who may leave now. One instance serves all of a decision's drains, as they share budgets. */
 import { MINUTE, SECOND } from "../spec/duration.js";
-import { TaintKey } from "../spec/names.js";
 import type { Action } from "./actions.js";
 import { retryDelay } from "./agenda.js";
 import { budgetHold, neverOpens } from "./blockers.js";
 import { idOf, workloadOf } from "./cluster-view.js";
 import { Destinations } from "./destinations.js";
+import { isShunned } from "./marks.js";
 import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isBatch, isFinished, isLive, isServing } from "./pods.js";
 import type { Hold } from "./reasons.js";
-import type { Budget, Node, Pod } from "./world.js";
+import type { Budget, Pod } from "./world.js";
 
 /** An operator may be waiting for the request itself, so even a shut budget is asked now and then. */
 const KNOCK_AFTER = 2 * MINUTE;
 const KNOCK_EVERY = 30 * SECOND;
 
 type Eviction = Extract<Action, { kind: "evict" }>;
-
-const isShunned = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
 
 export class Evictions {
   /** Disruptions that we have caused, and that each budget's status does not show yet. */

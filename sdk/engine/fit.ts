@@ -95,10 +95,10 @@ export class Packing {
   }
 
   /** The first of the nodes that fits. */
-  find(pod: Pod, nodes: Iterable<Node>): Node | undefined {
+  find(pod: Pod, nodes: Iterable<Node>, except?: string): Node | undefined {
     const probe = this.probe(pod);
     // Most nodes of a packing are full, and room is the cheapest thing to ask.
-    for (const node of nodes) if (probe.hasRoom(node) && !probe.misfit(node)) return node;
+    for (const node of nodes) if (node.name !== except && probe.hasRoom(node) && !probe.misfit(node)) return node;
     return undefined;
   }
 

@@ -163,6 +163,7 @@ export function leaveQueue(pass: Pass, member: Member, { request, revision, runn
 function moveOn(pass: Pass, member: Member, template: Template, choice: Choice, choices: Choice[], failure: Failure) {
   const { record } = pass;
   const { zone, revision } = member;
+  if (record.rollout) record.rollout.refused = true;
   const { rule, rank } = choice;
   const config = applyChoice(template, choice).nodeConfig;
   const before = backoffFor(record.backoffs, zone, config);

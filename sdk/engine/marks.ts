@@ -43,7 +43,9 @@ export interface Wishes {
   protect?: boolean;
 }
 
-const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "PreferNoSchedule" };
+export const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "PreferNoSchedule" };
+
+export const isShunned = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
 
 /** An agent removes such a taint when it is ready, so we set it once and never put it back. */
 export const isStartupTaint = ({ key }: Taint) => /not-ready$|^(startup|ignore)-taint\./.test(key);

@@ -73,6 +73,8 @@ export interface Rollout {
   proven?: true;
   /** Moved pods have become ready on new nodes. */
   verified?: true;
+  /** The cloud has refused a machine. */
+  refused?: true;
   /** Short digests of the pool's workloads that were healthy at the start. Only these can fail a gate. */
   watched: string[];
   /** Checks that failed at the start, and have not passed since. */

@@ -8,7 +8,7 @@ import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { awaitsCanary, readyCounts } from "./gates.js";
 import { revokeToken } from "./launch.js";
-import { marksOn, type Wishes } from "./marks.js";
+import { isShunned, marksOn, type Wishes } from "./marks.js";
 import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { isLive, isResident, isTerminating, tenantsOf } from "./pods.js";
@@ -139,7 +139,9 @@ function staysVoluntary(pass: Pass, member: Member, node: Node, settled: boolean
 
 function isReadyToGo(pass: Pass, evictions: Evictions, member: Member, node: Node, retirement: Retirement): boolean {
   if (!node.unschedulable) return false;
-  const settled = pass.lasted(`cordoned ${node.uid}`, LATE_BINDING);
+  // Once a rollout is past its canary, the scheduler has long been avoiding the old nodes.
+  const avoided = isShunned(node) && pass.record.rollout?.verified;
+  const settled = pass.lasted(`cordoned ${node.uid}`, avoided ? LATE_BINDING / 5 : LATE_BINDING);
   const until = deregisteredAt(pass, member, node);
   if (retirement.cause === "unneeded" && !staysVoluntary(pass, member, node, settled)) return false;
   if (!isEmptied(pass, evictions, member, node, retirement) || !isDetached(pass, node)) return false;

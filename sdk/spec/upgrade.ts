@@ -49,8 +49,17 @@ const fields = z.strictObject({
   strategy: z.enum(["SURGE", "BLUE_GREEN", "SHORT_LIVED"]).optional(),
   /** Extra machines in a zone during a surge upgrade. Default: 1. */
   maxSurge: parallel.optional(),
-  /** Nodes in a zone that may be out of service during a surge upgrade. Default: 0. */
-  maxUnavailable: parallel.optional(),
+  /**
+   * Nodes in a zone that may be out of service during a surge upgrade. With `"auto"`, as many as the new nodes have
+   * room for the pods of, up to `maxParallel`. Default: 0.
+   */
+  maxUnavailable: z
+    .union([parallel, z.literal("auto")], `must be a whole number from 0 to ${LIMITS.maxParallel}, or "auto"`)
+    .optional(),
+  /** With `"auto"`, the share of a zone's CPU and memory that stays free for growth, from 0 to 1. Default: 0.05. */
+  headroom: z.number().min(0).max(1).optional(),
+  /** While surge machines boot, move pods that have a budget into free room on the new nodes. Default: true. */
+  movePodsAhead: z.boolean().default(true),
   /** Nodes replaced or drained at once. Default: 20. At most 100. */
   maxParallel: parallel.min(1).default(LIMITS.defaultParallel),
   /** Wait for a Spot surge node before draining an old one. GKE does not. Default: true. */
@@ -63,10 +72,14 @@ export const upgradeSettings = fields
     crossCheck((it, refuse) => {
       const { strategy = "SURGE", maxSurge = 1, maxUnavailable = 0 } = it;
       if (strategy !== "BLUE_GREEN" && it.blueGreenSettings) refuse("blueGreenSettings", 'needs strategy "BLUE_GREEN"');
+      if (it.headroom !== undefined && maxUnavailable !== "auto") refuse("headroom", 'needs maxUnavailable "auto"');
       if (strategy !== "SURGE") {
         for (const field of ["maxSurge", "maxUnavailable"] as const) {
           if (it[field]) refuse(field, `has no effect with strategy "${strategy}": remove it`);
         }
+      } else if (maxUnavailable === "auto") {
+        if (!maxSurge)
+          refuse("maxSurge", 'must be at least 1 with maxUnavailable "auto", which starts from the new nodes\' room');
       } else if (!maxSurge && !maxUnavailable) {
         refuse("maxSurge", "cannot be 0 while maxUnavailable is 0, as no node could be replaced: raise one of them");
       } else if (maxSurge + maxUnavailable > LIMITS.maxParallel) {
@@ -78,7 +91,9 @@ export const upgradeSettings = fields
     ...it,
     // A rollback and a change to flex-start still surge, so every strategy has a window.
     maxSurge: (it.strategy ?? "SURGE") === "SURGE" ? (it.maxSurge ?? 1) : 1,
-    maxUnavailable: it.maxUnavailable ?? 0,
+    maxUnavailable: it.maxUnavailable === "auto" ? 0 : (it.maxUnavailable ?? 0),
+    auto: it.maxUnavailable === "auto",
+    headroom: it.headroom ?? 0.05,
     poolSoak: blueGreen?.nodePoolSoakDuration ?? HOUR,
     batches: blueGreen?.standardRolloutPolicy ?? standardRolloutPolicy.parse({}),
     waitForDrain: blueGreen?.autoscaledRolloutPolicy?.waitForDrainDuration,

@@ -209,7 +209,11 @@ export class Scene {
     // A pool that shrinks while it rolls is measured from the size that it had.
     const shrinking = !settled && (this.most > most || (this.shrinking && before > most));
     limits.maxSurge = surge + (shrinking ? Math.max(this.most, before) : most) - size;
-    limits.maxUnavailable = Math.max(upgradeSettings.maxUnavailable ?? 0, Number(recycleDeletesFirst ?? 0));
+    const { maxUnavailable = 0, maxParallel = 20 } = upgradeSettings;
+    limits.maxUnavailable = Math.max(
+      maxUnavailable === "auto" ? maxParallel - surge : maxUnavailable,
+      Number(recycleDeletesFirst ?? 0),
+    );
     limits.force = drain?.onTimeout === "force";
     limits.deleteUnhealthyPods = drain?.deleteUnhealthyPods;
     [this.most, this.shrinking] = [most, shrinking];

@@ -64,10 +64,7 @@ export class ScaleUp {
       const { spread, podAffinity } = batch[0]?.placement ?? {};
       let cursor = from;
       for (const [index, pod] of batch.entries()) {
-        const node = packing.find(
-          pod,
-          nodes.slice((spread ?? podAffinity) ? from : cursor).filter((it) => it.name !== pod.node),
-        );
+        const node = packing.find(pod, nodes.slice((spread ?? podAffinity) ? from : cursor), pod.node);
         const placing = node ? { pod, node, passedOver: [] } : add?.(pod, batch.length - index);
         if (!placing?.node) return batch.slice(index).map((it) => ({ passedOver: [], ...placing, pod: it }));
         cursor = node ? nodes.indexOf(node, (spread ?? podAffinity) ? from : cursor) : nodes.push(placing.node) - 1;

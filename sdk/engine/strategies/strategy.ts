@@ -1,5 +1,6 @@
 import type { Proposal } from "../arbiter.js";
 import { blockersOn } from "../blockers.js";
+import type { Evictions } from "../evictions.js";
 import type { Wishes } from "../marks.js";
 import { countOf, isUsable, type Member } from "../members.js";
 import type { Pass } from "../pass.js";
@@ -19,6 +20,8 @@ export interface Step {
 export interface Plan {
   propose(zone: string): Proposal;
   wishes(member: Member): Wishes;
+  /** Gets what the drains have left of the budgets. */
+  afterDrains?(evictions: Evictions): void;
 }
 
 /** Moves the rollout through its phases. It ends by itself when no outdated machine is left. */

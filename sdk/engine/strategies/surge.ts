@@ -3,16 +3,19 @@ import { standStill } from "../arbiter.js";
 import type { Member } from "../members.js";
 import { onlyBlockedLeft } from "../preflight.js";
 import { isWindowOpen } from "../windows.js";
+import { moveAhead, packable } from "./spare-room.js";
 import { isSkipped, outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
 
 export const surge: Strategy = (step) => {
   const { pass, rollout, troubled } = step;
   const { halt, phase } = pass.record;
-  const { maxSurge, maxUnavailable, maxParallel, waitForSpot } = pass.settings.upgradeSettings;
+  const { maxSurge, maxUnavailable, maxParallel, waitForSpot, auto, movePodsAhead } = pass.settings.upgradeSettings;
   const back = phase === "RollingBack";
 
   const extra = Math.min(maxSurge, maxParallel);
-  const parallel = Math.min(maxSurge + maxUnavailable, maxParallel);
+  // Giving up a machine before the next is there is a bet on capacity, which ends with the first refusal.
+  const packs = auto && rollout.verified && !rollout.refused;
+  const parallel = packs ? maxParallel : Math.min(maxSurge + maxUnavailable, maxParallel);
   // Until a new node has proved itself no old one goes, or just one where there is no surge to prove it with.
   const unavailable = rollout.proven ? parallel - extra : Number(extra === 0);
   const paused = halt !== undefined || (!back && !isWindowOpen(pass));
@@ -26,16 +29,19 @@ export const surge: Strategy = (step) => {
   const active = zones.find((zone) => pass.inZone(zone).some(hasWork));
   const unawaited = ({ machine, launch }: Member) => !waitForSpot && Boolean(rollout.proven && launch && machine?.spot);
 
+  let line: Member[] = [];
+
   return {
     propose(zone) {
       const old = outdatedIn(pass, zone);
       const canary = rollout.proven ? undefined : Math.max(extra, 1);
       if (zone !== active || failing || (!back && !paused && onlyBlockedLeft(pass, rollout, zone)))
         return { ...standStill(old), canary };
+      line = rollout.proven || extra === 0 ? replacementOrder(step, old) : [];
       // A paused surge starts nothing, and still retires the old nodes whose replacements it has bought.
       return {
         old,
-        going: rollout.proven || extra === 0 ? replacementOrder(step, old) : [],
+        going: packs ? packable(pass, zone, line) : line,
         cause: back ? "rollback" : "upgrade",
         surge: paused ? 0 : extra,
         unavailable: paused ? 0 : unavailable,
@@ -43,6 +49,9 @@ export const surge: Strategy = (step) => {
         canary,
         counts: unawaited,
       };
+    },
+    afterDrains(evictions) {
+      if (movePodsAhead && rollout.verified && !paused) moveAhead(pass, evictions, line, Math.max(extra, 1));
     },
     wishes: (member) => ({
       protect: true,

@@ -1,0 +1,89 @@
+/** Two uses for free room on the new nodes: pods move there ahead of their drain, and old nodes go ahead of their turn. */
+import { blockerOf } from "../blockers.js";
+import { Destinations } from "../destinations.js";
+import type { Evictions } from "../evictions.js";
+import { tolerates } from "../fit.js";
+import { isShunned, OUTDATED } from "../marks.js";
+import { countOf, isUsable, type Member } from "../members.js";
+import type { Pass } from "../pass.js";
+import { isBatch, isLive, tenantsOf } from "../pods.js";
+import type { Budget, Pod } from "../world.js";
+
+/** Nodes further down the line are left alone, which bounds the work of one decision. */
+const LOOK_AHEAD = 20;
+
+const livePodsOn = ({ view }: Pass, { node }: Member) => tenantsOf(view, node).filter(isLive);
+
+/** The room that the new nodes have left once the drains under way are served. Undefined if they cannot even serve those. */
+function spareRoom(pass: Pass): Destinations | undefined {
+  const nodes = pass.members.flatMap((it) => (isUsable(it) && !pass.isOutdated(it) && it.node) || []);
+  // The youngest are the emptiest, so most searches end at once.
+  const room = new Destinations(
+    pass.view,
+    nodes.sort((a, b) => b.createdAt - a.createdAt),
+  );
+  const displaced = pass.members.flatMap((member) => (member.retirement ? livePodsOn(pass, member) : []));
+  return displaced.every((pod) => room.take(pod)) ? room : undefined;
+}
+
+/** How many rounds the budget needs to move all of its pods. */
+const chainOf = ({ expected, desired }: Budget) => expected / Math.max(1, expected - desired);
+
+/** Only a budget says that a pod may move at any time, and only a pod that shuns old nodes is sure to move once. */
+function mayMoveAhead({ view, settings }: Pass, pod: Pod) {
+  const fussy =
+    pod.critical || isBatch(pod) || pod.safeToEvict === false || tolerates(pod.placement.tolerations, OUTDATED);
+  return pod.ready && !fussy && !blockerOf(view, settings.drain, pod);
+}
+
+/** While machines boot, budgets would stand idle. This spends them on the nodes that are next in `line`. */
+export function moveAhead(pass: Pass, evictions: Evictions, line: Member[], window: number) {
+  const old = pass.members.filter((member) => isUsable(member) && pass.isOutdated(member));
+  if (!pass.members.some((member) => member.launch) || !old.every(({ node }) => node && isShunned(node))) return;
+  const next = line.filter(isUsable).slice(0, Math.max(LOOK_AHEAD, window));
+  const queue = next.flatMap((member, place) =>
+    livePodsOn(pass, member).map((pod) => ({
+      pod,
+      budget: pass.view.budgetsOf(pod)[0],
+      round: Math.floor(place / window),
+    })),
+  );
+  const canGo = ({ pod, budget }: (typeof queue)[number]) =>
+    budget && evictions.isOpen(budget) && !evictions.isLeaving(pod) && mayMoveAhead(pass, pod);
+  const room = queue.some(canGo) && spareRoom(pass);
+  if (!room) return;
+
+  const rounds = (it: (typeof queue)[number]) => (it.budget ? chainOf(it.budget) : 0);
+  const isOnItsWay = (it: (typeof queue)[number]) => Number(evictions.isLeaving(it.pod));
+  queue.sort((a, b) => isOnItsWay(b) - isOnItsWay(a) || a.round - b.round || rounds(b) - rounds(a));
+  for (const entry of queue) {
+    if (!entry.budget || !(evictions.isLeaving(entry.pod) || mayMoveAhead(pass, entry.pod))) continue;
+    // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
+    if (!room.take(entry.pod)) return;
+    if (canGo(entry)) evictions.evict(entry.pod);
+  }
+}
+
+/** The head of `line`, as far as the new nodes have room for all of its pods and the zone keeps its headroom. */
+export function packable(pass: Pass, zone: string, line: Member[]): Member[] {
+  const { headroom, maxParallel } = pass.settings.upgradeSettings;
+  const usable = pass.inZone(zone).filter(isUsable);
+  const surplus = Math.max(0, usable.length - (pass.record.sizes[zone] ?? 0));
+  const room = spareRoom(pass);
+  const pods = pass.inZone(zone).flatMap((member) => livePodsOn(pass, member));
+  const keepsHeadroom = (going: number) =>
+    ["cpu", "memory"].every((name) => {
+      const each = usable.reduce((sum, { node }) => sum + (node?.allocatable[name] ?? 0), 0) / usable.length;
+      const requested = pods.reduce((sum, pod) => sum + (pod.placement.requests[name] ?? 0), 0);
+      return (usable.length - going) * each - requested >= headroom * (pass.record.sizes[zone] ?? 0) * each;
+    });
+
+  const going: Member[] = [];
+  for (const member of line.slice(0, maxParallel)) {
+    const fits = livePodsOn(pass, member).every((pod) => room?.take(pod));
+    const count = countOf([...going, member], isUsable);
+    if (count > surplus && !(fits && keepsHeadroom(count))) break;
+    going.push(member);
+  }
+  return going;
+}
