@@ -14,7 +14,6 @@ import type { Lack } from "./reasons.js";
 import type { Launch } from "./record.js";
 import type { DaemonSet, Node } from "./world.js";
 
-const BOOT_TIMES_KEPT = 10;
 /** A Node that is older than its machine shows the previous machine as Ready, until Kubernetes misses its kubelet. */
 const STALE_READY = MINUTE;
 
@@ -70,11 +69,8 @@ export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefine
   return undefined;
 }
 
-export function finishLaunch(pass: Pass, member: Made, launch: Launch) {
-  const { record } = pass;
+export function finishLaunch(pass: Pass, member: Made) {
   if (!revokeToken(pass, member)) return;
   member.launch = undefined;
   pass.tell({ kind: "admitted", node: member.node?.name ?? member.name });
-  if (launch.request)
-    record.bootTimes = [...(record.bootTimes ?? []), pass.now - launch.askedAt].slice(-BOOT_TIMES_KEPT);
 }

@@ -7,7 +7,7 @@ import { takeDemand } from "./demand.js";
 import { Evictions } from "./evictions.js";
 import { intake } from "./intake.js";
 import { mark, recordRegistered } from "./marks.js";
-import { countOf, isStanding } from "./members.js";
+import { countOf, isStanding, isUsable } from "./members.js";
 import { type Observation, Pass } from "./pass.js";
 import { mayDelete } from "./preflight.js";
 import type { Happening, Wait } from "./reasons.js";
@@ -36,7 +36,7 @@ export interface Decision {
   /** Machines replaced in a rollout, machines left in a deletion, and otherwise nodes that the pool has of those that it should. */
   done: number;
   total: number;
-  nodes: string[];
+  usable: number;
   wakeAt: number;
 }
 
@@ -139,7 +139,6 @@ export function decide(seen: Observation): Decision {
   record.retirements = pass.members.flatMap((member) => member.retirement ?? []);
   if (record.retirements.some(({ startedAt }) => startedAt === pass.now)) record.attendedAt = pass.now;
   const { actions, kept, timers, events, wakeAt } = pass;
-  const nodes = pass.members.flatMap((member) => (isStanding(member) && member.node?.name) || []);
   const waits = pass.waits
     .toSorted((a, b) => Number(b.urgency === "stuck") - Number(a.urgency === "stuck"))
     .map((it) => it.reason);
@@ -152,7 +151,7 @@ export function decide(seen: Observation): Decision {
     waits,
     state: stateOf(pass),
     ...progressOf(pass, sizes),
-    nodes,
+    usable: countOf(pass.members, isUsable),
     wakeAt,
   };
 }

@@ -69,7 +69,7 @@ export function intake(pass: Pass) {
       retire(pass, member, "lost");
       if (launch) leaveQueue(pass, member, launch);
     } else if (!launch || !isMade(member)) continue;
-    else if (member.admitted) finishLaunch(pass, member, launch);
+    else if (member.admitted) finishLaunch(pass, member);
     else if (launch.request && !isWanted(member) && !pass.spec.deleting) retire(pass, member, "reclaim");
     else awaitNode(pass, member, launch);
   }

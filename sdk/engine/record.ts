@@ -126,8 +126,6 @@ export interface PoolRecord {
   joinFailures?: { rounds: number; at: number };
   /** The node whose recycle is next or under way. While `started`, this pool has the cluster's one turn. */
   recycling?: { name: string; zone: string; started?: true };
-  /** How long this pool's recent machines took to become healthy nodes. */
-  bootTimes?: number[];
   /** The last time that a runner was known to be present. */
   attendedAt: number;
   /** The last command and the last attempt of the spec that were taken up. */

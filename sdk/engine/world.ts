@@ -61,6 +61,8 @@ export interface Pod {
   phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
   ready: boolean;
   crashLooping: boolean;
+  /** From its start until it last became ready, to the second. */
+  startedIn?: number;
   /** The scheduler has tried, and found no node. */
   unschedulable: boolean;
   /** Set while it terminates: the end of its grace period. */

@@ -41,6 +41,8 @@ export interface Kind<Input> {
   outputs(cluster: Cluster, name: string): Promise<object>;
   /** Why the cluster needs a run although the inputs are as before. A failed update leaves no other trace. */
   drift(cluster: Cluster, input: Input, stored: Props<Input>): Promise<string | undefined>;
+  /** Lines for a preview, on what an update would do. */
+  foretell?(cluster: Cluster, input: Input): Promise<string[]>;
   write(session: Session, input: Input, ownership: Ownership): Promise<void>;
   work(session: Session, input: Input): Promise<void>;
   destroy(input: Input, stored: Props<Input>): Promise<void>;
@@ -80,6 +82,13 @@ export function hooksOf<Input extends Common>(
     });
   }
 
+  /** It is only ever printed, and never fails a preview. */
+  async function foretell(news: Props<Input>) {
+    if (hasUnknowns(given(news))) return ["No forecast, as some inputs are not known yet"];
+    const lines = withCluster(news, async (cluster) => kind.foretell?.(cluster, given(news)));
+    return (await lines.catch((error: unknown) => [`No forecast: ${messageOf(error).split("\n")[0]}`])) ?? [];
+  }
+
   return {
     async check(olds, news) {
       const failures = checkInput(kind.schema, inputOf(news));
@@ -106,6 +115,7 @@ export function hooksOf<Input extends Common>(
           : `It cannot be compared with the cluster: ${messageOf(error)}`,
       );
       if (drift) print(`${news.name}: ${drift}`);
+      if ((edited || drift) && kind.foretell) for (const line of await foretell(news)) print(`${news.name}: ${line}`);
       return { changes: edited || drift !== undefined };
     },
 

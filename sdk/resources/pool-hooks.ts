@@ -5,6 +5,9 @@ import { drive, failureOf } from "../runtime/drive.js";
 import { applyPool, deletePool, writePool } from "../runtime/operations.js";
 import type { Cluster } from "../runtime/ports.js";
 import { asPool, isCurrent } from "../runtime/stored-pool.js";
+import { describeForecast } from "../simulator/describe-forecast.js";
+import { forecast } from "../simulator/forecast.js";
+import { snapshotOf } from "../simulator/snapshot.js";
 import { UserError } from "../spec/errors.js";
 import { Annotation, Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
@@ -57,6 +60,9 @@ export const poolHooks = hooksOf<PoolInput>({
       ? undefined
       : "Its rollout has been finished since the last update";
   },
+
+  foretell: async (cluster, input) =>
+    describeForecast(await forecast(await snapshotOf(cluster, input.name), partsOf(input))),
 
   write: applyPool,
 

@@ -1,4 +1,5 @@
 /** Sees a pool through to an end, for the runners that have one: Pulumi's hooks and the CLI. */
+import type { Decision } from "../engine/decide.js";
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { attend } from "./attend.js";
@@ -18,6 +19,7 @@ export interface DriveOptions {
   detach?: boolean;
   /** Stay for a while when an operator pauses. */
   linger?: boolean;
+  onDecision?(decision: Decision): void;
   /** Ends the run early. */
   enough?(status: PoolStatus, following: boolean): boolean;
 }
@@ -43,6 +45,7 @@ export async function drive(session: Session, pool: string, options: DriveOption
     onStatus(status, decision) {
       narrator.tell((last = status), decision);
       if (status.record.rollout?.strategy === "autoscaled blue-green") autoscaler ??= bringAutoscaler();
+      if (decision) options.onDecision?.(decision);
       const byOperator = status.record.halt?.by === "operator";
       pausedByNow = byOperator && (pausedByNow ?? true);
       if (options.enough?.(status, !decision)) return true;

@@ -14,6 +14,8 @@ import { MachineError, type Machines } from "./ports.js";
 import { announce, statusOf } from "./report.js";
 import type { Bell, Session } from "./session.js";
 import { asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./stored-pool.js";
+import { Stopwatch } from "./stopwatch.js";
+import { latest, traced } from "./timeline.js";
 
 /** A status that differs only in its wording is written no more often than this. */
 const REWORD_EVERY = 2 * SECOND;
@@ -31,12 +33,14 @@ interface Loaded {
   machines: Machines;
 }
 
-const essence = ({ message: _message, waits: _waits, ...rest }: PoolStatus) => canonical(rest);
+const essence = ({ message: _message, waits: _waits, timeline: _timeline, timings: _timings, ...rest }: PoolStatus) =>
+  canonical(rest);
 
 export class PoolLoop {
   private readonly outcomes = new Map<string, Outcome>();
   private timers: Decision["timers"] = new Map();
   private readonly cloud: CloudWatch;
+  private readonly stopwatch: Stopwatch;
   private loaded?: Loaded;
   private writtenAt = -Infinity;
   private emptiedAt?: number;
@@ -48,6 +52,7 @@ export class PoolLoop {
     private readonly bell: Bell,
     private readonly listener: Listener,
   ) {
+    this.stopwatch = new Stopwatch(session.clock.now());
     this.cloud = new CloudWatch(session, pool, bell.ring);
   }
 
@@ -118,7 +123,10 @@ export class PoolLoop {
       if (state !== "running" && !decision.kept.has(key)) this.outcomes.delete(key);
     if (spec.deleting && decision.state === "settled") return this.finishDeletion(doc, nextList);
 
-    const status = statusOf(doc, sealed, decision);
+    const timeline = traced(doc.status?.timeline ?? [], decision.record, now);
+    const measured = this.stopwatch.read(decision, timeline, watch.view, spec.settings.health.stableFor, now);
+    const timings = { ...doc.status?.timings, ...measured };
+    const status = { ...statusOf(doc, sealed, decision), timeline: latest(timeline), timings };
     const rewordAt = await this.store(doc, status);
     if (!this.claim.held) return now;
     const means = { session, pool, sealed, machines, inventory: cloud.inventory, mayAct: () => this.claim.held };

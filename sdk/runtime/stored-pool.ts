@@ -5,6 +5,8 @@ import { UserError } from "../spec/errors.js";
 import { parse } from "../spec/parse.js";
 import { FORMAT, type PoolSpec, type StoredSpec, storedSpec } from "../spec/stored.js";
 import { type Cluster, Conflict, type Doc } from "./ports.js";
+import type { Timings } from "./stopwatch.js";
+import type { Row } from "./timeline.js";
 
 /** The first five fields are the columns of `kubectl get nodepools`. */
 export interface PoolStatus {
@@ -24,6 +26,9 @@ export interface PoolStatus {
   until?: number;
   /** It cannot get machines without a person's help, so the autoscaler passes it over. */
   stalled?: true;
+  /** The latest machines to come or go. */
+  timeline?: Row[];
+  timings?: Timings;
   record: PoolRecord;
 }
 

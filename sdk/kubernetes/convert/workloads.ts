@@ -42,6 +42,10 @@ export function toPod(raw: k8s.V1Pod): Pod {
     phase: (status.phase ?? "Pending") as Pod["phase"],
     ready: condition("Ready")?.status === "True",
     crashLooping: containers.some(({ state }) => state?.waiting?.reason === "CrashLoopBackOff"),
+    startedIn:
+      condition("Ready")?.status === "True" && status.startTime
+        ? timeOf(condition("Ready")?.lastTransitionTime) - timeOf(status.startTime)
+        : undefined,
     unschedulable: !spec.nodeName && condition("PodScheduled")?.reason === "Unschedulable",
     deletingAt: metadata.deletionTimestamp && timeOf(metadata.deletionTimestamp),
     gracePeriod: (spec.terminationGracePeriodSeconds ?? 30) * SECOND,

@@ -1,0 +1,48 @@
+/** What each machine did when, followed from the record. `status` and the forecast draw the same thing. */
+import type { PoolRecord } from "../engine/record.js";
+
+export type Activity = "booting" | "draining" | "deleting";
+
+export interface Row {
+  name: string;
+  spans: { activity: Activity; from: number; to?: number }[];
+}
+
+export function traced(before: readonly Row[], record: PoolRecord, now: number): Row[] {
+  const current = new Map<string, Activity>([
+    ...record.launches.flatMap((it) => (it.made ? [[it.name, "booting"] as const] : [])),
+    ...record.retirements.map((it) => [it.name, it.stage === "deleting" ? "deleting" : "draining"] as const),
+  ]);
+  const askedAt = new Map(record.launches.map((it) => [it.name, it.askedAt]));
+  const rows = before.map((row) => {
+    const activity = current.get(row.name);
+    current.delete(row.name);
+    const open = row.spans.find((span) => span.to === undefined);
+    if (open?.activity === activity) return row;
+    const spans = row.spans.map((span) => ({ ...span, to: span.to ?? now }));
+    return { name: row.name, spans: activity ? [...spans, { activity, from: now }] : spans };
+  });
+  return [
+    ...rows,
+    ...[...current].map(([name, activity]) => ({ name, spans: [{ activity, from: askedAt.get(name) ?? now }] })),
+  ];
+}
+
+/** The number of machines after each change, worked back from how many there are at the end. */
+export function machineCounts(rows: readonly Row[], atEnd: number): { at: number; count: number }[] {
+  const changes = rows
+    .flatMap(({ spans }) => spans)
+    .flatMap(({ activity, from, to }) =>
+      activity === "booting" ? { at: from, by: 1 } : activity === "deleting" && to ? { at: to, by: -1 } : [],
+    )
+    .sort((a, b) => a.at - b.at || a.by - b.by);
+  let count = changes.reduce((sum, { by }) => sum - by, atEnd);
+  return [{ at: -Infinity, count }, ...changes.map(({ at, by }) => ({ at, count: (count += by) }))];
+}
+
+/** Keeps the status small, however large the pool is. */
+const ROWS_KEPT = 60;
+
+/** The rows that are still open, and the newest of the rest. */
+export const latest = (rows: Row[]) =>
+  rows.filter((row, index) => index >= rows.length - ROWS_KEPT || row.spans.at(-1)?.to === undefined);

@@ -1,0 +1,62 @@
+/** A forecast in sentences, with what is certain apart from what is estimated. */
+import type { StrategyName } from "../engine/record.js";
+import { describeHolds, some } from "../runtime/describe-pods.js";
+import { plural } from "../runtime/describe.js";
+import { formatDuration } from "../spec/duration.js";
+import type { Bottleneck } from "./bottleneck.js";
+import type { Forecast } from "./forecast.js";
+
+const WHY: Record<StrategyName, string> = {
+  surge: "",
+  "blue-green": ", as configured",
+  "autoscaled blue-green": ", as configured",
+  "short-lived": ", as flex-start machines run out by themselves",
+};
+
+const TIMINGS = { boot: "a machine boots", teardown: "is deleted", podStart: "a pod starts", podStop: "stops" };
+
+function pace(bottleneck: Bottleneck): string {
+  switch (bottleneck.kind) {
+    case "budget":
+      return `The ${bottleneck.budget} budget sets the pace: its ${bottleneck.pods} pods move ${bottleneck.atOnce} at a time, which takes ${formatDuration(bottleneck.time)}, so more surge will not help`;
+    case "boot":
+      return "Booting machines sets the pace, so more of them at once will help";
+    case "drain":
+      return "Draining sets the pace: pods take longer to move than machines take to boot";
+    case "wait":
+      return `Soaks, waits and maintenance windows set the pace, with ${formatDuration(bottleneck.time)} together`;
+  }
+}
+
+export function describeForecast({ certain, estimated }: Forecast): string[] {
+  const { strategy, changes, replaced, added, removed, peakMachines, fewestUsable, blockers, graceCut, stop } = certain;
+  const { duration, extraCost, bottleneck, timings } = estimated;
+  const work = Object.entries({ replaces: replaced, adds: added, removes: removed }).flatMap(([verb, count]) =>
+    count ? `${verb} ${plural(count, "node")}` : [],
+  );
+  if (!work.length && !strategy && !stop) return ["No machine changes"];
+
+  const assumptions = Object.entries(timings).map(
+    ([what, { value, source }]) => `${TIMINGS[what as keyof typeof TIMINGS]} in ${formatDuration(value)} (${source})`,
+  );
+  const facts = [
+    strategy &&
+      `Strategy: ${strategy}${WHY[strategy]}${changes.length ? `, for the change of ${changes.join(", ")}` : ""}`,
+    work.length &&
+      `It ${work.join(" and ")}, with at most ${plural(peakMachines, "machine")} and at least ${plural(fewestUsable, "usable node")}`,
+    blockers.length && !stop && `Blockers today: ${describeHolds(blockers)}`,
+    graceCut.length && `Force would cut the grace period of ${some(graceCut)}`,
+    stop && `It would stop: ${stop.replace(/\.$/, "")}`,
+  ];
+  const guesses = [
+    `About ${formatDuration(duration)}${extraCost === undefined ? "" : `, and $${extraCost.toFixed(2)} extra at list prices`}`,
+    bottleneck && pace(bottleneck),
+    `This takes it that ${assumptions.join(", ")}, that every machine can be had and that every gate passes`,
+  ];
+  const listed = (lines: unknown[]) => lines.flatMap((line) => (line ? `  ${String(line)}` : []));
+  return [
+    "Certain, as the cluster is now:",
+    ...listed(facts),
+    ...(work.length ? ["Estimated:", ...listed(guesses)] : []),
+  ];
+}

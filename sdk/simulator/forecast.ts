@@ -1,0 +1,225 @@
+/** Runs the real engine on a copy of a cluster, to say what a change would do. */
+import { blockersOn } from "../engine/blockers.js";
+import { type ClusterView, idOf, workloadOf } from "../engine/cluster-view.js";
+import type { Decision } from "../engine/decide.js";
+import { marksOn } from "../engine/marks.js";
+import { isLive, tenantsOf } from "../engine/pods.js";
+import type { Hold } from "../engine/reasons.js";
+import type { StrategyName } from "../engine/record.js";
+import type { Machine, Node, Pod } from "../engine/world.js";
+import { drive, failureOf } from "../runtime/drive.js";
+import { writePool } from "../runtime/operations.js";
+import { openSession, ownerOf } from "../runtime/session.js";
+import type { Timings } from "../runtime/stopwatch.js";
+import { companionOf, type PoolDoc } from "../runtime/stored-pool.js";
+import { machineCounts, type Row, traced } from "../runtime/timeline.js";
+import { hourlyPrice, shapeOf } from "../spec/catalogue.js";
+import { DAY, HOUR } from "../spec/duration.js";
+import { LIMITS } from "../spec/limits.js";
+import { Annotation, Label } from "../spec/names.js";
+import { parse } from "../spec/parse.js";
+import { type pack, type Sealed, storedSpec } from "../spec/stored.js";
+import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
+import { DEFAULTS } from "./settings.js";
+import { Simulator } from "./simulator.js";
+
+/** What was read from the real cluster. It is left as it is. */
+export interface Snapshot {
+  view: ClusterView;
+  doc: PoolDoc;
+  sealed: Sealed;
+  clusterId: string;
+  now: number;
+}
+
+export interface Forecast {
+  pool: string;
+  certain: {
+    strategy?: StrategyName;
+    /** The fields of the machine that change. */
+    changes: string[];
+    replaced: number;
+    added: number;
+    removed: number;
+    peakMachines: number;
+    fewestUsable: number;
+    blockers: Hold[];
+    /** Pods whose grace period `force` would shorten. */
+    graceCut: string[];
+    /** Why the run would end before its goal. */
+    stop?: string;
+  };
+  estimated: {
+    duration: number;
+    /** In US dollars, at list prices. */
+    extraCost?: number;
+    bottleneck?: Bottleneck;
+    timings: Record<keyof Timings | "podStart", { value: number; source: "measured" | "assumed" }>;
+  };
+  startedAt: number;
+  timeline: Row[];
+  machines: ReturnType<typeof machineCounts>;
+}
+
+/** A node says all that a forecast needs of its machine, so no cloud is asked. */
+function machineOf(node: Node, { templates }: Sealed): Machine | [] {
+  const { machine: name, zone } = marksOn(node);
+  const { labels, providerId, createdAt } = node;
+  const [id, revision = ""] = [node.annotations[Annotation.admitted], labels[Label.revision]];
+  if (!name || !zone || !id || !providerId) return [];
+  const { flexStart, maxRunDuration: life = flexStart ? LIMITS.longestWait : undefined } =
+    templates[revision]?.nodeConfig ?? {};
+  const [machineType = "", spot] = [labels[Label.machineType], labels[Label.spot] === "true"];
+  return {
+    name,
+    id,
+    zone,
+    providerId,
+    revision,
+    machineType,
+    spot,
+    state: "running",
+    createdAt,
+    expiresAt: life && createdAt + life,
+  };
+}
+
+const meanOf = (values: number[]) => (values.length ? values.reduce((a, b) => a + b) / values.length : undefined);
+
+/** A pod that has been unready since its start shows a start of days, so what is far above the median is left out. */
+function startTimeOf(pods: Pod[]) {
+  const times = pods.flatMap((pod) => pod.startedIn ?? []).sort((a, b) => a - b);
+  return meanOf(times.filter((time) => time <= 3 * (times[times.length >> 1] ?? 0) + 2000 && time < HOUR));
+}
+
+function changesIn(before: object | undefined, after: object | undefined): string[] {
+  const [old, next] = [before ?? {}, after ?? {}] as Record<string, unknown>[];
+  return [...new Set(Object.keys({ ...old, ...next }))].filter(
+    (field) => JSON.stringify(old?.[field]) !== JSON.stringify(next?.[field]),
+  );
+}
+
+function costOf({ cloud, clock }: Simulator, from: number, size: number) {
+  const priceOf = ({ machineType, spot }: Machine) =>
+    [shapeOf(machineType)].map((shape) => shape && hourlyPrice(shape, { spot }))[0] ?? NaN;
+  const paid = cloud.history.reduce(
+    (sum, it) => sum + priceOf(it) * ((it.goneAt ?? clock.now()) - Math.max(it.createdAt, from)),
+    0,
+  );
+  const usual = (meanOf(cloud.history.map(priceOf)) ?? 0) * size * (clock.now() - from);
+  return Number.isNaN(paid) ? undefined : Math.max(0, paid - usual) / HOUR;
+}
+
+/** `parts` are the pool as it would be written. */
+export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack>): Promise<Forecast> {
+  const { view, doc, clusterId, now } = snapshot;
+  const { name: pool, status } = doc;
+  const spec = parse(storedSpec, { ...doc.spec, ...parts.spec }, `Pool ${pool}`);
+  const nodes = view.nodes.all().filter((node) => node.labels[Label.pool] === pool);
+  const outdated = nodes.filter((node) => node.labels[Label.revision] !== spec.revision);
+  const moving = outdated.flatMap((node) => tenantsOf(view, node).filter(isLive));
+
+  const measured = { ...status?.timings, podStart: startTimeOf(moving) };
+  const timing = (what: keyof typeof measured) =>
+    ({
+      value: measured[what] ?? DEFAULTS[what],
+      source: measured[what] === undefined ? "assumed" : "measured",
+    }) as const;
+  const timings = {
+    boot: timing("boot"),
+    teardown: timing("teardown"),
+    podStart: timing("podStart"),
+    podStop: timing("podStop"),
+  };
+  const values = Object.fromEntries(Object.entries(timings).map(([what, { value }]) => [what, value]));
+  const starts = new Map<string | undefined, number | undefined>();
+  const startOf = (pod: Pod) => {
+    const workload = workloadOf(pod);
+    if (!starts.has(workload)) starts.set(workload, startTimeOf(view.pods.by("workload", workload ?? "")));
+    return starts.get(workload) ?? timings.podStart.value;
+  };
+
+  const sim = new Simulator({ ...values, clusterId, start: now });
+  sim.load(view, (pod) => ({ start: startOf(pod) }));
+  const original = nodes.flatMap((node) => machineOf(node, snapshot.sealed));
+  sim.cloud.adopt(ownerOf(clusterId, pool), original);
+  const { cluster, clock, machines } = sim.connect();
+
+  let timeline: Row[] = [];
+  let strategy: StrategyName | undefined;
+  let fewestUsable = Infinity;
+  const onDecision = ({ record, usable }: Decision) => {
+    timeline = traced(timeline, record, clock.now());
+    strategy ??= record.rollout?.strategy;
+    fewestUsable = Math.min(fewestUsable, usable);
+  };
+  async function run() {
+    const copy = await cluster.pools.create(pool, doc.spec);
+    // Machines that are still on their way are not in the copy, and are asked for again.
+    if (status)
+      await cluster.pools.replaceStatus(copy, {
+        ...status,
+        generation: 0,
+        timeline: [],
+        record: { ...status.record, launches: [] },
+      });
+    await cluster.secrets.create(companionOf(pool), snapshot.sealed);
+    await writePool(cluster, pool, parts, doc.spec);
+    let serial = 0;
+    const session = await openSession("forecast", {
+      cluster,
+      clock,
+      machines: (_, owner) => machines(owner),
+      probe: async () => ({ passed: true, detail: "" }),
+      unique: () => String(serial++),
+      leaseDuration: 300 * DAY,
+      resync: DAY,
+    });
+    return drive(session, pool, { print: () => {}, onDecision });
+  }
+  const last = await sim.run(run());
+
+  const counts = machineCounts(timeline, sim.cloud.machines.length);
+  const created = sim.cloud.history.length - original.length;
+  const deleted = sim.cloud.history.length - sim.cloud.machines.length;
+  const replaced = Math.min(created, deleted);
+  const [from, to] = [
+    snapshot.sealed.templates[status?.record.rollout?.from ?? doc.spec.revision],
+    parts.sealed.templates[spec.revision],
+  ];
+  const { drain } = spec.settings;
+  const mostGrace =
+    drain.onTimeout !== "force" ? Infinity : strategy === "autoscaled blue-green" ? DAY : LIMITS.forcedGrace;
+  const duration = clock.now() - now;
+  const drains = strategy !== undefined && strategy !== "short-lived";
+  return {
+    pool,
+    certain: {
+      strategy,
+      changes: [
+        ...changesIn(from, to).filter((it) => it !== "nodeConfig"),
+        ...changesIn(from?.nodeConfig, to?.nodeConfig).map((it) => `nodeConfig.${it}`),
+      ],
+      replaced,
+      added: created - replaced,
+      removed: deleted - replaced,
+      peakMachines: Math.max(...counts.map(({ count }) => count)),
+      fewestUsable,
+      blockers: drains ? outdated.flatMap((node) => blockersOn(view, drain, node)) : [],
+      graceCut: drains ? moving.filter((pod) => pod.gracePeriod > mostGrace).map(idOf) : [],
+      stop: last && failureOf(pool, last),
+    },
+    estimated: {
+      duration,
+      extraCost: costOf(sim, now, Math.max(original.length, sim.cloud.machines.length)),
+      bottleneck:
+        drains && replaced
+          ? bottleneckOf({ view, moving, startOf, timeline, duration, podStop: timings.podStop.value })
+          : undefined,
+      timings,
+    },
+    startedAt: now,
+    timeline,
+    machines: counts,
+  };
+}
