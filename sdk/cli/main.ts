@@ -59,6 +59,18 @@ for (const [verb, description] of [
 }
 
 program
+  .command("plan <pool>")
+  .description("forecast the pool's rollout and name its blockers, and change nothing")
+  .option("--node-version <version>", "as if the pool were upgraded to this version")
+  .option("--machine-type <type>", "as if the pool changed to this machine type")
+  .option("--strategy <name>", "as if with SURGE or BLUE_GREEN")
+  .option("--max-surge <count>", "as if with this maxSurge")
+  .option("--max-unavailable <count>", "as if with this maxUnavailable, a number or auto")
+  .option("--html <file>", "also write the timeline as a page")
+  .option("--json", "print JSON, with times in milliseconds")
+  .action(async (pool, _, command) => (await import("./plan.js")).plan(pool, optionsOf(command)));
+
+program
   .command("recycle <node...>")
   .description("ask for nodes to be replaced, each after its replacement has joined")
   .option("--json", "print JSON")

@@ -54,17 +54,20 @@ function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
   const { cause, counts = () => false } = proposal;
   const members = pass.inZone(zone);
   const floor = size - proposal.unavailable;
+  const stands = (it: Member) => isStanding(it) || counts(it);
+  const serves = (it: Member) => isUsable(it) || counts(it);
+  let [standing, usable] = [countOf(members, stands), countOf(members, serves)];
+  let slots = proposal.parallel - countOf(members, (it) => it.retirement?.cause === cause);
   for (const member of proposal.going) {
-    if (member.retirement || !isMade(member)) continue;
-    if (countOf(members, (it) => it.retirement?.cause === cause) >= proposal.parallel) return;
-    const others = members.filter((it) => it !== member);
-    if (countOf(others, (it) => isStanding(it) || counts(it)) < floor && member.admitted) continue;
+    if (slots <= 0) return;
+    if (member.retirement || !isMade(member) || (member.admitted && standing <= floor)) continue;
     // A recycle swaps one node for another, whatever state the rest are in.
-    const usable = countOf(others, (it) => isUsable(it) || counts(it));
-    if (usable >= floor || !isUsable(member) || cause === "recycle") grant(pass, member, cause, floor);
-    else if (!members.some((it) => it.launch ?? it.retirement)) {
+    if (usable > floor || !isUsable(member) || cause === "recycle") {
+      [standing, usable, slots] = [standing - Number(stands(member)), usable - Number(serves(member)), slots - 1];
+      grant(pass, member, cause, floor);
+    } else if (!members.some((it) => it.launch ?? it.retirement)) {
       const overdue = pass.lasted(`floor ${zone}`, pass.settings.health.joinTimeout);
-      return pass.wait({ kind: "floor", zone, usable: usable + 1, floor }, overdue ? "stuck" : "working");
+      return pass.wait({ kind: "floor", zone, usable, floor }, overdue ? "stuck" : "working");
     }
   }
 }

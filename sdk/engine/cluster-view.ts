@@ -1,13 +1,17 @@
 import { Annotation } from "../spec/names.js";
+import { memoized } from "./memo.js";
+import { isStarting } from "./pods.js";
 import { matches } from "./selector.js";
 import type { Attachment, Budget, DaemonSet, Deployment, Node, Pod, Volume } from "./world.js";
 
 type Indexes<T, Index extends string> = Record<Index, (item: T) => string | undefined>;
 
+const NONE: readonly never[] = [];
+
 /** Objects by key, with indexes kept current, so that a decision never scans a large cluster. */
 export class Table<T, Index extends string = never> {
   private readonly items = new Map<string, T>();
-  private readonly groups = new Map<Index, Map<string, Map<string, T>>>();
+  private readonly groups = new Map<Index, Map<string, { items: Map<string, T>; list?: readonly T[] }>>();
   /** Grows with every change. */
   version = 0;
 
@@ -20,7 +24,12 @@ export class Table<T, Index extends string = never> {
 
   get = (key: string) => this.items.get(key);
   all = () => [...this.items.values()];
-  by = (index: Index, value: string) => [...(this.groups.get(index)?.get(value)?.values() ?? [])];
+
+  /** The same array until the group changes, so that what follows from it can be remembered. */
+  by(index: Index, value: string): readonly T[] {
+    const group = this.groups.get(index)?.get(value);
+    return group ? (group.list ??= [...group.items.values()]) : NONE;
+  }
 
   put(item: T) {
     const key = this.keyOf(item);
@@ -29,7 +38,8 @@ export class Table<T, Index extends string = never> {
     this.version++;
     for (const [index, groups] of this.groups) {
       const value = this.indexes[index](item);
-      if (value !== undefined) groups.set(value, (groups.get(value) ?? new Map<string, T>()).set(key, item));
+      if (value !== undefined)
+        groups.set(value, { items: (groups.get(value)?.items ?? new Map<string, T>()).set(key, item) });
     }
   }
 
@@ -41,8 +51,9 @@ export class Table<T, Index extends string = never> {
     for (const [index, groups] of this.groups) {
       const value = this.indexes[index](item);
       if (value === undefined) continue;
-      groups.get(value)?.delete(key);
-      if (!groups.get(value)?.size) groups.delete(value);
+      const { items } = groups.get(value) ?? {};
+      if (items?.delete(key) && items.size) groups.set(value, { items });
+      else groups.delete(value);
     }
   }
 }
@@ -61,13 +72,19 @@ function anchorOf({ namespace, selector }: Budget) {
   return anchor ? `${namespace} ${anchor.key}=${anchor.values[0]}` : namespace;
 }
 
+const anchorsOf = memoized(({ namespace, labels }: Pod) => [
+  namespace,
+  ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`),
+]);
+
 /** The cluster as last seen. Adapters and the simulator write it; the engine only reads. */
 export class ClusterView {
   readonly nodes = new Table<Node, "providerId">((node) => node.name, { providerId: (node) => node.providerId });
-  readonly pods = new Table<Pod, "node" | "workload" | "namespace" | "repels">((pod) => pod.uid, {
+  readonly pods = new Table<Pod, "node" | "workload" | "namespace" | "repels" | "starting">((pod) => pod.uid, {
     node: (pod) => pod.node ?? UNBOUND,
     workload: workloadOf,
     namespace: (pod) => pod.namespace,
+    starting: (pod) => (pod.node && isStarting(pod) ? "yes" : undefined),
     repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
   });
   readonly budgets = new Table<Budget, "anchor">(idOf, { anchor: anchorOf });
@@ -80,10 +97,11 @@ export class ClusterView {
   /** Services that send traffic to the nodes themselves: those of type LoadBalancer or NodePort. */
   readonly balancers = new Table<{ namespace: string; name: string }>(idOf);
 
-  budgetsOf({ namespace, labels }: Pod): Budget[] {
-    return [namespace, ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`)]
-      .flatMap((anchor) => this.budgets.by("anchor", anchor))
-      .filter((budget) => matches(budget.selector, labels));
+  budgetsOf(pod: Pod): Budget[] {
+    const budgets = [];
+    for (const anchor of anchorsOf(pod))
+      for (const it of this.budgets.by("anchor", anchor)) if (matches(it.selector, pod.labels)) budgets.push(it);
+    return budgets;
   }
 
   volumesOf({ namespace, claims }: Pod): Volume[] {

@@ -3,6 +3,7 @@ import type { Resources } from "../spec/shape.js";
 import { type ClusterView, idOf } from "./cluster-view.js";
 import { admits, CORDON, selects, tolerates, toleratesNode, volumeMisfit } from "./fit-node.js";
 import { Topology } from "./fit-topology.js";
+import { memoized } from "./memo.js";
 import type { Node, Placement, Pod } from "./world.js";
 
 export { admits, tolerates };
@@ -25,7 +26,9 @@ interface Probe {
 /** Finished pods take no room. Terminating ones still do. */
 export const holdsRoom = ({ node, phase }: Pod) => node !== undefined && phase !== "Succeeded" && phase !== "Failed";
 
-const demandOf = ({ requests }: Placement) => Object.entries({ ...requests, pods: 1 }).filter(([, it]) => it > 0);
+const demandOf = memoized(({ requests }: Placement) =>
+  Object.entries({ ...requests, pods: 1 }).filter(([, it]) => it > 0),
+);
 
 function charge({ used, ports }: Usage, placement: Placement, sign: 1 | -1) {
   for (const name in placement.requests) {
@@ -34,6 +37,12 @@ function charge({ used, ports }: Usage, placement: Placement, sign: 1 | -1) {
   used.pods = (used.pods ?? 0) + sign;
   for (const port of placement.hostPorts ?? []) ports.set(port, (ports.get(port) ?? 0) + sign);
 }
+
+const usageOf = memoized((pods: readonly Pod[]) => {
+  const usage: Usage = { used: { cpu: 0, memory: 0, pods: 0 }, ports: new Map() };
+  for (const pod of pods) if (holdsRoom(pod)) charge(usage, pod.placement, 1);
+  return usage;
+});
 
 /**
  * A what-if laid over a view, which it never changes. It reads the view lazily and remembers what it read,
@@ -63,7 +72,7 @@ export class Packing {
     const present = new Set(
       pods.flatMap(({ namespace, owner }) => (owner?.kind === "DaemonSet" ? idOf({ namespace, ...owner }) : [])),
     );
-    const usage = this.measure(name, pods);
+    const usage = this.own(name, usageOf(pods));
     for (const daemonSet of this.view.daemonSets.all()) {
       if (!present.has(idOf(daemonSet)) && admits(node, daemonSet.placement)) charge(usage, daemonSet.placement, 1);
     }
@@ -78,12 +87,12 @@ export class Packing {
   place(pod: Pod, node: Node) {
     const before = this.placed(pod);
     if (before?.node !== undefined) {
-      charge(this.usage(before.node), before.placement, -1);
+      charge(this.own(before.node), before.placement, -1);
       this.topology?.count(before, -1);
     }
     // What arrives is the pod's successor, which is neither finished nor terminating.
     const after: Pod = { ...pod, node: node.name, phase: "Pending", deletingAt: undefined };
-    charge(this.usage(node.name), after.placement, 1);
+    charge(this.own(node.name), after.placement, 1);
     this.topology?.count(after, 1);
     this.moved.set(pod.uid, after);
     this.lastProbe = undefined;
@@ -150,20 +159,19 @@ export class Packing {
     return pod && holdsRoom(pod) ? pod : undefined;
   }
 
-  /** `place` measures a node before it moves a pod there or away, so an unmeasured node is as the view shows it. */
   private usage(name: string): Usage {
-    return this.usages.get(name) ?? this.measure(name, this.view.pods.by("node", name).filter(holdsRoom));
+    return this.usages.get(name) ?? usageOf(this.view.pods.by("node", name));
   }
 
-  private measure(name: string, pods: Pod[]): Usage {
-    const usage: Usage = { used: { cpu: 0, memory: 0, pods: 0 }, ports: new Map() };
-    for (const pod of pods) charge(usage, pod.placement, 1);
+  /** A node's usage is shared with other packings until this one changes it. */
+  private own(name: string, { used, ports } = this.usage(name)): Usage {
+    const usage = { used: { ...used }, ports: new Map(ports) };
     this.usages.set(name, usage);
     return usage;
   }
 
   /** Pods of the view that have stayed put, and the moved ones that `belongs` picks. */
-  private standing(pods: Pod[], belongs: (pod: Pod) => unknown): Pod[] {
+  private standing(pods: readonly Pod[], belongs: (pod: Pod) => unknown): Pod[] {
     const result = pods.filter((pod) => holdsRoom(pod) && !this.moved.has(pod.uid));
     for (const pod of this.moved.values()) if (belongs(pod)) result.push(pod);
     return result;

@@ -4,9 +4,10 @@ import { digest } from "../spec/revision.js";
 import type { CheckName } from "./actions.js";
 import { idOf, workloadOf } from "./cluster-view.js";
 import { countOf, isStanding } from "./members.js";
+import { memoized } from "./memo.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
-import { isBatch, isLive, isServing, isStarting, tenantsOf } from "./pods.js";
+import { isBatch, isLive, isResident, isServing, tenantsOf } from "./pods.js";
 import type { Evidence } from "./reasons.js";
 import type { Retirement, Rollout } from "./record.js";
 import { failGate } from "./steering.js";
@@ -19,6 +20,7 @@ const SUCCESSOR_PATIENCE = 10 * SECOND;
 const MOST_WATCHED = 5000;
 
 const tagOf = (workload: string) => digest(workload, 6);
+const podTag = memoized((pod: Pod) => tagOf(workloadOf(pod) ?? ""));
 
 /** The workloads that these pods serve. */
 const workloadsOf = (pods: Pod[]) => [...new Set(pods.flatMap((pod) => (!isBatch(pod) && workloadOf(pod)) || []))];
@@ -26,12 +28,13 @@ const workloadsOf = (pods: Pod[]) => [...new Set(pods.flatMap((pod) => (!isBatch
 const newNodes = (pass: Pass) =>
   pass.members.flatMap((it) => (isStanding(it) && !pass.isOutdated(it) && it.node) || []);
 
-export function healthyWorkloads(pass: Pass): string[] {
+export function healthyWorkloads(pass: Pass): string {
   const pods = pass.members.flatMap((member) => tenantsOf(pass.view, member.node));
   return workloadsOf(pods.filter(isServing))
     .filter((workload) => !pass.view.pods.by("workload", workload).some((pod) => pod.crashLooping))
     .slice(0, MOST_WATCHED)
-    .map(tagOf);
+    .map(tagOf)
+    .join(" ");
 }
 
 export function readyCounts({ view }: Pass, node: Node | undefined) {
@@ -66,17 +69,12 @@ export function checksPass(pass: Pass, occasion: string): boolean {
 
 /** Pods on new nodes that are not ready, of workloads that were healthy before and still are elsewhere. */
 export function unreadyPods(pass: Pass, rollout: Rollout): Pod[] {
-  const nodes = newNodes(pass);
-  const names = new Set<string | undefined>(nodes.map((node) => node.name));
-  return nodes
-    .flatMap((node) => tenantsOf(pass.view, node))
-    .filter((pod) => {
-      const workload = isStarting(pod) && !isBatch(pod) && workloadOf(pod);
-      if (!workload || !rollout.watched.includes(tagOf(workload))) return false;
-      return !pass.view.pods
-        .by("workload", workload)
-        .some((it) => it.crashLooping && isLive(it) && !names.has(it.node));
-    });
+  const names = new Set<string | undefined>(newNodes(pass).map((node) => node.name));
+  return pass.view.pods.by("starting", "yes").filter((pod) => {
+    const workload = names.has(pod.node) && !isResident(pod) && !isBatch(pod) && workloadOf(pod);
+    if (!workload || !rollout.watched.includes(podTag(pod))) return false;
+    return !pass.view.pods.by("workload", workload).some((it) => it.crashLooping && isLive(it) && !names.has(it.node));
+  });
 }
 
 /** Until moved pods have been seen to work on the new revision, an emptied node is kept, so that they can return. */

@@ -6,10 +6,11 @@ import { gpusOf } from "./choices.js";
 import { idOf } from "./cluster-view.js";
 import { tolerates } from "./fit.js";
 import type { Member } from "./members.js";
+import { memoized } from "./memo.js";
 import type { Pass } from "./pass.js";
 import { isFinished } from "./pods.js";
 import { labelOf } from "./selector.js";
-import type { Labels, Node, NodePatch } from "./world.js";
+import type { Labels, Machine, Node, NodePatch } from "./world.js";
 
 const marksSchema = z.object({
   owner: z.string().optional(),
@@ -24,13 +25,13 @@ const marksSchema = z.object({
 });
 
 /** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
-export function marksOn(node: Node): z.output<typeof marksSchema> {
+export const marksOn = memoized((node: Node): Readonly<z.output<typeof marksSchema>> => {
   try {
     return marksSchema.parse(JSON.parse(node.annotations[Annotation.marks] ?? "{}"));
   } catch {
     return marksSchema.parse({});
   }
-}
+});
 
 /** What a rollout or a retirement wants of one node, beside the pool's own labels and taints. */
 export interface Wishes {
@@ -115,11 +116,13 @@ function isSafeToAdd(pass: Pass, node: Node, taint: Taint) {
 }
 
 function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodePatch | undefined {
-  const had = marksOn(node);
-  if (member.launch?.request) {
-    had.labels.push(...(pass.record.registered?.labels ?? []));
-    had.taints.push(...(pass.record.registered?.taints ?? []));
-  }
+  const had = { ...marksOn(node) };
+  const registered = member.launch?.request && pass.record.registered;
+  if (registered)
+    Object.assign(had, {
+      labels: [...had.labels, ...registered.labels],
+      taints: [...had.taints, ...registered.taints],
+    });
   const labels = mapChanges(
     node.labels,
     had.labels,
@@ -164,9 +167,20 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
   return { ...patch, annotations: { ...annotations.changes, [Annotation.marks]: marks } };
 }
 
+/** Nodes that needed no change, and for what. Most of a large pool is like that in any one decision. */
+const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: number }>();
+
 export function mark(pass: Pass, member: Member, wishes: Wishes) {
   const { node, machine, retirement } = member;
   if (!node || !machine || retirement?.stage === "deleting") return;
+  const { cordon, exclude, shun, protect } = wishes;
+  const wished = Number(!cordon) + 2 * Number(!exclude) + 4 * Number(!shun) + 8 * Number(!protect);
+  const last = inLine.get(node);
+  if (last?.settings === pass.settings && last.machine === machine && last.wished === wished) return;
+
+  const waits = pass.waits.length;
   const patch = patchFor(pass, member, node, wishes);
+  if (!patch && member.admitted && !member.launch && waits === pass.waits.length)
+    inLine.set(node, { settings: pass.settings, machine, wished });
   if (patch) pass.perform(node.uid, { kind: "patchNode", node, patch }, 0);
 }

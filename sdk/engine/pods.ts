@@ -1,5 +1,6 @@
 /** The judgements that the engine makes about a single pod. */
 import type { ClusterView } from "./cluster-view.js";
+import { memoized } from "./memo.js";
 import type { Node, Pod } from "./world.js";
 
 export const isFinished = ({ phase }: Pod) => phase === "Succeeded" || phase === "Failed";
@@ -18,8 +19,12 @@ export const isServing = (pod: Pod) => pod.ready && isLive(pod);
 
 export const isStarting = (pod: Pod) => !pod.ready && isLive(pod);
 
+const tenantsAmong = memoized((pods: readonly Pod[]): readonly Pod[] =>
+  pods.filter((pod) => !isResident(pod) && !isFinished(pod)),
+);
+
 /** The pods that must leave before the node can go, those already leaving included. */
-export const tenantsOf = (view: ClusterView, node: Node | undefined): Pod[] =>
-  node ? view.pods.by("node", node.name).filter((pod) => !isResident(pod) && !isFinished(pod)) : [];
+export const tenantsOf = (view: ClusterView, node: Node | undefined) =>
+  node ? tenantsAmong(view.pods.by("node", node.name)) : [];
 
 export const isOccupied = (view: ClusterView, node: Node | undefined) => tenantsOf(view, node).some(isLive);

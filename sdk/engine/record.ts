@@ -56,6 +56,8 @@ export interface Retirement {
   deadline: number;
   /** `drain-only` ends with an empty node, and `deleting` cannot be undone. */
   stage: "drain-only" | "draining" | "deleting";
+  /** The machine has gone, and only its Node is left. */
+  gone?: true;
   /** For the canary: the ready pods that each of its workloads had. */
   ready?: Record<string, number>;
 }
@@ -76,7 +78,7 @@ export interface Rollout {
   /** The cloud has refused a machine. */
   refused?: true;
   /** Short digests of the pool's workloads that were healthy at the start. Only these can fail a gate. */
-  watched: string[];
+  watched: string;
   /** Checks that failed at the start, and have not passed since. */
   excused?: string[];
   /** Machines whose drain timed out, and that stay. */

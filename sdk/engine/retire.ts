@@ -161,6 +161,7 @@ function remove(pass: Pass, member: Member, retirement: Retirement) {
     pass.perform(machine.id, { kind: "deleteMachine", machine });
     return pass.wait({ kind: "deleting", machine: name });
   }
+  retirement.gone = true;
   if (node) {
     // The machine is gone, so these cannot be running, and their successors need not wait for the garbage collector.
     const stranded = tenantsOf(pass.view, node).filter(isTerminating);

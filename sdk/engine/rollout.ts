@@ -41,7 +41,7 @@ function start(pass: Pass, from: string) {
   const { record } = pass;
   const strategy = strategyFor(pass, from);
   const total = countOutdated(pass);
-  record.rollout = { strategy, from, startedAt: pass.now, total, watched: [], skipped: [] };
+  record.rollout = { strategy, from, startedAt: pass.now, total, watched: "", skipped: [] };
   record.phase = STRATEGIES[strategy].first;
   pass.tell({ kind: "rolloutStarted", strategy, total, version: pass.spec.version });
 }

@@ -58,7 +58,7 @@ export function rollBack(pass: Pass, stop?: Stop) {
     from,
     startedAt: pass.now,
     total,
-    watched: [],
+    watched: "",
     skipped: [],
     begun: true,
     proven: true,

@@ -1,6 +1,7 @@
 /** The lease holder's loop for one pool: observe, decide, record, act. */
 import type { Action, Outcome } from "../engine/actions.js";
 import { decide, type Decision } from "../engine/decide.js";
+import { memoized } from "../engine/memo.js";
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
 import { canonical } from "../spec/revision.js";
@@ -33,8 +34,10 @@ interface Loaded {
   machines: Machines;
 }
 
-const essence = ({ message: _message, waits: _waits, timeline: _timeline, timings: _timings, ...rest }: PoolStatus) =>
-  canonical(rest);
+const essence = memoized(
+  ({ message: _message, waits: _waits, timeline: _timeline, timings: _timings, ...rest }: PoolStatus) =>
+    canonical(rest),
+);
 
 export class PoolLoop {
   private readonly outcomes = new Map<string, Outcome>();
@@ -42,6 +45,7 @@ export class PoolLoop {
   private readonly cloud: CloudWatch;
   private readonly stopwatch: Stopwatch;
   private loaded?: Loaded;
+  private decidedAt = -Infinity;
   private writtenAt = -Infinity;
   private emptiedAt?: number;
 
@@ -90,6 +94,7 @@ export class PoolLoop {
       this.timers = new Map();
       throw new Error(blindness);
     }
+    if (clock.now() < this.decidedAt + session.pace) return this.decidedAt + session.pace;
     if (this.loaded?.generation !== doc.generation) {
       this.loaded = await this.load(doc);
       return clock.now();
@@ -101,7 +106,7 @@ export class PoolLoop {
       return nextList;
     }
 
-    const now = clock.now();
+    const now = (this.decidedAt = clock.now());
     const peers = [...watch.pools.values()] as PoolDoc[];
     const recycler = peers.find((it) => it.name !== pool && it.status?.record?.recycling?.started);
     const decision = decide({

@@ -20,6 +20,8 @@ export interface Ports {
   signal?: AbortSignal;
   /** Kubernetes' own controllers use 15 seconds. */
   leaseDuration?: number;
+  /** The least time between two decisions for one pool. A forecast trades a little accuracy for speed with it. */
+  pace?: number;
   /** How often an idle pool lists its machines. */
   resync?: number;
 }
@@ -80,6 +82,7 @@ export async function openSession(kind: string, ports: Ports): Promise<Session> 
   return {
     probe,
     leaseDuration: 15 * SECOND,
+    pace: 0,
     resync: 5 * MINUTE,
     ...ports,
     clock,

@@ -11,7 +11,9 @@ export interface Row {
 export function traced(before: readonly Row[], record: PoolRecord, now: number): Row[] {
   const current = new Map<string, Activity>([
     ...record.launches.flatMap((it) => (it.made ? [[it.name, "booting"] as const] : [])),
-    ...record.retirements.map((it) => [it.name, it.stage === "deleting" ? "deleting" : "draining"] as const),
+    ...record.retirements
+      .filter((it) => !it.gone)
+      .map((it) => [it.name, it.stage === "deleting" ? "deleting" : "draining"] as const),
   ]);
   const askedAt = new Map(record.launches.map((it) => [it.name, it.askedAt]));
   const rows = before.map((row) => {

@@ -86,7 +86,7 @@ export class ControlPlane {
       leases: this.leases,
       secrets: this.secrets,
       nodes: async () => view.nodes.all(),
-      podsOn: async (node) => view.pods.by("node", node),
+      podsOn: async (node) => [...view.pods.by("node", node)],
       patchNode: (node, patch) => write(() => nodes.patch(node, patch)),
       deleteNode: ({ name, uid }) =>
         write(() => {

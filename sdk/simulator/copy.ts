@@ -10,6 +10,7 @@ import type { World } from "./world.js";
 /** Fills an empty world from a view, which it leaves as it is. Controllers are inferred from their pods. */
 export function copyCluster(from: ClusterView, world: World, plane: ControlPlane, conductOf: (pod: Pod) => Conduct) {
   const { view } = world;
+  plane.workloads.skipNames(1e6);
   copyTable(from.volumes, view.volumes);
   copyTable(from.daemonSets, view.daemonSets);
   copyTable(from.deployments, view.deployments);

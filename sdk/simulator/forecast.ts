@@ -29,6 +29,7 @@ export interface Snapshot {
   doc: PoolDoc;
   sealed: Sealed;
   clusterId: string;
+  clusterVersion: string;
   now: number;
 }
 
@@ -84,10 +85,13 @@ function machineOf(node: Node, { templates }: Sealed): Machine | [] {
   };
 }
 
+/** Of the shortest thing that a rollout waits for. What happens within it is decided on together. */
+const PACE = 0.03;
+
 const meanOf = (values: number[]) => (values.length ? values.reduce((a, b) => a + b) / values.length : undefined);
 
 /** A pod that has been unready since its start shows a start of days, so what is far above the median is left out. */
-function startTimeOf(pods: Pod[]) {
+function startTimeOf(pods: readonly Pod[]) {
   const times = pods.flatMap((pod) => pod.startedIn ?? []).sort((a, b) => a - b);
   return meanOf(times.filter((time) => time <= 3 * (times[times.length >> 1] ?? 0) + 2000 && time < HOUR));
 }
@@ -174,6 +178,7 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
       unique: () => String(serial++),
       leaseDuration: 300 * DAY,
       resync: DAY,
+      pace: Math.floor(PACE * Math.min(timings.boot.value, timings.podStart.value)),
     });
     return drive(session, pool, { print: () => {}, onDecision });
   }

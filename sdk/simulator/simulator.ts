@@ -105,7 +105,7 @@ export class Simulator {
   }
 
   /** Terminating ones included. */
-  podsOf = (workload: string): Pod[] => this.plane.workloads.podsOf(this.workload(workload));
+  podsOf = (workload: string): Pod[] => [...this.plane.workloads.podsOf(this.workload(workload))];
 
   scale(workload: string, replicas: number) {
     this.world.step(() => this.plane.workloads.scale(this.workload(workload), replicas));

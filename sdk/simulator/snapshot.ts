@@ -7,7 +7,7 @@ import { UserError } from "../spec/errors.js";
 import type { Sealed } from "../spec/stored.js";
 
 export async function snapshotOf(cluster: Cluster, pool: string): Promise<Snapshot> {
-  const [doc, secret, { id: clusterId }, watch] = await Promise.all([
+  const [doc, secret, { id: clusterId, version: clusterVersion }, watch] = await Promise.all([
     findPool(cluster, pool),
     cluster.secrets.get(companionOf(pool)),
     cluster.identify(),
@@ -15,5 +15,5 @@ export async function snapshotOf(cluster: Cluster, pool: string): Promise<Snapsh
   ]);
   watch.close();
   if (!secret) throw new UserError(`Secret ${companionOf(pool)} is missing, and \`pulumi up\` writes it`);
-  return { view: watch.view, doc, sealed: secret.spec as Sealed, clusterId, now: Date.now() };
+  return { view: watch.view, doc, sealed: secret.spec as Sealed, clusterId, clusterVersion, now: Date.now() };
 }

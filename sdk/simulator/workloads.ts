@@ -113,6 +113,9 @@ export class Workloads {
     if (kind !== "DaemonSet") this.keepReplicas(workload, spec.node);
   }
 
+  /** Keeps new pods' names apart from those of pods that were copied in. */
+  skipNames = (count: number) => void (this.created += count);
+
   add(workload: Workload) {
     this.all.set(keyOf(workload), workload);
     if (workload.kind === "DaemonSet") for (const { name } of this.world.view.nodes.all()) this.dirtyNodes.add(name);

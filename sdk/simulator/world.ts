@@ -57,7 +57,7 @@ export class World {
   }
 
   /** For UIDs and resource versions. The prefix keeps them apart from those of a copied cluster. */
-  unique = () => `sim-${++this.serial}`;
+  unique = () => `sim-${this.settings.start.toString(36)}-${++this.serial}`;
 
   note(text: string) {
     this.notes.push({ at: this.now(), text });

@@ -41,26 +41,18 @@ export function moveAhead(pass: Pass, evictions: Evictions, line: Member[], wind
   const old = pass.members.filter((member) => isUsable(member) && pass.isOutdated(member));
   if (!pass.members.some((member) => member.launch) || !old.every(({ node }) => node && isShunned(node))) return;
   const next = line.filter(isUsable).slice(0, Math.max(LOOK_AHEAD, window));
-  const queue = next.flatMap((member, place) =>
-    livePodsOn(pass, member).map((pod) => ({
-      pod,
-      budget: pass.view.budgetsOf(pod)[0],
-      round: Math.floor(place / window),
-    })),
-  );
-  const canGo = ({ pod, budget }: (typeof queue)[number]) =>
-    budget && evictions.isOpen(budget) && !evictions.isLeaving(pod) && mayMoveAhead(pass, pod);
-  const room = queue.some(canGo) && spareRoom(pass);
-  if (!room) return;
-
-  const rounds = (it: (typeof queue)[number]) => (it.budget ? chainOf(it.budget) : 0);
-  const isOnItsWay = (it: (typeof queue)[number]) => Number(evictions.isLeaving(it.pod));
-  queue.sort((a, b) => isOnItsWay(b) - isOnItsWay(a) || a.round - b.round || rounds(b) - rounds(a));
-  for (const entry of queue) {
-    if (!entry.budget || !(evictions.isLeaving(entry.pod) || mayMoveAhead(pass, entry.pod))) continue;
-    // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
-    if (!room.take(entry.pod)) return;
-    if (canGo(entry)) evictions.evict(entry.pod);
+  let room: Destinations | undefined;
+  for (let first = 0; first < next.length; first += window) {
+    const pods = next.slice(first, first + window).flatMap((member) => livePodsOn(pass, member));
+    const queue = pods.flatMap((pod) => pass.view.budgetsOf(pod).map((budget) => ({ pod, budget })));
+    const isOnItsWay = (pod: Pod) => Number(evictions.isLeaving(pod));
+    queue.sort((a, b) => isOnItsWay(b.pod) - isOnItsWay(a.pod) || chainOf(b.budget) - chainOf(a.budget));
+    for (const { pod, budget } of queue) {
+      if (!evictions.isLeaving(pod) && !mayMoveAhead(pass, pod)) continue;
+      // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
+      if (!(room ??= spareRoom(pass))?.take(pod)) return;
+      if (evictions.isOpen(budget) && !evictions.isLeaving(pod)) evictions.evict(pod);
+    }
   }
 }
 

@@ -1,0 +1,104 @@
+/** Draws a timeline, a row for each machine, in the terminal and as one self-contained page. */
+import type { Activity, machineCounts, Row } from "../runtime/timeline.js";
+import { formatDuration } from "../spec/duration.js";
+
+export interface Picture {
+  title: string;
+  notes: string[];
+  rows: Row[];
+  machines: ReturnType<typeof machineCounts>;
+  from: number;
+  to: number;
+}
+
+const STYLES: Record<Activity, { glyph: string; colour: string }> = {
+  booting: { glyph: "░", colour: "#2f7ed8" },
+  draining: { glyph: "▒", colour: "#e8a013" },
+  deleting: { glyph: "█", colour: "#c4453c" },
+};
+const COLUMNS = 60;
+const TERMINAL_ROWS = 60;
+
+const shareOf = ({ from, to }: Picture, time: number) =>
+  Math.min(1, Math.max(0, (time - from) / Math.max(1, to - from)));
+
+export function drawText(picture: Picture): string {
+  const rows = picture.rows.slice(0, TERMINAL_ROWS);
+  const width = Math.max(...rows.map(({ name }) => name.length));
+  const lines = rows.map(({ name, spans }) => {
+    const cells = Array<string>(COLUMNS).fill(" ");
+    for (const { activity, from, to = picture.to } of spans) {
+      const first = Math.min(COLUMNS - 1, Math.floor(shareOf(picture, from) * COLUMNS));
+      cells.fill(STYLES[activity].glyph, first, Math.max(first + 1, Math.round(shareOf(picture, to) * COLUMNS)));
+    }
+    return `${name.padEnd(width)} │${cells.join("")}│`;
+  });
+  const legend = Object.entries(STYLES).map(([activity, { glyph }]) => `${glyph} ${activity}`);
+  const hidden = picture.rows.length - rows.length;
+  return [
+    `${" ".repeat(width)} 0${formatDuration(picture.to - picture.from).padStart(COLUMNS + 1)}`,
+    ...lines,
+    ...(hidden ? [`and ${hidden} more, which --html shows`] : []),
+    `${" ".repeat(width)}  ${legend.join("   ")}`,
+  ].join("\n");
+}
+
+const escaped = (text: string) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+
+const [ROW, CHART, PLOT, MARGIN] = [16, 110, 720, 40];
+
+export function drawSvg(picture: Picture): string {
+  const { rows, machines, from, to } = picture;
+  const left = 7 * Math.max(10, ...rows.map(({ name }) => name.length)) + 16;
+  const top = CHART + 70;
+  const height = top + rows.length * ROW + 10;
+  const x = (time: number) => (left + shareOf(picture, time) * PLOT).toFixed(1);
+  const text = (at: number | string, y: number, anchor: string, content: string) =>
+    `<text x="${at}" y="${y}" text-anchor="${anchor}">${escaped(content)}</text>`;
+
+  const counts = machines.map(({ count }) => count);
+  const [least, most] = [Math.min(...counts), Math.max(...counts)];
+  const y = (count: number) => Math.round(CHART + 10 - ((count - least) / Math.max(1, most - least)) * (CHART - 20));
+  const steps = machines.map(({ at, count }, index) => (index ? `H${x(at)}V${y(count)}` : `M${left} ${y(count)}`));
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
+    const at = x(from + share * (to - from));
+    return `<path d="M${at} 22V${CHART + 18}M${at} ${top - 8}V${height}" stroke="#d8d8d8"/>${text(at, CHART + 36, "middle", formatDuration(share * (to - from)))}`;
+  });
+  const legend = Object.entries(STYLES).map(
+    ([activity, { colour }], index) =>
+      `<rect x="${left + index * 110}" y="${top - 24}" width="12" height="12" fill="${colour}"/>${text(left + index * 110 + 17, top - 14, "start", activity)}`,
+  );
+  const bars = rows.map(({ name, spans }, index) => {
+    const level = top + index * ROW;
+    const boxes = spans.map(({ activity, from, to: end = to }) => {
+      const width = Math.max(1.5, Number(x(end)) - Number(x(from))).toFixed(1);
+      const hint = escaped(`${name}: ${activity} for ${formatDuration(end - from)}`);
+      return `<rect x="${x(from)}" y="${level}" width="${width}" height="${ROW - 4}" fill="${STYLES[activity].colour}"><title>${hint}</title></rect>`;
+    });
+    return text(left - 8, level + ROW - 6, "end", name) + boxes.join("");
+  });
+  return [
+    `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${left + PLOT + MARGIN} ${height}" font-family="monospace" font-size="11" fill="#222" role="img">`,
+    `<title>${escaped(picture.title)}</title><rect width="100%" height="100%" fill="#fff"/>`,
+    ...ticks,
+    text(left, 14, "start", "Machines"),
+    ...[...new Set([least, most])].map((count) => text(left - 8, y(count) + 4, "end", String(count))),
+    `<path d="${steps.join("")}H${left + PLOT}" fill="none" stroke="#222" stroke-width="1.5"/>`,
+    ...legend,
+    ...bars,
+    "</svg>",
+  ].join("\n");
+}
+
+export const drawPage = (picture: Picture) => `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${escaped(picture.title)}</title>
+<body style="font-family: system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem">
+<h1>${escaped(picture.title)}</h1>
+<p style="white-space: pre-wrap; line-height: 1.5">${escaped(picture.notes.join("\n"))}</p>
+${drawSvg(picture)}
+</html>
+`;
