@@ -23,6 +23,8 @@ export interface Role {
   tireless?: boolean;
   exists(): boolean;
   lead(claim: Claim, bell: Bell): Promise<"ended" | "gone" | "lost">;
+  /** Another sign that the holder is alive, which comes sooner than its next renewal. */
+  hasMoved?(): boolean;
   /** Whether what another holder has done is enough. */
   follow(): boolean;
 }
@@ -66,8 +68,7 @@ export async function contend(
           continue;
         }
       }
-      // What a dead holder left may look finished, and a short run that believed it would never take over.
-      if (!failures && !claim.looksAbandoned && role.follow()) return "ended";
+      if (!failures && (claim.seenRenewed || role.hasMoved?.()) && role.follow()) return "ended";
       await bell.until(Math.min(askAt, observer.wakeAt?.() ?? Infinity));
     }
     return "aborted";

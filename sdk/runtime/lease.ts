@@ -5,7 +5,6 @@ import type { Session } from "./session.js";
 export class Claim {
   private doc?: Doc<Lease>;
   private seenAt = 0;
-  private seenRenewed = false;
   private validUntil = 0;
   private cancelRenewal?: () => void;
   private writing: Promise<unknown> = Promise.resolve();
@@ -24,11 +23,8 @@ export class Claim {
     return this.doc?.spec.holder;
   }
 
-  /** Its holder is overdue by our clock, and has shown no sign of life. That may be skew, so it is no reason to take it. */
-  get looksAbandoned() {
-    const { renewedAt = Infinity, duration = 0 } = this.doc?.spec ?? {};
-    return !this.seenRenewed && renewedAt + duration < this.session.clock.now();
-  }
+  /** Its holder has been seen to renew it. Until then it may be dead, and its work only look finished. */
+  seenRenewed = false;
 
   /** Takes the lease if it is free, and then keeps renewing it. `onLoss` follows a renewal that failed for good. */
   async acquire(onLoss: () => void): Promise<boolean> {

@@ -73,11 +73,14 @@ export class PoolLoop {
     return "lost";
   }
 
-  private async load(doc: PoolDoc): Promise<Loaded> {
+  private async load(doc: PoolDoc): Promise<Loaded | undefined> {
     const { session, loaded, pool } = this;
     const spec = specOf(doc);
     if (loaded?.spec.sealed === spec.sealed) return { ...loaded, spec, generation: doc.generation };
     const sealed = (await session.cluster.secrets.get(companionOf(pool)))?.spec as Sealed | undefined;
+    // A runner died between the last two steps of a deletion.
+    if (!sealed && spec.deleting && doc.status?.phase === "Deleting" && !doc.status.done)
+      return void (await removePool(session.cluster, doc));
     if (!sealed?.templates[spec.revision])
       throw new Error(`Secret ${companionOf(pool)} is missing or outdated, and \`pulumi up\` writes it`);
     const machines = await session.machines(sealed.cloud, session.ownerOf(pool));

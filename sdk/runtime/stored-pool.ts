@@ -71,8 +71,9 @@ export async function untilWritten<T>(write: () => Promise<T>): Promise<T> {
   }
 }
 
+/** The Secret goes first, as nothing would lead a later runner to it once the pool had gone. */
 export async function removePool(cluster: Cluster, doc: PoolDoc) {
   const secret = await cluster.secrets.get(companionOf(doc.name));
-  await cluster.pools.remove(doc);
   if (secret) await cluster.secrets.remove(secret);
+  await cluster.pools.remove(doc);
 }

@@ -40,6 +40,7 @@ class Guarantees {
   /** Machines that a runner has asked to delete. */
   private readonly condemned = new Set<SimulatedMachine>();
   private scanned = { events: 0, pool: "" };
+  private readonly failedAt = new Map<string, number>();
   private record = "";
   private measured = "";
   readonly stop: () => void;
@@ -133,6 +134,10 @@ class Guarantees {
   }
 
   private measureUsable(machines: SimulatedMachine[]) {
+    for (const { uid, ready } of this.nodes()) {
+      if (ready === "True") this.failedAt.delete(uid);
+      else if (!this.failedAt.has(uid)) this.failedAt.set(uid, this.sim.clock.now());
+    }
     const { size } = this.limits;
     const zones = typeof size === "number" ? [...new Set(machines.map((it) => it.zone))] : Object.keys(size);
     const full = zones.reduce((sum, zone) => sum + this.sizeOf(zone), 0);
@@ -196,10 +201,17 @@ class Guarantees {
 
   private serves = (node: Node) => this.lastHostOf(node)?.state === "running";
 
+  /** A runner cannot know of a failure that comes between its decision and its call. */
+  private hasJustFailed(node: Node) {
+    const { clock, settings } = this.sim;
+    return node.ready !== "True" && clock.now() - (this.failedAt.get(node.uid) ?? clock.now()) < 3 * settings.latency;
+  }
+
   private judgeLoss(node: Node) {
     if (!this.isUsable(node) || !this.serves(node)) return;
     const zone = zoneOf(node);
-    const left = this.nodes().filter((it) => zoneOf(it) === zone && this.isUsable(it)).length - 1;
+    const left =
+      this.nodes().filter((it) => zoneOf(it) === zone && (this.isUsable(it) || this.hasJustFailed(it))).length - 1;
     const fewest = this.sizeOf(zone) - this.limits.maxUnavailable;
     this.require(
       left >= fewest,

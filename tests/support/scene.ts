@@ -163,7 +163,7 @@ export class Scene {
   /** The loops that have given up. */
   readonly failures: string[] = [];
 
-  private readonly supervisor: Supervisor = {
+  readonly supervisor: Supervisor = {
     pool: (name) => ({
       onStatus: (_, decision) => decision?.events.forEach((event) => this.print(`${name}: ${describe(event)}`)),
     }),

@@ -44,6 +44,9 @@ export function replacementOrder({ pass, rollout }: Step, members: Member[]): Me
   const ranked = scaleDownOrder(members.filter((it) => !it.retirement && !isSkipped(rollout, it))).map(
     (it) => it.member,
   );
+  // What a superseded revision has left goes before the last healthy one.
+  const placeOf = (member: Member) => (isUsable(member) ? 1 + Number(member.revision === rollout.from) : 0);
+  ranked.sort((a, b) => placeOf(a) - placeOf(b));
   const isBlocked = (member: Member) =>
     isUsable(member) && blockersOn(pass.view, pass.settings.drain, member.node).length > 0;
   // Only the head of the line matters now, and judging every pod of a large pool is slow.

@@ -37,7 +37,7 @@ export const surge: Strategy = (step) => {
       const canary = rollout.proven ? undefined : Math.max(extra, 1);
       if (zone !== active || failing || (!back && !paused && onlyBlockedLeft(pass, rollout, zone)))
         return { ...standStill(old), canary };
-      line = rollout.proven || extra === 0 ? replacementOrder(step, old) : [];
+      line = replacementOrder(step, old);
       // A paused surge starts nothing, and still retires the old nodes whose replacements it has bought.
       return {
         old,
