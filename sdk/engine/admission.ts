@@ -6,7 +6,7 @@ import { type Taint, taintId } from "../spec/node-config.js";
 import { applyChoice, gpusOf } from "./choices.js";
 import { idOf } from "./cluster-view.js";
 import { admits } from "./fit.js";
-import { revokeToken } from "./launch.js";
+import { endLaunch } from "./launch.js";
 import { isStartupTaint } from "./marks.js";
 import type { Made } from "./members.js";
 import type { Pass } from "./pass.js";
@@ -70,7 +70,6 @@ export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefine
 }
 
 export function finishLaunch(pass: Pass, member: Made) {
-  if (!revokeToken(pass, member)) return;
-  member.launch = undefined;
+  endLaunch(pass, member);
   pass.tell({ kind: "admitted", node: member.node?.name ?? member.name });
 }

@@ -6,6 +6,7 @@ import { arbitrate, type Proposal, standStill } from "./arbiter.js";
 import { takeDemand } from "./demand.js";
 import { Evictions } from "./evictions.js";
 import { intake } from "./intake.js";
+import { revokeTokens } from "./launch.js";
 import { mark, recordRegistered } from "./marks.js";
 import { countOf, isStanding, isUsable } from "./members.js";
 import { type Observation, Pass } from "./pass.js";
@@ -127,6 +128,7 @@ export function decide(seen: Observation): Decision {
   pass.queued ||= retiring.some(({ member }) => !member.retirement);
   plan?.afterDrains?.(evictions);
   restoreReplicas(pass);
+  revokeTokens(pass);
 
   const leaving = retiring.length ? retirementWishes(pass) : {};
   for (const member of pass.members) {

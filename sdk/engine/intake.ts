@@ -1,7 +1,7 @@
 /** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
-import { Annotation, Label } from "../spec/names.js";
+import { Label } from "../spec/names.js";
 import { admit, finishLaunch } from "./admission.js";
-import { followRequest, leaveQueue } from "./launch.js";
+import { followRequest, namePrefix, leaveQueue } from "./launch.js";
 import { marksOn } from "./marks.js";
 import { isMade, type Made, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
@@ -10,13 +10,21 @@ import type { Launch } from "./record.js";
 import { retire } from "./retire.js";
 import { failGate, launchRevision } from "./steering.js";
 
-/** Nodes that we admitted, and whose machines have gone without our doing. */
+/**
+ * Nodes whose machines have gone without our doing. Anyone who can edit a node can forge its marks but not its name,
+ * so marks alone are believed only of a node that no kubelet keeps Ready.
+ */
 function findLost(pass: Pass) {
   const known = new Set(pass.members.map((member) => member.node));
   for (const node of pass.view.nodes.all()) {
     if (known.has(node) || node.labels[Label.pool] !== pass.seen.pool) continue;
-    const { machine: name, zone, owner } = marksOn(node);
-    if (!name || !zone || owner !== pass.seen.ownerId || !node.annotations[Annotation.admitted]) continue;
+    const marks = marksOn(node);
+    const named = node.name.startsWith(namePrefix(pass));
+    const name = named ? node.name : marks.owner === pass.seen.ownerId && node.ready !== "True" && marks.machine;
+    const zone = marks.zone ?? node.labels[Label.zone];
+    if (!name || !zone || pass.members.some((it) => it.name === name && it.launch && !it.launch.made)) continue;
+    const found = pass.perform(`lost ${node.uid}`, { kind: "findMachine", name, zone });
+    if (!found || (found.result && found.result.providerId === node.providerId)) continue;
     const member: Member = { name, zone, revision: "", node, admitted: false };
     pass.members.push(member);
     retire(pass, member, "lost");

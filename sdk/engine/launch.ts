@@ -36,11 +36,13 @@ function firstOpen(pass: Pass, zone: string, template: Template, choices: Choice
   return choices.find((choice) => pass.reached(backoffOf(pass, zone, template, choice)?.until ?? 0));
 }
 
+export const namePrefix = ({ seen }: Pass) => `${seen.pool}-${seen.ownerId.slice(0, 6)}-`;
+
 function start(pass: Pass, zone: string, revision: string, template: Template, choice: Choice) {
-  const { pool, ownerId, seed } = pass.seen;
+  const { seed } = pass.seen;
   const hex = digest([seed, pass.events.length, pass.members.length], 40);
   let serial = parseInt(hex.slice(32), 16);
-  const nameOf = () => `${pool}-${ownerId.slice(0, 6)}-${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
+  const nameOf = () => `${namePrefix(pass)}${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
   while (pass.members.some(({ name }) => name === nameOf()) || pass.view.nodes.get(nameOf())) serial++;
 
   const id = hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
@@ -59,9 +61,16 @@ function ask(pass: Pass, { name, zone, revision }: Launch, requestId: string, te
   return pass.perform(name, { kind: "createMachine", ...request });
 }
 
-/** The record must name the machine until this is true, or a runner's death would leave the token working. */
-export const revokeToken = (pass: Pass, { name }: { name: string }) =>
-  Boolean(pass.perform(name, { kind: "revokeToken", machine: name }));
+/** Ends a launch. Its join token stays on record until it is revoked, or a runner's death would leave it working. */
+export function endLaunch({ record }: Pass, member: Member) {
+  if (member.launch?.request) (record.tokens ??= []).push(member.name);
+  member.launch = undefined;
+}
+
+export function revokeTokens(pass: Pass) {
+  const left = pass.record.tokens?.filter((machine) => !pass.perform(machine, { kind: "revokeToken", machine }));
+  pass.record.tokens = left?.length ? left : undefined;
+}
 
 /** Starts up to `count` machines, and says why if the zone's machines cannot be had. */
 export function launch(pass: Pass, zone: string, revision: string, count: number) {
@@ -143,11 +152,11 @@ export function followRequest(pass: Pass, member: Member, launch: Launch, wanted
   const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen, wanted);
   if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
   if (launch.made) return void (record.backoffs = withSuccess(record.backoffs, zone, config, launch.askedAt));
-  if (!failure || !choices || !revokeToken(pass, launch)) {
+  if (!failure || !choices) {
     return pass.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
   }
 
-  member.launch = undefined;
+  endLaunch(pass, member);
   if (failure !== "withdrawn") moveOn(pass, member, template, request.choice, choices, failure);
 }
 

@@ -123,6 +123,8 @@ export interface PoolRecord {
   /** The label keys and taints that the launches' nodes may register with, and that the pool may since have dropped. */
   registered?: { labels: string[]; taints: string[] };
   retirements: Retirement[];
+  /** Machines whose join tokens are still to be revoked. */
+  tokens?: string[];
   backoffs: Backoff[];
   /** Rounds of machines in a row that never joined. */
   joinFailures?: { rounds: number; at: number };

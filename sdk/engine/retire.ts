@@ -7,7 +7,7 @@ import { resize } from "./demand.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { awaitsCanary, readyCounts } from "./gates.js";
-import { revokeToken } from "./launch.js";
+import { endLaunch } from "./launch.js";
 import { isShunned, marksOn, type Wishes } from "./marks.js";
 import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
@@ -36,7 +36,7 @@ export function retire(pass: Pass, member: Member, cause: Cause, stage: Retireme
     stage: gone ? "deleting" : stage,
     ready: cause === "upgrade" && !pass.record.rollout?.verified ? readyCounts(pass, node) : undefined,
   };
-  member.launch = undefined;
+  endLaunch(pass, member);
 }
 
 /** Ends a retirement that has not reached the deletion. `marks.ts` then uncordons the node. */
@@ -156,7 +156,6 @@ function isReadyToGo(pass: Pass, evictions: Evictions, member: Member, node: Nod
 
 function remove(pass: Pass, member: Member, retirement: Retirement) {
   const { machine, node, name } = member;
-  const revoked = revokeToken(pass, member);
   if (machine) {
     pass.perform(machine.id, { kind: "deleteMachine", machine });
     return pass.wait({ kind: "deleting", machine: name });
@@ -168,7 +167,6 @@ function remove(pass: Pass, member: Member, retirement: Retirement) {
     for (const pod of stranded) pass.perform(`stranded ${idOf(pod)}`, { kind: "deletePod", pod, gracePeriod: 0 });
     if (!pass.perform(node.uid, { kind: "deleteNode", node })) return;
   }
-  if (!revoked) return;
   member.retirement = undefined;
   pass.tell({ kind: "retired", machine: name, cause: retirement.cause });
 }

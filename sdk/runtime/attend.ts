@@ -1,4 +1,3 @@
-import { canonical } from "../spec/revision.js";
 import { contend } from "./contend.js";
 import { type Listener, PoolLoop } from "./loop.js";
 import type { Session } from "./session.js";
@@ -7,14 +6,13 @@ import { asPool, companionOf, isCurrent } from "./stored-pool.js";
 /** Drives the pool, or follows whoever does, until the listener has seen enough. */
 export function attend(session: Session, pool: string, listener: Listener) {
   const { pools } = session.watch;
-  const statusAtFirst = canonical(pools.get(pool)?.status ?? null);
   return contend(
     session,
     companionOf(pool),
     {
       exists: () => pools.has(pool),
       lead: (claim, bell) => new PoolLoop(session, pool, claim, bell, listener).run(),
-      hasMoved: () => canonical(pools.get(pool)?.status ?? null) !== statusAtFirst,
+      status: () => pools.get(pool)?.status,
       follow() {
         const doc = asPool(pools.get(pool));
         return doc?.status !== undefined && isCurrent(doc) && listener.onStatus(doc.status);

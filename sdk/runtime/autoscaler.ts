@@ -15,7 +15,7 @@ import { Patience } from "./patience.js";
 import { ScalingReport } from "./scaling-report.js";
 import type { Session } from "./session.js";
 import { asClass, type ClassDoc, classCompanionOf, classOwner, type ClassStatus, poolsIn } from "./stored-class.js";
-import { asPool, isCurrent, type PoolDoc, untilWritten } from "./stored-pool.js";
+import { asPool, companionOf, isCurrent, type PoolDoc, untilWritten } from "./stored-pool.js";
 
 /** Pods come in bursts, and a burst is cheaper to serve whole. */
 const BATCH = 200;
@@ -63,6 +63,9 @@ class GroupLoop {
     this.askedAt = new Map(pools.filter(isAnswering).map(({ uid }) => [uid, this.askedAt.get(uid) ?? clock.now()]));
     const answeredBy = Math.max(...this.askedAt.values()) + ANSWER_WITHIN;
     if (clock.now() < answeredBy) return answeredBy;
+    // A runner died while it was creating this one, so it has no means to get a machine, and is best made afresh.
+    const stillborn = pools.find((pool) => pool.spec.origin && !pool.status && !pool.spec.deleting);
+    if (stillborn && mayAct()) return markDeleting(cluster, stillborn.name, stillborn.spec, "drain").then(clock.now);
     const versionsOf = () =>
       String([watch.classes.get(name ?? "")?.generation, ...poolsIn(watch, name).map((it) => it.resourceVersion)]);
     const versions = versionsOf();
@@ -100,8 +103,9 @@ class GroupLoop {
 
   private async ask(doc: ClassDoc | undefined, { kind, add, release }: Request) {
     const { cluster, watch } = this.session;
-    if (!watch.pools.has(kind.pool)) return doc && this.write(doc, kind, { id: 1, add });
+    if (!watch.pools.has(kind.pool)) return doc && this.create(doc, kind, add);
     let pool = asPool(watch.pools.get(kind.pool));
+    this.askedAt.delete(pool?.uid ?? "");
     await untilWritten(async () => {
       const seen = pool ?? asPool(await cluster.pools.get(kind.pool));
       pool = undefined;
@@ -125,14 +129,21 @@ class GroupLoop {
     return { spec: { ...spec, origin }, sealed };
   }
 
-  private async write(doc: ClassDoc, kind: Kind, demand?: StoredSpec["demand"]) {
+  /** A pod is waiting, so this reads nothing first. What an earlier pool of this name has left takes the long way. */
+  private async create(doc: ClassDoc, kind: Kind, add: Request["add"]) {
+    const { cluster } = this.session;
     const { spec, sealed } = await this.partsOf(doc, kind);
-    await writePool(
-      this.session.cluster,
-      kind.pool,
-      { spec: { ...spec, ...(demand && { demand }) }, sealed },
-      { owner: classOwner(doc.name) },
-    );
+    const owner = classOwner(doc.name);
+    const [pool, secret] = await Promise.allSettled([
+      cluster.pools.create(kind.pool, { ...spec, owner, demand: { id: 1, add } }),
+      cluster.secrets.create(companionOf(kind.pool), sealed),
+    ]);
+    if (pool.status === "rejected") throw pool.reason;
+    if (secret.status === "rejected") await this.write(doc, kind);
+  }
+
+  private async write(doc: ClassDoc, kind: Kind) {
+    await writePool(this.session.cluster, kind.pool, await this.partsOf(doc, kind), { owner: classOwner(doc.name) });
   }
 
   /** Passes a change of the class on to the pools that it has created, which then roll as any pool does. */
@@ -168,6 +179,7 @@ export function attendGroup(session: Session, name: string | undefined, observer
         }
         return "lost";
       },
+      status: () => watch.classes.get(name ?? "")?.status,
       follow() {
         const doc = asClass(watch.classes.get(name ?? ""));
         if (!name || (doc && isCurrent(doc))) observer.onScaling(doc?.status, []);

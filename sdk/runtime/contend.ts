@@ -1,5 +1,6 @@
 import { SECOND } from "../spec/duration.js";
 import { messageOf, UserError } from "../spec/errors.js";
+import { canonical } from "../spec/revision.js";
 import { Claim } from "./lease.js";
 import type { Bell, Session } from "./session.js";
 
@@ -23,8 +24,8 @@ export interface Role {
   tireless?: boolean;
   exists(): boolean;
   lead(claim: Claim, bell: Bell): Promise<"ended" | "gone" | "lost">;
-  /** Another sign that the holder is alive, which comes sooner than its next renewal. */
-  hasMoved?(): boolean;
+  /** What the holder writes. A change shows that it is alive sooner than its next renewal does. */
+  status?(): unknown;
   /** Whether what another holder has done is enough. */
   follow(): boolean;
 }
@@ -39,6 +40,8 @@ export async function contend(
   const { clock, watch, signal } = session;
   const { bell, dispose } = session.listen();
   const claim = new Claim(session, lease);
+  const statusOf = () => canonical(role.status?.() ?? null);
+  const statusAtFirst = statusOf();
   let [askAt, failures] = [0, 0];
   const tolerate = (error: unknown) => {
     const why = watch.blindness() ? "unreachable" : "refused";
@@ -68,7 +71,7 @@ export async function contend(
           continue;
         }
       }
-      if (!failures && (claim.seenRenewed || role.hasMoved?.()) && role.follow()) return "ended";
+      if (!failures && (claim.seenRenewed || statusOf() !== statusAtFirst) && role.follow()) return "ended";
       await bell.until(Math.min(askAt, observer.wakeAt?.() ?? Infinity));
     }
     return "aborted";

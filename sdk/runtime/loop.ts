@@ -39,6 +39,8 @@ const essence = memoized(
     canonical(rest),
 );
 
+const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
+
 export class PoolLoop {
   private readonly outcomes = new Map<string, Outcome>();
   private timers: Decision["timers"] = new Map();
@@ -79,8 +81,7 @@ export class PoolLoop {
     if (loaded?.spec.sealed === spec.sealed) return { ...loaded, spec, generation: doc.generation };
     const sealed = (await session.cluster.secrets.get(companionOf(pool)))?.spec as Sealed | undefined;
     // A runner died between the last two steps of a deletion.
-    if (!sealed && spec.deleting && doc.status?.phase === "Deleting" && !doc.status.done)
-      return void (await removePool(session.cluster, doc));
+    if (!sealed && spec.deleting && isEmptied(doc)) return void (await removePool(session.cluster, doc));
     if (!sealed?.templates[spec.revision])
       throw new Error(`Secret ${companionOf(pool)} is missing or outdated, and \`pulumi up\` writes it`);
     const machines = await session.machines(sealed.cloud, session.ownerOf(pool));
@@ -129,11 +130,13 @@ export class PoolLoop {
     this.timers = decision.timers;
     for (const [key, { state }] of this.outcomes)
       if (state !== "running" && !decision.kept.has(key)) this.outcomes.delete(key);
-    if (spec.deleting && decision.state === "settled") return this.finishDeletion(doc, nextList);
+    if (spec.deleting && decision.state === "settled" && isEmptied(doc)) return this.finishDeletion(doc, nextList);
 
     const timeline = traced(doc.status?.timeline ?? [], decision.record, now);
     const measured = this.stopwatch.read(decision, timeline, watch.view, spec.settings.health.stableFor, now);
     const timings = { ...doc.status?.timings, ...measured };
+    // A deletion has not ended until the pool itself has gone.
+    if (spec.deleting && decision.state === "settled") decision.state = "working";
     const status = { ...statusOf(doc, sealed, decision), timeline: latest(timeline), timings };
     const rewordAt = await this.store(doc, status);
     if (!this.claim.held) return now;
