@@ -61,8 +61,8 @@ function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
   for (const member of proposal.going) {
     if (slots <= 0) return;
     if (member.retirement || !isMade(member) || (member.admitted && standing <= floor)) continue;
-    // A recycle swaps one node for another, whatever state the rest are in.
-    if (usable > floor || !isUsable(member) || cause === "recycle") {
+    // A recycle that adds first swaps one node for another, whatever state the rest are in.
+    if (usable > floor || !isUsable(member) || (cause === "recycle" && !proposal.unavailable)) {
       [standing, usable, slots] = [standing - Number(stands(member)), usable - Number(serves(member)), slots - 1];
       grant(pass, member, cause, floor);
     } else if (!members.some((it) => it.launch ?? it.retirement)) {
@@ -105,6 +105,12 @@ export function arbitrate(pass: Pass, evictions: Evictions, zone: string, wanted
   for (const member of members) {
     const cause = member.retirement?.cause;
     if ((cause === "resize" || cause === "deletion") && countOf(members, isStaying) < size) spare(pass, member);
+  }
+  // A grant that an earlier runner never acted on rests on a view that may be long out of date.
+  for (const member of members) {
+    const { cause, startedAt = Infinity } = member.retirement ?? {};
+    const lapsed = startedAt < pass.presentSince() && member.node?.unschedulable === false;
+    if (lapsed && (cause === "upgrade" || cause === "rollback" || cause === "recycle")) spare(pass, member);
   }
   const staying = members.filter(isStaying);
 

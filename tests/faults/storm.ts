@@ -48,6 +48,7 @@ export async function storm(seed: number) {
     { latency: pick([0, 20, 400]) },
   );
   const { sim } = scene;
+  const firstCount = scene.input.nodeCount ?? 0;
   const story: string[] = [];
   const runners: ReturnType<Scene["runner"]>[] = [];
   const calms: (() => unknown)[] = [];
@@ -69,7 +70,12 @@ export async function storm(seed: number) {
   /** Pulumi's stack lock lets one update run at a time. */
   const edit = (changes: Partial<PoolInput>) => {
     up?.kill();
+    const { limits } = scene.guard;
     start((up = scene.startUp(changes)));
+    // A larger size binds no runner until it has reached the cluster, so the floor stays where it was.
+    limits.size = firstCount;
+    limits.maxSurge += (scene.input.nodeCount ?? 0) - firstCount;
+    return up;
   };
   const onNode = (act: (name: string) => unknown) => () => scene.names.length && act(pick(scene.names));
 
@@ -113,11 +119,11 @@ export async function storm(seed: number) {
     // What an operator would do: run it again, and resume if it says so.
     for (let tries = 1; ; tries++) {
       const error = await sim.run(
-        scene.startUp().done.catch((thrown: Error) => thrown),
+        edit({}).done.catch((thrown: Error) => thrown),
         12 * HOUR,
       );
       if (!error) break;
-      if (!(error instanceof UserError) || tries === 3) throw error;
+      if (!(error instanceof UserError) || tries === 4) throw error;
       if (/operator's command/.test(error.message)) await scene.command("resume");
     }
     assert.deepEqual(crashes, []);

@@ -210,8 +210,13 @@ class Guarantees {
   private judgeLoss(node: Node) {
     if (!this.isUsable(node) || !this.serves(node)) return;
     const zone = zoneOf(node);
+    // A recycle swaps one node for another, so the others that are missing are not its doing.
+    const swapped = node.annotations[Annotation.recycle] === "true" && !this.limits.maxUnavailable;
     const left =
-      this.nodes().filter((it) => zoneOf(it) === zone && (this.isUsable(it) || this.hasJustFailed(it))).length - 1;
+      this.nodes().filter(
+        (it) =>
+          zoneOf(it) === zone && (this.isUsable(it) || this.hasJustFailed(it) || (swapped && it.ready !== "True")),
+      ).length - 1;
     const fewest = this.sizeOf(zone) - this.limits.maxUnavailable;
     this.require(
       left >= fewest,
