@@ -70,11 +70,14 @@ export async function inform<Raw extends KubeObject, T>(
     });
 
   // Resuming a broken watch would be cheaper than a list, but nothing tells when it has caught up.
-  async function listAndWatch() {
+  async function listAndWatch(tries = 1): Promise<Awaited<ReturnType<typeof watch>> | undefined> {
     try {
       await replica.replace(client.pages<Raw>(path, { query, signal }));
       return await watch();
     } catch (error) {
+      // A server that has just started, or has just been given a kind, asks for a moment to fill its cache.
+      if (refusedWith(error, 429) && tries < 20)
+        return sleep(SECOND / 2, undefined, { signal }).then(() => listAndWatch(tries + 1));
       if (!options.optional || !refusedWith(error, 404)) throw error;
       await replica.replace([]);
       return undefined;
