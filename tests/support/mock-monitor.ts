@@ -7,9 +7,10 @@ const options = new Map<string, Registered["options"]>();
 const preview = Boolean(process.env.MOCK_PREVIEW);
 
 function newResource({ type, name, inputs, provider }: pulumi.runtime.MockResourceArgs) {
-  registered.push({ type, name, inputs, provider, options: options.get(`${type} ${name}`) ?? {} });
   const computed = preview ? {} : { name, email: `${inputs.accountId}@mock.iam.gserviceaccount.com` };
-  return { id: preview ? undefined : `${name}-id`, state: { ...computed, ...inputs } };
+  const state = { ...computed, ...inputs };
+  registered.push({ type, name, inputs, state, provider, options: options.get(`${type} ${name}`) ?? {} });
+  return { id: preview ? undefined : `${name}-id`, state };
 }
 
 await pulumi.runtime.setMocks({ newResource, call: ({ inputs }) => inputs }, "project", "stack", preview);

@@ -10,6 +10,8 @@ export interface Registered {
   name: string;
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as Pulumi types them
   inputs: Record<string, any>;
+  /** The inputs, with what a provider would compute. */
+  state: object;
   provider?: string;
   /** `parent` is the parent's type. */
   options: { parent?: string; customTimeouts?: CustomTimeouts; retainOnDelete?: boolean };
