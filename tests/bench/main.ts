@@ -3,17 +3,22 @@ import { Argument, program } from "commander";
 import { table } from "../../sdk/cli/table.js";
 import { cleanUp } from "../support/cleanup.js";
 import { stopSharedSandbox } from "../support/sandbox.js";
+import { forecast } from "./forecast.js";
 import { importing } from "./importing.js";
-import type { Benchmark, Measurement } from "./measurement.js";
+import { type Benchmark, type Measurement, type Options, verdictOn } from "./measurement.js";
 import { reaction } from "./reaction.js";
+import { rollout } from "./rollout/rollout.js";
+import { scale } from "./scale.js";
 import { planning, scaling } from "./scaling.js";
 
-const BENCHMARKS: Record<string, Benchmark> = { reaction, scaling, planning, importing };
+const BENCHMARKS: Record<string, Benchmark> = { rollout, reaction, scaling, planning, importing, forecast, scale };
 
 program
   .name("npm run bench --")
   .addArgument(new Argument("[name...]", "default: all").choices(Object.keys(BENCHMARKS)))
   .option("--json", "print JSON")
+  .option("--seed <text>", "chooses the workloads of rollout", "1")
+  .option("--only <pattern>", 'the runs of rollout to make, such as "boot-limited ours"', (it) => new RegExp(it), /./)
   .parse();
 // Without `--`, npm keeps the flag for itself and passes it on in the environment.
 const json = program.opts().json ?? process.env.npm_config_json === "true";
@@ -23,18 +28,23 @@ const results: (Measurement & { benchmark: string })[] = [];
 try {
   for (const [benchmark, measure] of Object.entries(BENCHMARKS)) {
     if (program.args.length && !program.args.includes(benchmark)) continue;
-    results.push(...(await measure().finally(cleanUp)).map((it) => ({ benchmark, ...it })));
+    results.push(...(await measure(program.opts<Options>()).finally(cleanUp)).map((it) => ({ benchmark, ...it })));
   }
 } finally {
   await stopSharedSandbox();
 }
 
-const rows = results.map(({ benchmark, name, value, unit, target }) => [
-  benchmark,
-  name,
-  `${Number(value.toFixed(2))} ${unit}`,
-  target === undefined ? "" : `under ${target} ${unit}: ${value < target ? "met" : "MISSED"}`,
-]);
-console.log(
-  json ? JSON.stringify(results, undefined, 2) : table([["BENCHMARK", "MEASUREMENT", "VALUE", "TARGET"], ...rows]),
-);
+const rounded = (value: number) => String(Number(value.toFixed(2)));
+const cellsOf = (it: (typeof results)[number]) => [it.benchmark, it.name, `${rounded(it.value)} ${it.unit}`];
+const HEAD = ["BENCHMARK", "MEASUREMENT", "VALUE"];
+
+function tables() {
+  const [wide, plain] = [results.filter((it) => it.columns), results.filter((it) => !it.columns)];
+  const titles = Object.keys(wide[0]?.columns ?? {}).map((key) => key.replace(/[A-Z]/g, " $&").toUpperCase());
+  return [
+    [[...HEAD, ...titles], ...wide.map((it) => [...cellsOf(it), ...Object.values(it.columns ?? {}).map(rounded)])],
+    [[...HEAD, "TARGET"], ...plain.map((it) => [...cellsOf(it), verdictOn(it)])],
+  ].flatMap((rows) => (rows.length > 1 ? table(rows) : []));
+}
+
+console.log(json ? JSON.stringify(results, undefined, 2) : tables().join("\n\n"));

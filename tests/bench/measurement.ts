@@ -4,10 +4,30 @@ export interface Measurement {
   unit: string;
   /** The value should be under this. */
   target?: number;
+  /** Targets that the value may also equal. */
+  atMost?: number;
+  atLeast?: number;
+  /** More figures of the same run, which get a table of their own. */
+  columns?: Record<string, number>;
+  /** Shown only in JSON. */
+  detail?: unknown;
+}
+
+export interface Options {
+  seed: string;
+  /** Chooses among the runs of `rollout`. */
+  only: RegExp;
+}
+
+export function verdictOn({ value, unit, target, atMost, atLeast }: Measurement) {
+  const verdict = (words: string, met: boolean) => `${`${words} ${unit}`.trim()}: ${met ? "met" : "MISSED"}`;
+  if (target !== undefined) return verdict(`under ${target}`, value < target);
+  if (atMost !== undefined) return verdict(`at most ${atMost}`, value <= atMost);
+  return atLeast === undefined ? "" : verdict(`at least ${atLeast}`, value >= atLeast);
 }
 
 /** What it starts with the tests' helpers is ended after it. */
-export type Benchmark = () => Promise<Measurement[]>;
+export type Benchmark = (options: Options) => Promise<Measurement[]>;
 
 export function median(values: number[]) {
   const sorted = values.toSorted((a, b) => a - b);

@@ -38,7 +38,8 @@ let shared: Promise<TestSandbox> | undefined;
 let inUse = false;
 let spoiled = false;
 
-async function start(): Promise<TestSandbox> {
+/** A sandbox that is not the shared one, with quick timings. The caller takes it `down`. */
+export async function ownSandbox(): Promise<TestSandbox> {
   const dir = mkdtempSync(join(tmpdir(), "nodepools-sandbox-"));
   // A sandbox stops when its folder goes, which covers a run that is cut short.
   const remove = () => rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
@@ -119,7 +120,7 @@ async function release(sandbox: TestSandbox) {
  * Call it in a test or in `beforeEach`: it is emptied again when that test ends.
  */
 export async function testSandbox(timings?: Timings): Promise<TestSandbox> {
-  const sandbox = await (shared ??= start());
+  const sandbox = await (shared ??= ownSandbox());
   if (!inUse) defer(() => release(sandbox));
   inUse = true;
   if (timings) await sandbox.timings(timings);

@@ -31,7 +31,7 @@ const rangeOf = (counts: number[]): Range => ({ fewest: Math.min(...counts), mos
 const versionOf = ({ metadata }: KubeObject) => Number(metadata?.resourceVersion);
 
 /** Calls `sample` with all of a collection, at the start and after every single change. */
-async function follow<Raw extends KubeObject>(
+export async function follow<Raw extends KubeObject>(
   client: KubeClient,
   path: string,
   labelSelector: string | undefined,

@@ -1,0 +1,102 @@
+/** What an operator would script around the real `kubectl drain`, with our own cloud driver and join tokens. */
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { V1Node } from "@kubernetes/client-node";
+import { loadMachines } from "../../../sdk/clouds/index.js";
+import type { Machine } from "../../../sdk/engine/world.js";
+import { KubeClient } from "../../../sdk/kubernetes/client.js";
+import { inform } from "../../../sdk/kubernetes/informer.js";
+import { issueJoinToken, revokeJoinToken } from "../../../sdk/kubernetes/join.js";
+import { pathOf } from "../../../sdk/kubernetes/kinds.js";
+import { HOUR, SECOND } from "../../../sdk/spec/duration.js";
+import { Label } from "../../../sdk/spec/names.js";
+import { Command } from "../../support/command.js";
+import { CHECKOUT } from "../../support/environment.js";
+import { Changes } from "../../support/waiting.js";
+import { isReady } from "../../support/workloads.js";
+import type { Stage } from "./stage.js";
+
+interface Steps {
+  /** The old machines. A script takes them from here. */
+  line: Machine[];
+  /** Resolves once a new node has passed the health gate. */
+  add(): Promise<void>;
+  remove(machine: Machine): Promise<void>;
+}
+
+export type Script = (steps: Steps, maxSurge: number) => Promise<unknown>;
+
+export const waves: Script = async ({ line, add, remove }, maxSurge) => {
+  while (line.length) {
+    const wave = line.splice(0, maxSurge);
+    await Promise.all(wave.map(add));
+    await Promise.all(wave.map(remove));
+  }
+};
+
+/** Keeps `maxSurge` replacements going that add first, and `maxUnavailable` that remove first. */
+export const rollingWindow =
+  (maxUnavailable: number): Script =>
+  ({ line, add, remove }, maxSurge) =>
+    Promise.all(
+      Array.from({ length: maxSurge + maxUnavailable }, async (_, lane) => {
+        for (let old; (old = line.shift());) {
+          if (lane < maxSurge) await add();
+          await remove(old);
+          if (lane >= maxSurge) await add();
+        }
+      }),
+    );
+
+export async function runScript({ sandbox, profile, owner, partsAt }: Stage, version: string, script: Script) {
+  const kubeconfig = sandbox.kubeconfigPathOf("runner");
+  const { spec, sealed } = partsAt(version);
+  const { revision } = spec;
+  const template = sealed.templates[revision];
+  if (!template) throw new Error(`Revision ${revision} has no template`);
+  const machines = await loadMachines(sealed.cloud, owner);
+  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", join(sandbox.dir, "kubectl")];
+  const kubectl = (...args: string[]) =>
+    new Command(join(CHECKOUT, ".toolchain/bin/kubectl"), [...flags, ...args]).succeeds();
+
+  const client = new KubeClient({ kubeconfig });
+  const changes = new Changes();
+  const nodes = await inform(client, {
+    path: pathOf("nodes"),
+    convert: (raw: V1Node) => raw,
+    onChange: changes.notify,
+  });
+  const isHealthy = (name: string) =>
+    nodes.all().some((node) => node.metadata?.name === name && isReady(node) && !node.spec?.taints?.length);
+
+  const line = await machines.list();
+  const zone = line[0]?.zone ?? "";
+  let serial = 0;
+  async function add() {
+    const name = `${owner.pool}-${owner.id.slice(0, 6)}-${String(serial++).padStart(4, "0")}`;
+    const token = await issueJoinToken(client, name, HOUR);
+    const labels = { [Label.pool]: owner.pool };
+    const request = { name, requestId: randomUUID(), zone, revision, labels, taints: [], join: token };
+    await machines.create({ ...request, template: template! });
+    await changes.until(() => isHealthy(name));
+    await Promise.all([revokeJoinToken(client, name), sleep(profile.seconds.stableFor * SECOND)]);
+  }
+  async function remove(machine: Machine) {
+    await kubectl("drain", machine.name, "--ignore-daemonsets");
+    await machines.delete(machine);
+    await client.delete(pathOf("nodes", { name: machine.name }));
+  }
+  // Without this, evicted pods would land on old nodes and move again. It runs while the first machines boot.
+  const taints = [{ key: "outdated", effect: "PreferNoSchedule" }];
+  const tainted = Promise.all(line.map(({ name }) => client.patch(pathOf("nodes", { name }), { spec: { taints } })));
+  try {
+    await Promise.all([
+      tainted,
+      script({ line, add, remove: (it) => tainted.then(() => remove(it)) }, profile.maxSurge),
+    ]);
+  } finally {
+    nodes.close();
+    await client.close();
+  }
+}
