@@ -35,6 +35,7 @@ program
   .command("status [pool-or-class]")
   .description("show what a pool waits for and why, or why a compute class chose its machines")
   .option("--watch", "print again at each change")
+  .option("--html <file>", "also write the pool's timeline as a page")
   .option("--json", "print JSON")
   .action(async (pool, _, command) => (await import("./status.js")).status(pool, optionsOf(command)));
 

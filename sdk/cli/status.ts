@@ -1,21 +1,27 @@
 /** `nodepools status`. */
+import { writeFileSync } from "node:fs";
 import type { Node } from "../engine/world.js";
 import { ignoring } from "../kubernetes/client.js";
 import type { Source } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
+import { timeOf } from "../runtime/describe.js";
 import { findPool } from "../runtime/operations.js";
 import { type Overview, overviewOf } from "../runtime/overview.js";
 import type { Cluster, Doc } from "../runtime/ports.js";
 import { asClass } from "../runtime/stored-class.js";
-import { asPool, companionOf } from "../runtime/stored-pool.js";
+import { asPool, companionOf, type PoolDoc } from "../runtime/stored-pool.js";
+import { machineCounts } from "../runtime/timeline.js";
 import { formatDuration, SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
+import { Label } from "../spec/names.js";
 import { classOverview, renderClasses } from "./class-status.js";
+import { drawPage, drawText, type Picture } from "./picture.js";
 import { table } from "./table.js";
 
 export interface StatusOptions extends Source {
   json?: boolean;
   watch?: boolean;
+  html?: string;
   signal: AbortSignal;
 }
 
@@ -55,6 +61,26 @@ function render(pools: Overview[], detailed: boolean): string {
     if (nodes.length) parts.push(`In each zone, a scale-down takes the first of these:\n${table([header, ...lines])}`);
   }
   return parts.filter(Boolean).join("\n\n");
+}
+
+/** The pool's latest work, up to now if it is still going on. */
+function pictureOf({ status }: PoolDoc, pool: Overview, nodes: Node[], now: number): Picture {
+  const { timeline: rows = [], record } = status ?? {};
+  const times = rows.flatMap(({ spans }) => spans.flatMap(({ from, to = now }) => [from, to]));
+  const [from, to] = times.length ? [Math.min(...times), Math.max(...times)] : [now, now];
+  const machines = new Set([
+    ...nodes.flatMap((node) => (node.labels[Label.pool] === pool.name ? node.providerId : [])),
+    ...(record?.launches.flatMap((it) => it.made?.providerId ?? []) ?? []),
+  ]);
+  for (const { providerId, gone } of record?.retirements ?? []) machines[gone ? "delete" : "add"](providerId);
+  return {
+    title: `Pool ${pool.name}, from ${timeOf(from)}`,
+    notes: [`${pool.phase}, at ${pool.done} of ${pool.total} nodes`, ...notesOf(pool)],
+    rows,
+    machines: machineCounts(rows, from, machines.size),
+    from,
+    to,
+  };
 }
 
 /** For a class that has a pool's name. */
@@ -98,8 +124,14 @@ export async function status(name: string | undefined, options: StatusOptions) {
       docs[at] ? overviewOf(asPool(docs[at]), facts.nodes, lease, Date.now()) : [],
     );
     const classes = classDocs.flatMap((doc) => asClass(doc) ?? []).map((doc) => classOverview(doc, facts));
+    const picture = name && docs[0] && pools[0] && pictureOf(asPool(docs[0]), pools[0], facts.nodes, Date.now());
+    if (options.html) {
+      if (!picture) throw new UserError("--html draws one pool: name it, as in `nodepools status POOL --html FILE`");
+      writeFileSync(options.html, drawPage(picture));
+    }
     if (options.json) return JSON.stringify(name ? (pools[0] ?? classes[0]) : pools, undefined, options.watch ? 0 : 2);
     const parts = [render(pools, !!name && !options.watch), renderClasses(classes, !!name)];
+    if (picture && picture.rows.length && !options.watch) parts.push(`${picture.title}:\n${drawText(picture)}`);
     return parts.filter(Boolean).join("\n\n") || "The cluster has no pools.";
   }
 

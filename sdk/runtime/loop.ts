@@ -1,10 +1,9 @@
 /** The lease holder's loop for one pool: observe, decide, record, act. */
 import type { Action, Outcome } from "../engine/actions.js";
 import { decide, type Decision } from "../engine/decide.js";
-import { memoized } from "../engine/memo.js";
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
-import { canonical } from "../spec/revision.js";
+import { isSameData } from "../spec/revision.js";
 import type { PoolSpec, Sealed } from "../spec/stored.js";
 import { CloudWatch } from "./cloud-watch.js";
 import type { Observer } from "./contend.js";
@@ -16,7 +15,7 @@ import { announce, statusOf } from "./report.js";
 import type { Bell, Session } from "./session.js";
 import { asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./stored-pool.js";
 import { Stopwatch } from "./stopwatch.js";
-import { latest, traced } from "./timeline.js";
+import { carriedOver, latest, traced } from "./timeline.js";
 
 /** A status that differs only in its wording is written no more often than this. */
 const REWORD_EVERY = 2 * SECOND;
@@ -34,10 +33,8 @@ interface Loaded {
   machines: Machines;
 }
 
-const essence = memoized(
-  ({ message: _message, waits: _waits, timeline: _timeline, timings: _timings, ...rest }: PoolStatus) =>
-    canonical(rest),
-);
+const essence = ({ message: _message, waits: _waits, timeline: _timeline, timings: _timings, ...rest }: PoolStatus) =>
+  rest;
 
 const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
 
@@ -132,7 +129,7 @@ export class PoolLoop {
       if (state !== "running" && !decision.kept.has(key)) this.outcomes.delete(key);
     if (spec.deleting && decision.state === "settled" && isEmptied(doc)) return this.finishDeletion(doc, nextList);
 
-    const timeline = traced(doc.status?.timeline ?? [], decision.record, now);
+    const timeline = traced(carriedOver(doc.status, decision.record), decision.record, now);
     const measured = this.stopwatch.read(decision, timeline, watch.view, spec.settings.health.stableFor, now);
     const timings = { ...doc.status?.timings, ...measured };
     // A deletion has not ended until the pool itself has gone.
@@ -150,7 +147,7 @@ export class PoolLoop {
   /** Gives the time at which a write that was put off is due. */
   private async store(doc: PoolDoc, status: PoolStatus): Promise<number> {
     const { clock, cluster } = this.session;
-    if (doc.status && essence(doc.status) === essence(status)) {
+    if (doc.status && isSameData(essence(doc.status), essence(status))) {
       if (doc.status.message === status.message && String(doc.status.waits) === String(status.waits)) return Infinity;
       if (status.state === "working" && clock.now() < this.writtenAt + REWORD_EVERY)
         return this.writtenAt + REWORD_EVERY;

@@ -30,8 +30,14 @@ export function traced(before: readonly Row[], record: PoolRecord, now: number):
   ];
 }
 
+const isBusy = (record?: PoolRecord) => record?.rollout ?? record?.launches[0] ?? record?.retirements[0];
+
+/** New work starts a new timeline, or the weeks since the last would squeeze both out of the picture. */
+export const carriedOver = (status: { record: PoolRecord; timeline?: Row[] } | undefined, record: PoolRecord) =>
+  isBusy(record) && !isBusy(status?.record) ? [] : (status?.timeline ?? []);
+
 /** The number of machines after each change, worked back from how many there are at the end. */
-export function machineCounts(rows: readonly Row[], atEnd: number): { at: number; count: number }[] {
+export function machineCounts(rows: readonly Row[], start: number, atEnd: number): { at: number; count: number }[] {
   const changes = rows
     .flatMap(({ spans }) => spans)
     .flatMap(({ activity, from, to }) =>
@@ -39,7 +45,7 @@ export function machineCounts(rows: readonly Row[], atEnd: number): { at: number
     )
     .sort((a, b) => a.at - b.at || a.by - b.by);
   let count = changes.reduce((sum, { by }) => sum - by, atEnd);
-  return [{ at: -Infinity, count }, ...changes.map(({ at, by }) => ({ at, count: (count += by) }))];
+  return [{ at: start, count }, ...changes.map(({ at, by }) => ({ at, count: (count += by) }))];
 }
 
 /** Keeps the status small, however large the pool is. */

@@ -24,19 +24,20 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
     world.putNode(node);
   }
 
+  // Before the pods, as a new budget searches its whole namespace, and a new pod only an index.
+  for (const { namespace, name, selector, expected, desired, evictsUnhealthy } of from.budgets.all()) {
+    const unhealthyPodEvictionPolicy = evictsUnhealthy ? "AlwaysAllow" : "IfHealthyBudget";
+    // The view lacks the spec, but this is the same for as long as nothing scales.
+    const minAvailable = expected > 0 ? desired : Number.MAX_SAFE_INTEGER;
+    plane.budgets.add({ namespace, name, selector, minAvailable, unhealthyPodEvictionPolicy });
+  }
+
   for (const pod of from.pods.all()) {
     const conduct = conductOf(pod);
     // A pod that is broken now stays so, but its successor may do better.
     plane.pods.add(pod, pod.crashLooping ? { ...conduct, crashLoops: true } : conduct);
     if (!pod.owner || pod.mirror || isFinished(pod) || plane.workloads.of(pod)) continue;
     plane.workloads.add(inferWorkload(from, pod, pod.owner, conduct));
-  }
-
-  for (const { namespace, name, selector, expected, desired, evictsUnhealthy } of from.budgets.all()) {
-    const unhealthyPodEvictionPolicy = evictsUnhealthy ? "AlwaysAllow" : "IfHealthyBudget";
-    // The view lacks the spec, but this is the same for as long as nothing scales.
-    const minAvailable = expected > 0 ? desired : Number.MAX_SAFE_INTEGER;
-    plane.budgets.add({ namespace, name, selector, minAvailable, unhealthyPodEvictionPolicy });
   }
 }
 

@@ -184,7 +184,7 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
   }
   const last = await sim.run(run());
 
-  const counts = machineCounts(timeline, sim.cloud.machines.length);
+  const counts = machineCounts(timeline, now, sim.cloud.machines.length);
   const created = sim.cloud.history.length - original.length;
   const deleted = sim.cloud.history.length - sim.cloud.machines.length;
   const replaced = Math.min(created, deleted);

@@ -3,10 +3,12 @@ import { holdsRoom, Packing, tolerates } from "../engine/fit.js";
 import type { Node, Placement, Pod } from "../engine/world.js";
 import { isLive } from "../engine/pods.js";
 import { type Pods } from "./pods.js";
+import { digest } from "../spec/revision.js";
 import type { World } from "./world.js";
 
 interface Load {
-  name: string;
+  /** Breaks ties. Names would line a workload's pods up with the order in which nodes are replaced. */
+  lot: string;
   node?: Node;
   cpu: number;
   memory: number;
@@ -15,7 +17,7 @@ interface Load {
   share: number;
 }
 
-const lighter = (a: Load, b: Load) => (a.share - b.share || a.pods - b.pods || (a.name < b.name ? -1 : 0)) < 0;
+const lighter = (a: Load, b: Load) => (a.share - b.share || a.pods - b.pods || (a.lot < b.lot ? -1 : 0)) < 0;
 
 /** Binds each pod to the least allocated node that fits, and to one with a PreferNoSchedule taint only if it must. */
 export class Scheduler {
@@ -87,7 +89,7 @@ export class Scheduler {
 
   private adjust(name: string | undefined, change: (load: Load) => void) {
     if (name === undefined) return;
-    const load = this.loads.get(name) ?? { name, cpu: 0, memory: 0, pods: 0, share: 0 };
+    const load = this.loads.get(name) ?? { lot: digest(name, 16), cpu: 0, memory: 0, pods: 0, share: 0 };
     this.loads.set(name, load);
     if (load.node) this.ranking.splice(this.rankOf(load), 1);
     change(load);

@@ -9,6 +9,17 @@ export const canonical = (data: unknown) =>
       : value,
   );
 
+/** Whether `canonical` would give the same text for both, at a fraction of the cost. */
+export function isSameData(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (!a || !b || typeof a !== "object" || typeof b !== "object") return canonical(a) === canonical(b);
+  if (Array.isArray(a) !== Array.isArray(b)) return false;
+  const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
+  for (const key in left) if (!isSameData(left[key], right[key])) return false;
+  for (const key in right) if (left[key] === undefined && right[key] !== undefined) return false;
+  return true;
+}
+
 export const digest = (data: unknown, length: number) =>
   createHash("sha256").update(canonical(data)).digest("hex").slice(0, length);
 
