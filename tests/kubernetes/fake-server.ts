@@ -24,5 +24,5 @@ export async function fakeServer(handle: Handler, user?: object) {
   const client = new KubeClient({ kubeconfig });
   const stop = () => server.close().closeAllConnections();
   defer(() => client.close().finally(stop));
-  return { client, server, stop };
+  return { client, server, stop, kubeconfig };
 }
