@@ -18,7 +18,7 @@ import { Stopwatch } from "./stopwatch.js";
 import { carriedOver, latest, traced } from "./timeline.js";
 
 /** A status that differs only in its wording is written no more often than this. */
-const REWORD_EVERY = 2 * SECOND;
+const REWORD_EVERY = 5 * SECOND;
 
 export interface Listener extends Observer {
   /** After each decision that has been recorded, `delay` after the change that led to it. True ends the loop. */
@@ -33,8 +33,19 @@ interface Loaded {
   machines: Machines;
 }
 
-const essence = ({ message: _message, waits: _waits, timeline: _timeline, timings: _timings, ...rest }: PoolStatus) =>
-  rest;
+const essence = ({
+  message: _message,
+  waits: _waits,
+  timeline: _timeline,
+  timings: _timings,
+  ...rest
+}: PoolStatus) => ({ ...rest, record: { ...rest.record, tokens: undefined } });
+
+const wordingOf = ({ message, waits, record }: PoolStatus) => String([message, waits, record.tokens]);
+
+/** A token must be on record before it is revoked. Striking it off can wait, as revoking it again does no harm. */
+const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
+  !isSameData(essence(stored), essence(next)) || next.record.tokens?.some((it) => !stored.record.tokens?.includes(it));
 
 const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
 
@@ -147,8 +158,8 @@ export class PoolLoop {
   /** Gives the time at which a write that was put off is due. */
   private async store(doc: PoolDoc, status: PoolStatus): Promise<number> {
     const { clock, cluster } = this.session;
-    if (doc.status && isSameData(essence(doc.status), essence(status))) {
-      if (doc.status.message === status.message && String(doc.status.waits) === String(status.waits)) return Infinity;
+    if (doc.status && !isUrgent(doc.status, status)) {
+      if (wordingOf(doc.status) === wordingOf(status)) return Infinity;
       if (status.state === "working" && clock.now() < this.writtenAt + REWORD_EVERY)
         return this.writtenAt + REWORD_EVERY;
     }

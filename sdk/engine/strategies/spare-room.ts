@@ -1,12 +1,13 @@
 /** Two uses for free room on the new nodes: pods move there ahead of their drain, and old nodes go ahead of their turn. */
 import { blockerOf } from "../blockers.js";
+import { workloadOf } from "../cluster-view.js";
 import { Destinations } from "../destinations.js";
 import type { Evictions } from "../evictions.js";
 import { tolerates } from "../fit.js";
 import { isShunned, OUTDATED } from "../marks.js";
 import { countOf, isUsable, type Member } from "../members.js";
 import type { Pass } from "../pass.js";
-import { isBatch, isLive, tenantsOf } from "../pods.js";
+import { isBatch, isLive, isTerminating, tenantsOf } from "../pods.js";
 import type { Budget, Pod } from "../world.js";
 
 /** Nodes further down the line are left alone, which bounds the work of one decision. */
@@ -14,15 +15,26 @@ const LOOK_AHEAD = 20;
 
 const livePodsOn = ({ view }: Pass, { node }: Member) => tenantsOf(view, node).filter(isLive);
 
+/** It is on its way out, and its controller has yet to make the pod that will need a place. */
+const awaitsSuccessor = ({ view }: Pass, pod: Pod) =>
+  isTerminating(pod) &&
+  view
+    .budgetsOf(pod)
+    .some(({ expected }) => countOf(view.pods.by("workload", workloadOf(pod) ?? ""), isLive) < expected);
+
 /** The room that the new nodes have left once the drains under way are served. Undefined if they cannot even serve those. */
-function spareRoom(pass: Pass): Destinations | undefined {
+function spareRoom(pass: Pass, next: Member[]): Destinations | undefined {
   const nodes = pass.members.flatMap((it) => (isUsable(it) && !pass.isOutdated(it) && it.node) || []);
   // The youngest are the emptiest, so most searches end at once.
   const room = new Destinations(
     pass.view,
     nodes.sort((a, b) => b.createdAt - a.createdAt),
   );
-  const displaced = pass.members.flatMap((member) => (member.retirement ? livePodsOn(pass, member) : []));
+  const retiring = pass.members.filter((member) => member.retirement);
+  const left = [...new Set([...retiring, ...next])].flatMap(({ node }) =>
+    tenantsOf(pass.view, node).filter((pod) => awaitsSuccessor(pass, pod)),
+  );
+  const displaced = [...left, ...retiring.flatMap((member) => livePodsOn(pass, member))];
   return displaced.every((pod) => room.take(pod)) ? room : undefined;
 }
 
@@ -50,7 +62,7 @@ export function moveAhead(pass: Pass, evictions: Evictions, line: Member[], wind
     for (const { pod, budget } of queue) {
       if (!evictions.isLeaving(pod) && !mayMoveAhead(pass, pod)) continue;
       // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
-      if (!(room ??= spareRoom(pass))?.take(pod)) return;
+      if (!(room ??= spareRoom(pass, next))?.take(pod)) return;
       if (evictions.isOpen(budget) && !evictions.isLeaving(pod)) evictions.evict(pod);
     }
   }
@@ -61,7 +73,7 @@ export function packable(pass: Pass, zone: string, line: Member[]): Member[] {
   const { headroom, maxParallel } = pass.settings.upgradeSettings;
   const usable = pass.inZone(zone).filter(isUsable);
   const surplus = Math.max(0, usable.length - (pass.record.sizes[zone] ?? 0));
-  const room = spareRoom(pass);
+  const room = spareRoom(pass, line.slice(0, maxParallel));
   const pods = pass.inZone(zone).flatMap((member) => livePodsOn(pass, member));
   const keepsHeadroom = (going: number) =>
     ["cpu", "memory"].every((name) => {
