@@ -10,7 +10,7 @@ import type { Benchmark } from "../measurement.js";
 import { appsOf, boundOf, type Profile, PROFILES, spareNodes } from "./profiles.js";
 import { rollingWindow, runScript, type Script, waves } from "./scripts.js";
 import { measure, POOL, setStage, type Stage } from "./stage.js";
-import { type Foretold, judge, type Run } from "./targets.js";
+import { columnsOf, type Foretold, judge, type Run } from "./targets.js";
 
 /** Most of a run is waiting, but each control plane needs some of a core. */
 const AT_ONCE = 4;
@@ -28,7 +28,8 @@ function contendersFor(profile: Profile): Contender[] {
   const spare = spareNodes(profile);
   const best = { name: `window, maxUnavailable ${spare}`, atOnce: maxSurge + spare, script: rollingWindow(spare) };
   return [
-    { name: "waves", atOnce: maxSurge, script: waves },
+    // On the large pool, waves would take longer than all else, and no target names them.
+    ...(auto ? [] : [{ name: "waves", atOnce: maxSurge, script: waves }]),
     { name: "window", atOnce: maxSurge, script: rollingWindow(0) },
     { name: "ours", atOnce: auto ? LIMITS.defaultParallel : maxSurge },
     // With no node to spare, the best window is the plain one.
@@ -56,7 +57,9 @@ async function run(name: string, profile: Profile, { script, ...contender }: Con
       bound: boundOf(profile, apps, contender.atOnce),
       ...figures,
     };
-    console.error(`${name}, ${contender.name}: ${(figures.duration / SECOND).toFixed(1)} s`);
+    console.error(
+      `${name}, ${contender.name}: ${(figures.duration / SECOND).toFixed(1)} s, ${JSON.stringify(columnsOf(result))}`,
+    );
     return { ...result, foretold: !script && name === "boot-limited" ? await foretell(stage) : undefined };
   } finally {
     await sandbox.down();

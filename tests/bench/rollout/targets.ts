@@ -21,18 +21,20 @@ const SPEED_UPS: Record<string, Record<string, number>> = {
   auto: { window: 2 },
 };
 
+export const columnsOf = (run: Run) => ({
+  bound: run.bound / SECOND,
+  peakMachines: run.peakMachines,
+  movesPerPod: run.movesPerPod,
+  pendingPodSeconds: run.pendingPodSeconds,
+  refusals: run.refusals,
+  requests: run.requests,
+});
+
 const rowOf = (run: Run): Measurement => ({
   name: `${run.profile}, ${run.contender}`,
   value: run.duration / SECOND,
   unit: "s",
-  columns: {
-    bound: run.bound / SECOND,
-    peakMachines: run.peakMachines,
-    movesPerPod: run.movesPerPod,
-    pendingPodSeconds: run.pendingPodSeconds,
-    refusals: run.refusals,
-    requests: run.requests,
-  },
+  columns: columnsOf(run),
   detail: run.requestsByKind,
 });
 
