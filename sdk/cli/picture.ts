@@ -59,7 +59,10 @@ export function drawSvg(picture: Picture): string {
   const counts = machines.map(({ count }) => count);
   const [least, most] = [Math.min(...counts), Math.max(...counts)];
   const y = (count: number) => Math.round(CHART + 10 - ((count - least) / Math.max(1, most - least)) * (CHART - 20));
-  const steps = machines.map(({ at, count }, index) => (index ? `H${x(at)}V${y(count)}` : `M${left} ${y(count)}`));
+  const steps = machines
+    // A machine that takes another's place at once would show as a spike with no width.
+    .filter(({ at }, index) => !index || x(at) !== x(machines[index + 1]?.at ?? NaN))
+    .map(({ at, count }, index) => (index ? `H${x(at)}V${y(count)}` : `M${left} ${y(count)}`));
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
     const at = x(from + share * (to - from));
     return `<path d="M${at} 22V${CHART + 18}M${at} ${top - 8}V${height}" stroke="#d8d8d8"/>${text(at, CHART + 36, "middle", formatDuration(share * (to - from)))}`;
@@ -90,6 +93,10 @@ export function drawSvg(picture: Picture): string {
   ].join("\n");
 }
 
+/** A line that the terminal indents keeps its indent when it wraps. */
+const paragraph = (line: string) =>
+  `<p style="margin: 0.4rem 0 0.4rem ${line.startsWith(" ") ? "1.5rem" : "0"}">${escaped(line.trim())}</p>`;
+
 export const drawPage = (picture: Picture) => `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -98,7 +105,7 @@ export const drawPage = (picture: Picture) => `<!doctype html>
 <title>${escaped(picture.title)}</title>
 <body style="font-family: system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem">
 <h1>${escaped(picture.title)}</h1>
-<p style="white-space: pre-wrap; line-height: 1.5">${escaped(picture.notes.join("\n"))}</p>
+${picture.notes.map(paragraph).join("\n")}
 ${drawSvg(picture)}
 </html>
 `;

@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Forecast } from "../../sdk/simulator/forecast.js";
 import { testSandbox } from "../support/sandbox.js";
 import { NEW, OLD, pool, poolStack } from "../support/stack.js";
 import { startWatcher } from "../support/watcher.js";
@@ -15,8 +18,24 @@ describe("a pool under `pulumi up`", () => {
     await assertServing(sandbox, 5, OLD);
     await workloads(sandbox.client).deploy("app", { replicas: 5, budget: { maxUnavailable: 1 } });
 
-    const watcher = await startWatcher(sandbox, { pool: "web" });
+    const page = join(stack.dir, "timeline.html");
+    const printed = async (...args: string[]) => (await stack.nodepools(...args).succeeds()).stdout;
+    const planned = async (...args: string[]): Promise<Forecast> =>
+      JSON.parse(await printed("plan", "web", "--json", ...args));
+    assert.match(await printed("plan", "web", "--html", page), /If every node .*replaces 5 nodes.*│░/s);
+    assert.match(readFileSync(page, "utf8"), /Forecast for pool web.*<svg/s);
+    const green = (await planned("--strategy", "BLUE_GREEN", "--node-version", NEW)).certain;
+    assert.deepEqual([green.strategy, green.changes, green.peakMachines], ["blue-green", ["version"], 10]);
+    assert.equal((await planned("--max-surge", "1", "--max-unavailable", "auto")).certain.peakMachines, 6);
+    await assertRefused(stack.nodepools("plan", "web", "--max-surge", "many"), /maxSurge/);
+
     stack.declare(pool("web", { ...web, version: NEW }));
+    const { output: preview } = await stack.preview();
+    assert.match(preview, /replaces 5 nodes, with at most 7 machines and at least 4 usable nodes/);
+    assert.match(preview, /a machine boots in \S+ \(measured\)/);
+    await assertServing(sandbox, 5, OLD);
+
+    const watcher = await startWatcher(sandbox, { pool: "web" });
     assert.match((await stack.up()).output, /web \[\d\/5, about .+ left\] Draining web-/);
     const seen = await watcher.stop();
     assert.deepEqual(
@@ -27,8 +46,11 @@ describe("a pool under `pulumi up`", () => {
     const nodes = await assertServing(sandbox, 5, NEW);
     assert.deepEqual(await stack.outputs(), { web: { phase: "Ready", nodes, updatedNodes: 5 } });
 
-    const text = await stack.nodepools("status", "web").succeeds();
-    assert.match(text.stdout, /^web +Ready +5\/5 +1\.34\.1/m);
+    const text = await printed("status", "web", "--html", page);
+    assert.match(text, /^web +Ready +5\/5 +1\.34\.1/m);
+    assert.deepEqual([text.match(/│.*░.*│/g)?.length, text.match(/│.*█.*│/g)?.length], [5, 5]);
+    assert.match(readFileSync(page, "utf8"), /Pool web, from .*<svg/s);
+    await assertRefused(stack.nodepools("status", "--html", page), /--html draws one pool/);
     const { phase, paused } = JSON.parse((await stack.nodepools("status", "web", "--json").succeeds()).stdout);
     assert.deepEqual({ phase, paused }, { phase: "Ready", paused: false });
     await assertRefused(stack.nodepools("status", "wbe"), /no pool wbe. It has: web/);
