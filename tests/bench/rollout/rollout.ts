@@ -10,7 +10,7 @@ import type { Benchmark } from "../measurement.js";
 import { appsOf, boundOf, type Profile, PROFILES, spareNodes } from "./profiles.js";
 import { rollingWindow, runScript, type Script, waves } from "./scripts.js";
 import { measure, POOL, setStage, type Stage } from "./stage.js";
-import { columnsOf, type Foretold, judge, type Run } from "./targets.js";
+import { accuracyOf, columnsOf, type Foretold, judge, type Run } from "./targets.js";
 
 /** Most of a run is waiting, but each control plane needs some of a core. */
 const AT_ONCE = 4;
@@ -60,7 +60,10 @@ async function run(name: string, profile: Profile, { script, ...contender }: Con
     console.error(
       `${name}, ${contender.name}: ${(figures.duration / SECOND).toFixed(1)} s, ${JSON.stringify(columnsOf(result))}`,
     );
-    return { ...result, foretold: !script && name === "boot-limited" ? await foretell(stage) : undefined };
+    if (script || name !== "boot-limited") return result;
+    const foretold = await foretell(stage);
+    for (const it of accuracyOf(foretold)) console.error(`${it.name} ${it.value.toFixed(1)} ${it.unit}`);
+    return { ...result, foretold };
   } finally {
     await sandbox.down();
   }
@@ -70,15 +73,18 @@ export const rollout: Benchmark = async ({ seed, only }) => {
   const jobs = Object.entries(PROFILES).flatMap(([name, profile]) =>
     contendersFor(profile)
       .filter((contender) => only.test(`${name} ${contender.name}`))
-      .map((contender) => () => run(name, profile, contender, seed)),
+      .map((contender) => ({ name, profile, contender })),
   );
   if (!jobs.length) throw new Error(`--only ${only.source} matches no run, such as "boot-limited ours"`);
   const runs: Run[] = [];
-  const queue = jobs.entries();
+  // Two large pools that both roll fast would measure the processor, so one of them waits until the end.
+  const isLast = ({ profile, contender }: (typeof jobs)[number]) =>
+    Number(Boolean(profile.auto && contender.script && contender.atOnce > profile.maxSurge));
+  const queue = [...jobs.entries()].sort(([, a], [, b]) => isLast(a) - isLast(b)).values();
   const work = async () => {
-    for (const [at, job] of queue) {
+    for (const [at, { name, profile, contender }] of queue) {
       // One failure should not cost the other runs' figures.
-      await job().then(
+      await run(name, profile, contender, seed).then(
         (result) => (runs[at] = result),
         (error: unknown) => ((process.exitCode = 1), console.error(error)),
       );

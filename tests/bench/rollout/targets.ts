@@ -38,7 +38,7 @@ const rowOf = (run: Run): Measurement => ({
   detail: run.requestsByKind,
 });
 
-function accuracyOf({ said, found }: Foretold): Measurement[] {
+export function accuracyOf({ said, found }: Foretold): Measurement[] {
   const counts = (["replaced", "peakMachines", "fewestUsable"] as const).map((count) => ({
     name: `forecast ${count}: ${said.certain[count]} for ${found[count]}, off by`,
     value: Math.abs(said.certain[count] - found[count]),
