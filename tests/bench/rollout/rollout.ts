@@ -70,7 +70,7 @@ async function run(name: string, profile: Profile, { script, ...contender }: Con
 }
 
 export const rollout: Benchmark = async ({ seed, only }) => {
-  const jobs = Object.entries(PROFILES).flatMap(([name, profile]) =>
+  const jobs = Object.entries<Profile>(PROFILES).flatMap(([name, profile]) =>
     contendersFor(profile)
       .filter((contender) => only.test(`${name} ${contender.name}`))
       .map((contender) => ({ name, profile, contender })),
