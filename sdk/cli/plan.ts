@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import type { Source } from "../kubernetes/index.js";
 import { withCluster } from "../runner.js";
-import { skewOf } from "../runtime/operations.js";
+import { skewOf } from "../spec/skew.js";
 import { describeForecast } from "../simulator/describe-forecast.js";
 import { forecast, type Snapshot } from "../simulator/forecast.js";
 import { snapshotOf } from "../simulator/snapshot.js";

@@ -5,7 +5,7 @@ import { ignoring } from "../kubernetes/client.js";
 import type { Source } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
 import { timeOf } from "../runtime/describe.js";
-import { findPool } from "../runtime/operations.js";
+import { findPool } from "../runtime/pool-store.js";
 import { type Overview, overviewOf } from "../runtime/overview.js";
 import type { Cluster, Doc } from "../runtime/ports.js";
 import { asClass } from "../runtime/stored-class.js";

@@ -2,7 +2,8 @@
 import { wantsRecycling } from "../engine/recycle.js";
 import { timeOf } from "../runtime/describe.js";
 import { drive, failureOf } from "../runtime/drive.js";
-import { applyPool, deletePool, writePool } from "../runtime/operations.js";
+import { applyPool, deletePool } from "../runtime/operations.js";
+import { writePool } from "../runtime/pool-store.js";
 import type { Cluster } from "../runtime/ports.js";
 import { asPool, isCurrent } from "../runtime/stored-pool.js";
 import { describeForecast } from "../simulator/describe-forecast.js";

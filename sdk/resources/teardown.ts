@@ -55,4 +55,8 @@ export async function destroy(
   }
   await Promise.all(deletions.map((remove) => remove()));
   print(`${name}: Its cluster cannot be reached. Deleted ${plural(deletions.length, "machine")}`);
+  if (title !== "Pool")
+    print(
+      `${name}: A pool that the class created after its last update is not known here. Look for machines whose label nodepools-pool starts with its name`,
+    );
 }

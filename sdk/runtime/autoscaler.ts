@@ -10,7 +10,7 @@ import { canonical } from "../spec/revision.js";
 import { pack, type StoredSpec } from "../spec/stored.js";
 import { contend, type Observer } from "./contend.js";
 import { GroupSource } from "./group-source.js";
-import { markDeleting, writePool } from "./operations.js";
+import { markDeleting, writePool } from "./pool-store.js";
 import { Patience } from "./patience.js";
 import { ScalingReport } from "./scaling-report.js";
 import type { Session } from "./session.js";

@@ -8,7 +8,7 @@ import type { Hold } from "../engine/reasons.js";
 import type { StrategyName } from "../engine/record.js";
 import type { Machine, Node, Pod } from "../engine/world.js";
 import { drive, failureOf } from "../runtime/drive.js";
-import { writePool } from "../runtime/operations.js";
+import { writePool } from "../runtime/pool-store.js";
 import { openSession, ownerOf } from "../runtime/session.js";
 import type { Timings } from "../runtime/stopwatch.js";
 import { companionOf, type PoolDoc } from "../runtime/stored-pool.js";

@@ -1,5 +1,5 @@
 /** Reads what a forecast needs from a real cluster, and writes nothing. */
-import { findPool } from "../runtime/operations.js";
+import { findPool } from "../runtime/pool-store.js";
 import type { Cluster } from "../runtime/ports.js";
 import { companionOf } from "../runtime/stored-pool.js";
 import type { Snapshot } from "./forecast.js";
