@@ -60,7 +60,8 @@ function homeless({ pass, evictions, retirement }: Drain, pod: Pod): Hold | unde
     const sample = pass.inZone(zone).find((member) => isStanding(member) && !pass.isOutdated(member))?.node;
     if (!sample || destinations.suits(pod, sample)) return undefined;
   }
-  return { kind: "nowhere", pod: idOf(pod), lacks };
+  const coming = lacks !== "match" && pass.members.some((member) => member.launch);
+  return { kind: "nowhere", pod: idOf(pod), lacks: coming ? "boot" : lacks };
 }
 
 function move(drain: Drain, pod: Pod): Hold {

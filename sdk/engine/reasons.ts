@@ -4,7 +4,7 @@ import type { Cause, Phase, StrategyName } from "./record.js";
 import type { Failure } from "./world.js";
 
 /** What a pod lacks elsewhere: any node at all, one that it may use, or room on one. */
-export type Shortage = "node" | "match" | "room";
+export type Shortage = "node" | "match" | "room" | "boot";
 
 /** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
 export type Hold = { pod: string } & (

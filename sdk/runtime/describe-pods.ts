@@ -13,6 +13,7 @@ const CONSENT = 'annotate the pod cluster-autoscaler.kubernetes.io/safe-to-evict
 const SHORTAGES: Record<Shortage, string> = {
   node: "without anywhere to go, as no other node is Ready and schedulable (add one)",
   match: "not allowed on any other node by its selectors, tolerations or volumes (add a node that suits it)",
+  boot: "waiting for room on a node that is on its way",
   room: "without room on any other node that it may use (add capacity there)",
 };
 
