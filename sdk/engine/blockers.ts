@@ -2,9 +2,10 @@
 import { SECOND } from "../spec/duration.js";
 import type { PoolSpec } from "../spec/stored.js";
 import { type ClusterView, idOf } from "./cluster-view.js";
-import { isBatch, isLive, tenantsOf } from "./pods.js";
+import { matchesAny } from "./fit-node.js";
+import { isBatch, isLive, isResident, tenantsOf } from "./pods.js";
 import type { Hold } from "./reasons.js";
-import type { Budget, Node, Pod } from "./world.js";
+import type { Budget, Node, Pod, Volume } from "./world.js";
 
 type Drain = PoolSpec["settings"]["drain"];
 
@@ -29,6 +30,31 @@ export function lossOf(view: ClusterView, pod: Pod): Hold | undefined {
   if (volumes.length) return { kind: "localVolume", pod: idOf(pod), volumes: volumes.map((volume) => volume.name) };
   return pod.owner ? undefined : { kind: "bare", pod: idOf(pod) };
 }
+
+/** Local volumes on the node that no pod there speaks for, as when a StatefulSet is scaled down or a Job has ended. */
+export function idleVolumesOn(view: ClusterView, node: Node | undefined): Hold[] {
+  if (!node) return [];
+  const isSpokenFor = ({ claim }: Volume) =>
+    view.pods.by("namespace", claim.slice(0, claim.indexOf("/"))).some((pod) => {
+      const here = pod.node === node.name;
+      if (pod.claims.some((name) => idOf({ namespace: pod.namespace, name }) === claim))
+        return pod.safeToEvict || (here && (isLive(pod) || isResident(pod)));
+      // A generic ephemeral volume is named after its pod, and ends with it.
+      return here && claim.startsWith(`${idOf(pod)}-`);
+    });
+  return view.volumes
+    .by("local", "yes")
+    .filter((volume) => matchesAny(volume.nodeAffinity, node) && !isSpokenFor(volume))
+    .map(({ claim }) => ({ kind: "idleVolume", pod: claim }));
+}
+
+/** The local volumes that would be lost with the node's machine, whether or not their pods run. */
+export const localDataOn = (view: ClusterView, node: Node | undefined): Hold[] => [
+  ...tenantsOf(view, node)
+    .flatMap((pod) => (isLive(pod) && lossOf(view, pod)) || [])
+    .filter(({ kind }) => kind === "localVolume"),
+  ...idleVolumesOn(view, node),
+];
 
 /** It keeps its node from a removal that nobody has asked for, where any doubt counts. */
 export function isPinned(view: ClusterView, pod: Pod): boolean {
@@ -56,5 +82,7 @@ export function blockerOf(view: ClusterView, drain: Drain, pod: Pod): Hold | und
   return surgeable(view, drain, pod)?.replicas === 1 ? undefined : budgetHold("closedBudget", pod, budget);
 }
 
-export const blockersOn = (view: ClusterView, drain: Drain, node: Node | undefined): Hold[] =>
-  tenantsOf(view, node).flatMap((pod) => (isLive(pod) && blockerOf(view, drain, pod)) || []);
+export const blockersOn = (view: ClusterView, drain: Drain, node: Node | undefined): Hold[] => [
+  ...tenantsOf(view, node).flatMap((pod) => (isLive(pod) && blockerOf(view, drain, pod)) || []),
+  ...idleVolumesOn(view, node),
+];

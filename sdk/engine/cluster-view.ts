@@ -88,7 +88,10 @@ export class ClusterView {
     repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
   });
   readonly budgets = new Table<Budget, "anchor">(idOf, { anchor: anchorOf });
-  readonly volumes = new Table<Volume, "claim">((volume) => volume.name, { claim: (volume) => volume.claim });
+  readonly volumes = new Table<Volume, "claim" | "local">((volume) => volume.name, {
+    claim: (volume) => volume.claim,
+    local: (volume) => (volume.local && volume.nodeAffinity ? "yes" : undefined),
+  });
   readonly attachments = new Table<Attachment, "node">((it) => it.name, { node: (it) => it.node });
   readonly daemonSets = new Table<DaemonSet>(idOf);
   readonly deployments = new Table<Deployment, "surged">(idOf, {

@@ -1,7 +1,7 @@
 /** Empties one cordoned node. */
 import { DAY, MINUTE } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
-import { blockerOf, lossOf } from "./blockers.js";
+import { blockerOf, idleVolumesOn, lossOf } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { CORDON } from "./fit-node.js";
@@ -97,14 +97,15 @@ export function drainNode(drain: Drain): Hold[] {
   if (drain.forced) return [...staying.map((pod) => remove(drain, pod, graceOf(drain, pod))), ...terminating];
 
   // A node that cannot be emptied is not worth half emptying.
-  const losses = staying.flatMap((pod) => lossOf(drain.pass.view, pod) ?? []);
+  const idle = idleVolumesOn(drain.pass.view, drain.node);
+  const losses = [...staying.flatMap((pod) => lossOf(drain.pass.view, pod) ?? []), ...idle];
   if (losses.length && !drain.capped) return [...losses, ...terminating];
 
   const ordinaryLeft = pods.some((pod) => !pod.critical);
   const holdOf = (pod: Pod): Hold =>
     lossOf(drain.pass.view, pod) ??
     (pod.critical && ordinaryLeft ? { kind: "critical", pod: idOf(pod) } : move(drain, pod));
-  return [...staying.map(holdOf), ...terminating];
+  return [...staying.map(holdOf), ...idle, ...terminating];
 }
 
 /** Whether the pod is held up, as opposed to on its way or in the queue. */

@@ -21,7 +21,7 @@ export const toleratesNode = (node: Node, { tolerations }: Placement) =>
 const fieldOf = (node: Node, key: string) => (key === "metadata.name" ? node.name : labelOf(node.labels, key));
 
 /** Unlike an empty label selector, an empty node selector term matches nothing. */
-const matchesAny = (terms: readonly Selector[] | undefined, node: Node) =>
+export const matchesAny = (terms: readonly Selector[] | undefined, node: Node) =>
   !terms || terms.some((term) => term.length > 0 && term.every((it) => satisfies(it, fieldOf(node, it.key))));
 
 export function selects(node: Node, { nodeSelector, nodeAffinity }: Placement): boolean {

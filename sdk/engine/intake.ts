@@ -7,7 +7,7 @@ import { isMade, type Made, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
 import type { Launch } from "./record.js";
-import { retire } from "./retire.js";
+import { keepsStopped, retire } from "./retire.js";
 import { failGate, launchRevision } from "./steering.js";
 
 /**
@@ -61,7 +61,7 @@ export function intake(pass: Pass) {
     !pass.spec.deleting && (revision === pass.record.target || revision === launchRevision(pass));
   for (const member of [...pass.members]) {
     const { name, zone, revision, machine } = member;
-    if (member.retirement) continue;
+    if (member.retirement || keepsStopped(pass, member)) continue;
     if (machine && !member.admitted && (member.launch?.made?.id ?? machine.id) !== machine.id)
       member.launch = undefined;
     if (machine && !member.admitted) member.launch ??= { name, zone, revision, askedAt: pass.now };

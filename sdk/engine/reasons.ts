@@ -12,6 +12,8 @@ export type Hold = { pod: string } & (
   | { kind: "budget" | "closedBudget" | "unhealthy"; budget: string; healthy: number; desired: number }
   | { kind: "twoBudgets"; budgets: string[] }
   | { kind: "localVolume"; volumes: string[] }
+  /** No pod runs with it, so `pod` names its claim. */
+  | { kind: "idleVolume" }
   | { kind: "lastReady"; workload: string }
   | { kind: "nowhere"; lacks: Shortage }
   | { kind: "refused"; message: string }
@@ -61,6 +63,7 @@ export type Wait =
   | { kind: "draining"; node: string; since: number; holds: Hold[]; deadline?: number; then: OnTimeout }
   | { kind: "drainTimedOut"; node: string; since: number; holds: Hold[] }
   | { kind: "blocked"; holds: Hold[]; deleting?: boolean }
+  | { kind: "stopped"; machine: string; holds: Hold[] }
   | { kind: "detaching"; node: string; volumes: string[]; until: number }
   | { kind: "deregistering"; node: string; until: number }
   | { kind: "deleting"; machine: string }

@@ -1,7 +1,7 @@
 /** The one way out: cordon, drain, await volumes, delete the machine, confirm, delete the Node. */
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { Annotation, Label } from "../spec/names.js";
-import { BLOCKED_FOR, blockersOn, isPinned } from "./blockers.js";
+import { BLOCKED_FOR, blockersOn, isPinned, localDataOn } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import { resize } from "./demand.js";
 import { drainNode, isObstacle } from "./drain.js";
@@ -37,6 +37,15 @@ export function retire(pass: Pass, member: Member, cause: Cause, stage: Retireme
     ready: cause === "upgrade" && !pass.record.rollout?.verified ? readyCounts(pass, node) : undefined,
   };
   endLaunch(pass, member);
+}
+
+/** A stopped machine can be started again with its disks, so one with local data is kept. Says so if it is. */
+export function keepsStopped(pass: Pass, { machine, node }: Member): boolean {
+  if (machine?.state !== "stopped" || machine.spot) return false;
+  if (pass.settings.drain.onTimeout === "force" || pass.spec.deleting === "teardown") return false;
+  const holds = localDataOn(pass.view, node);
+  if (holds.length) pass.wait({ kind: "stopped", machine: machine.name, holds }, "stuck");
+  return holds.length > 0;
 }
 
 /** Ends a retirement that has not reached the deletion. `marks.ts` then uncordons the node. */
@@ -173,6 +182,7 @@ function remove(pass: Pass, member: Member, retirement: Retirement) {
 
 export function advanceRetirement(pass: Pass, evictions: Evictions, member: Member, retirement: Retirement) {
   const { machine, node } = member;
+  if (retirement.stage !== "deleting" && keepsStopped(pass, member)) return;
   const dead = !machine || machine.state === "stopped" || pass.spec.deleting === "teardown";
   if (!dead && retirement.stage !== "deleting") {
     if (node && !isReadyToGo(pass, evictions, member, node, retirement)) return;

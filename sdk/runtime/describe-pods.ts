@@ -40,6 +40,8 @@ function causeOf(hold: Hold): string {
       return `without a controller, so nothing would bring it back (let it finish, delete it, or ${CONSENT})`;
     case "localVolume":
       return `using local volume ${some(hold.volumes)}, whose data would be lost (move the data, or ${CONSENT})`;
+    case "idleVolume":
+      return "a claim on a local volume, whose data would be lost with its machine (move the data, and delete the claim)";
     case "lastReady":
       return `the last ready pod of ${hold.workload} until its replacement is ready`;
     case "nowhere":

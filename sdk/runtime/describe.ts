@@ -144,6 +144,8 @@ export function describe(reason: Reason): string {
       return `${reason.node} did not drain within drain.timeout, from ${timeOf(reason.since)}: ${describeHolds(reason.holds)}`;
     case "blocked":
       return `Cannot drain: ${describeHolds(reason.holds)}${reason.deleting ? ". To delete the machines without a drain, set `teardown: true`, or name the pool in NODEPOOLS_TEARDOWN" : ""}`;
+    case "stopped":
+      return `${reason.machine} has stopped, and is kept until you start it or delete it: ${describeHolds(reason.holds)}`;
     case "detaching":
       return `${reason.node} waits until ${timeOf(reason.until)} at most for volume ${some(reason.volumes)} to detach`;
     case "deregistering":

@@ -3,6 +3,13 @@ import { MINUTE, SECOND } from "../../sdk/spec/duration.js";
 import { Scene } from "../support/scene.js";
 import { assertSettled, first, NEW, OLD, recorded, running, times, untilCordon } from "../support/shorthand.js";
 
+/** A StatefulSet that is scaled to nothing, and has left a local volume on each node. */
+async function leaveVolumes(scene: Scene) {
+  await running(scene, { name: "search", replicas: 3, kind: "StatefulSet", volume: { local: true } });
+  scene.sim.scale("search", 0);
+  await scene.sim.until(() => !scene.sim.view.pods.all().length);
+}
+
 const KNOWN: [string, (scene: Scene) => Promise<void>, RegExp][] = [
   [
     "a pod under two budgets",
@@ -30,6 +37,7 @@ const KNOWN: [string, (scene: Scene) => Promise<void>, RegExp][] = [
     (scene) => scene.app("search", 3, { kind: "StatefulSet", volume: { local: true } }),
     /default\/search-0 is using local volume pv-default-data-search-0/,
   ],
+  ["a local volume that no pod uses", leaveVolumes, /default\/data-search-0.* a claim on a local volume/],
 ];
 
 describe("what is known to block a drain", () => {
@@ -64,6 +72,17 @@ describe("what is known to block a drain", () => {
     const since = scene.sim.elapsed;
     assert.match(await scene.failingUp({ nodeCount: 2 }), /Cannot drain: default\/debug.* without a controller/);
     assert.ok(scene.sim.elapsed - since < MINUTE);
+  });
+
+  it("keeps an empty node with a local volume from a shrink and a deletion, until its claim is gone", async () => {
+    const scene = await Scene.ready();
+    await leaveVolumes(scene);
+    assert.match(await scene.failingUp({ nodeCount: 2 }), /a claim on a local volume/);
+    assert.match(await scene.failure(scene.startDestroy()), /a claim on a local volume/);
+    assert.equal(scene.machines.length, 3);
+    for (const { name } of scene.sim.view.volumes.all()) scene.sim.view.volumes.remove(name);
+    await scene.destroy();
+    assert.equal(scene.machines.length, 0);
   });
 
   it("is never a pod that has finished", async () => {

@@ -90,6 +90,23 @@ describe("the controller replaces", () => {
   });
 });
 
+describe("a stopped machine with a local volume", () => {
+  it("is kept, also once its pod has been evicted, and is replaced when someone deletes it", async () => {
+    const { scene, sim, deleted } = await controlled();
+    await scene.app("search", 1, { kind: "StatefulSet", volume: { local: true } });
+    const name = first(sim.podsOf("search")).node ?? "";
+    sim.cloud.preempt(name, { stop: true });
+    await sim.advance(30 * MINUTE);
+    assert.deepEqual([deleted, scene.status.state], [[], "stuck"]);
+    assert.match(scene.status.message, /has stopped, and is kept.*data-search-0/);
+    const machine = first(scene.machines);
+    const machines = sim.connect().machines(machine.owner);
+    await sim.run(machines.get({ name, zone: A }).then((it) => it && machines.delete(it)));
+    await untilReplaced(scene, [name]);
+    assertSettled(scene, times(3, OLD.version));
+  });
+});
+
 describe("an outage", () => {
   const ZONES = { nodeLocations: [A, B, C] };
   const namesIn = ({ machines }: Scene, zone: string) => machines.flatMap((it) => (it.zone === zone ? it.name : []));

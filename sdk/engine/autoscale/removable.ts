@@ -1,6 +1,6 @@
 /** Which nodes the autoscaler may let go, whatever its reason. */
 import { Annotation } from "../../spec/names.js";
-import { blockerOf, isPinned } from "../blockers.js";
+import { blockerOf, idleVolumesOn, isPinned } from "../blockers.js";
 import type { ClusterView } from "../cluster-view.js";
 import { mayScaleDown } from "../demand.js";
 import { marksOn } from "../marks.js";
@@ -36,8 +36,9 @@ function isMovable(view: ClusterView, pool: GroupPool, pod: Pod): boolean {
   return view.budgetsOf(pod).every((budget) => budget.allowed > 0);
 }
 
-/** The pods that would have to move, or undefined if one of them may not. */
+/** The pods that would have to move, or undefined if one of them may not, or if data would stay behind. */
 export function movablePods(view: ClusterView, pool: GroupPool, node: Node): Pod[] | undefined {
+  if (idleVolumesOn(view, node).length) return undefined;
   const pods = tenantsOf(view, node).filter(isLive);
   return pods.every((pod) => isMovable(view, pool, pod)) ? pods : undefined;
 }
