@@ -4,7 +4,7 @@ import type { DriverMachines } from "../clouds/module.js";
 import type { Machine, Node } from "../engine/world.js";
 import type { Join, MachineRequest, Owner } from "../runtime/ports.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
-import { Label } from "../spec/names.js";
+import { Label, machinePrefix } from "../spec/names.js";
 import type { Shape } from "../spec/shape.js";
 
 /** A cloud with no machines, for one check. The caller removes what the check leaves in it. */
@@ -63,7 +63,7 @@ async function sceneOn(rig: Rig) {
   });
   let made = 0;
   async function request(changes: Partial<MachineRequest> = {}): Promise<MachineRequest> {
-    const name = changes.name ?? `${OWNER.pool}-${OWNER.id.slice(0, 6)}-m${String(++made).padStart(3, "0")}`;
+    const name = changes.name ?? `${machinePrefix(OWNER.pool, OWNER.id)}m${String(++made).padStart(3, "0")}`;
     return {
       name,
       requestId: randomUUID(),

@@ -2,7 +2,7 @@
 import { Label } from "../spec/names.js";
 import { admit, finishLaunch } from "./admission.js";
 import { followRequest, namePrefix, leaveQueue } from "./launch.js";
-import { marksOn } from "./marks.js";
+import { marksOn, placeOf } from "./marks.js";
 import { isMade, type Made, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
@@ -18,13 +18,15 @@ function findLost(pass: Pass) {
   const known = new Set(pass.members.map((member) => member.node));
   for (const node of pass.view.nodes.all()) {
     if (known.has(node) || node.labels[Label.pool] !== pass.seen.pool) continue;
-    const marks = marksOn(node);
-    const named = node.name.startsWith(namePrefix(pass));
-    const name = named ? node.name : marks.owner === pass.seen.ownerId && node.ready !== "True" && marks.machine;
-    const zone = marks.zone ?? node.labels[Label.zone];
-    if (!name || !zone || pass.members.some((it) => it.name === name && it.launch && !it.launch.made)) continue;
+    const place = placeOf(node, namePrefix(pass), pass.zones());
+    if (!place) continue;
+    const { name, zone } = place;
+    if (name !== node.name && (marksOn(node).owner !== pass.seen.ownerId || node.ready === "True")) continue;
+    // A cloud controller may give a node its provider ID only some time after it has registered.
+    const mayOwnIt = (it: Member) => (it.launch && !it.launch.made) || (it.machine && !node.providerId);
+    if (pass.members.some((it) => it.name === name && mayOwnIt(it))) continue;
     const found = pass.perform(`lost ${node.uid}`, { kind: "findMachine", name, zone });
-    if (!found || (found.result && found.result.providerId === node.providerId)) continue;
+    if (!found || (found.result && (found.result.providerId === node.providerId || name !== node.name))) continue;
     const member: Member = { name, zone, revision: "", node, admitted: false };
     pass.members.push(member);
     retire(pass, member, "lost");

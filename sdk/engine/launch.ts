@@ -1,6 +1,7 @@
 /** The way in, up to the existence of a machine: record the intent, ask, and walk down the rules when refused. */
 import { HOUR, MINUTE } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
+import { machinePrefix } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
 import { digest } from "../spec/revision.js";
 import { backoffFor, withRefusal, withSuccess } from "./backoff.js";
@@ -20,7 +21,7 @@ const TIME_TO_LAND = MINUTE;
 const TIME_TO_PROVISION = 5 * MINUTE;
 
 /** Rounds of machines that never joined, after which the pool stops buying for a while. */
-export const BREAKER = { rounds: 3, rest: HOUR };
+const BREAKER = { rounds: 3, rest: HOUR };
 
 /** Undefined until the zone's shapes are known, which only fallback rules need. */
 function choicesIn(pass: Pass, zone: string, template: Template): Choice[] | undefined {
@@ -36,7 +37,7 @@ function firstOpen(pass: Pass, zone: string, template: Template, choices: Choice
   return choices.find((choice) => pass.reached(backoffOf(pass, zone, template, choice)?.until ?? 0));
 }
 
-export const namePrefix = ({ seen }: Pass) => `${seen.pool}-${seen.ownerId.slice(0, 6)}-`;
+export const namePrefix = ({ seen }: Pass) => machinePrefix(seen.pool, seen.ownerId);
 
 function start(pass: Pass, zone: string, revision: string, template: Template, choice: Choice) {
   const { seed } = pass.seen;

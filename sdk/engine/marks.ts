@@ -1,6 +1,6 @@
 /** Keeps each node's labels, taints and cordon as the pool wants them, and undoes only marks that we made. */
 import { z } from "zod";
-import { Annotation, familyOf, Label, TaintKey } from "../spec/names.js";
+import { Annotation, familyOf, kubeletMaySet, Label, TaintKey } from "../spec/names.js";
 import { type Taint, taintId, type Template } from "../spec/node-config.js";
 import { gpusOf } from "./choices.js";
 import { idOf } from "./cluster-view.js";
@@ -33,6 +33,20 @@ export const marksOn = memoized((node: Node): Readonly<z.output<typeof marksSche
   }
 });
 
+/**
+ * Where to look for a node's machine. A cloud answers a malformed name or an unknown zone with an error, which would
+ * stop the whole pool, so the marks count only if they name what could be one of its machines.
+ */
+export function placeOf(node: Node, prefix: string, zones: readonly string[]) {
+  const marks = marksOn(node);
+  const name = node.name.startsWith(prefix) ? node.name : marks.machine;
+  const known = [...zones, ...(node.providerId?.split("/").slice(-2, -1) ?? [])];
+  const zone = [marks.zone, node.labels[Label.zone]].find((it) => it && known.includes(it));
+  return zone && name?.startsWith(prefix) && /^[a-z0-9]{1,10}$/.test(name.slice(prefix.length))
+    ? { name, zone }
+    : undefined;
+}
+
 /** What a rollout or a retirement wants of one node, beside the pool's own labels and taints. */
 export interface Wishes {
   cordon?: boolean;
@@ -57,10 +71,6 @@ const poolLabels = ({ settings, seen }: Pass, revision: string): Labels => ({
   [Label.recyclingPool]: seen.pool,
   [Label.revision]: revision,
 });
-
-/** A kubelet refuses to start with most labels under kubernetes.io, so those follow once it has joined. */
-const kubeletMaySet = (key: string) =>
-  !/(^|\.)(kubernetes|k8s)\.io\//.test(key) || /(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key);
 
 export function machineLabels({ nodeConfig }: Template): Labels {
   const gpu = gpusOf(nodeConfig);

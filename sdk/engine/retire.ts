@@ -1,6 +1,6 @@
 /** The one way out: cordon, drain, await volumes, delete the machine, confirm, delete the Node. */
 import { MINUTE, SECOND } from "../spec/duration.js";
-import { Annotation, Label } from "../spec/names.js";
+import { Label } from "../spec/names.js";
 import { BLOCKED_FOR, blockersOn, isPinned, localDataOn } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import { resize } from "./demand.js";
@@ -28,7 +28,8 @@ export function retire(pass: Pass, member: Member, cause: Cause, stage: Retireme
   member.retirement = {
     name,
     zone,
-    id: machine?.id ?? launch?.made?.id ?? node?.annotations[Annotation.admitted] ?? "",
+    // Never from the node, whose annotations could then condemn any machine of the pool.
+    id: machine?.id ?? launch?.made?.id ?? "",
     providerId: machine?.providerId ?? launch?.made?.providerId ?? node?.providerId ?? "",
     cause,
     startedAt: pass.now,

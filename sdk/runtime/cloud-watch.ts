@@ -1,11 +1,12 @@
-import { marksOn } from "../engine/marks.js";
+import { placeOf } from "../engine/marks.js";
 import type { PoolRecord } from "../engine/record.js";
 import type { Node } from "../engine/world.js";
 import { SECOND } from "../spec/duration.js";
-import { Label } from "../spec/names.js";
+import { Label, machinePrefix } from "../spec/names.js";
 import { Inventory } from "./inventory.js";
 import type { Machines } from "./ports.js";
 import type { Session } from "./session.js";
+import { asPool } from "./stored-pool.js";
 
 /** While a machine may be changing without our doing. */
 const ATTENTIVE = 15 * SECOND;
@@ -48,10 +49,16 @@ export class CloudWatch {
     this.suspects = suspects;
     if (!urgent && clock.now() < due) return due;
 
-    const marked = nodesOf(this.session, this.pool).map(marksOn);
-    const expected = [...planned, ...marked.flatMap(({ machine: name, zone }) => (name && zone ? { name, zone } : []))];
-    void this.list(machines, expected);
+    void this.list(machines, [...this.placesOfNodes(record), ...planned]);
     return Infinity;
+  }
+
+  private placesOfNodes(record: PoolRecord | undefined) {
+    const { session, pool } = this;
+    const prefix = machinePrefix(pool, session.ownerOf(pool).id);
+    const wanted = asPool(session.watch.pools.get(pool))?.spec.settings.nodeLocations ?? [];
+    const zones = [...wanted, ...Object.keys(record?.sizes ?? {})];
+    return nodesOf(session, pool).flatMap((node) => placeOf(node, prefix, zones) ?? []);
   }
 
   private async list(...args: Parameters<Inventory["refresh"]>) {

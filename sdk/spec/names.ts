@@ -56,5 +56,16 @@ export const JOIN_KEY = "nodepools-join";
 
 export const GPU_RESOURCE = "nvidia.com/gpu";
 
+/** How the name of each of a pool's machines starts. */
+export const machinePrefix = (pool: string, ownerId: string) => `${pool}-${ownerId.slice(0, 6)}-`;
+
+const WELL_KNOWN: string[] = [Label.hostname, Label.arch, Label.os, Label.zone, Label.region];
+
+/** A kubelet refuses to start with any other label of Kubernetes' own, such as a node role. The runner adds those. */
+export const kubeletMaySet = (key: string) =>
+  !/(^|\.)(kubernetes|k8s)\.io\//.test(key) ||
+  /(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key) ||
+  WELL_KNOWN.includes(key);
+
 export const regionOf = (zone: string) => zone.slice(0, zone.lastIndexOf("-"));
 export const familyOf = (machineType: string) => machineType.replace(/-.*/, "");

@@ -6,14 +6,14 @@ import { GROUP } from "./names.js";
 const NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const NAME_RULE = "up to 63 letters, digits, `-`, `_` or `.`, with a letter or digit at each end";
 
-export const labelKey = z
+const labelKey = z
   .string()
   .regex(
     new RegExp(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?${NAME}$`),
     `must be an optional DNS prefix and ${NAME_RULE}`,
   )
   .refine((key) => !key.startsWith(`${GROUP}/`), `must not be under ${GROUP}/, which the package manages`);
-export const labelValue = z.string().regex(new RegExp(`^(${NAME})?$`), `must be empty or ${NAME_RULE}`);
+const labelValue = z.string().regex(new RegExp(`^(${NAME})?$`), `must be empty or ${NAME_RULE}`);
 export const labels = z
   .record(labelKey, labelValue)
   .refine((all) => Object.keys(all).length <= LIMITS.labels, `must have at most ${LIMITS.labels} entries`);

@@ -1,14 +1,6 @@
 /** How a machine joins. The script is constant and reads its settings as data, so no user text ever runs. */
 import type { MachineRequest } from "../../runtime/ports.js";
-import { JOIN_KEY, Label, regionOf } from "../../spec/names.js";
-
-const KUBERNETES_LABEL = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
-const KUBELET_LABEL = /^([^/]*\.)?(kubelet|node)\.kubernetes\.io\//;
-const WELL_KNOWN: string[] = [Label.hostname, Label.arch, Label.os, Label.zone, Label.region];
-
-/** A kubelet refuses to start with any other label of Kubernetes' own, such as a node role. The runner adds those. */
-const kubeletMaySet = (key: string) =>
-  !KUBERNETES_LABEL.test(key) || KUBELET_LABEL.test(key) || WELL_KNOWN.includes(key);
+import { JOIN_KEY, kubeletMaySet, Label, regionOf } from "../../spec/names.js";
 
 /** The value of the metadata key. It carries the labels that a cloud controller would add, as there may be none. */
 export function joinSettings({ join, zone, template, labels, taints }: MachineRequest, providerId: string): string {

@@ -1,7 +1,7 @@
 import type { Machine } from "../../engine/world.js";
 import type { MachineRequest, Machines, Owner } from "../../runtime/ports.js";
 import type { GkeCloud } from "../../spec/cloud.js";
-import { CloudLabel } from "../../spec/names.js";
+import { CloudLabel, machinePrefix } from "../../spec/names.js";
 import type { Template } from "../../spec/node-config.js";
 import { Compute, type Instance } from "../gce/compute.js";
 import { machineOf, providerIdOf } from "../gce/instance.js";
@@ -128,7 +128,7 @@ export class GkeMachines implements Machines {
   }
 
   private nameOf(member: Managed) {
-    return `${this.owner.pool}-${this.owner.id.slice(0, 6)}-${suffixOf(instanceName(member))}`;
+    return machinePrefix(this.owner.pool, this.owner.id) + suffixOf(instanceName(member));
   }
 
   private async describe(group: Group, member: Managed) {
