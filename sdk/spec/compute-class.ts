@@ -4,7 +4,7 @@ import { checkAgainstCloud } from "./cloud-limits.js";
 import { crossCheck } from "./cross-check.js";
 import { DAY, duration, MINUTE } from "./duration.js";
 import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
-import { connection, resourceName, settingFields } from "./pool.js";
+import { checkTemplateSize, connection, resourceName, settingFields } from "./pool.js";
 import {
   checkMachineRule,
   checkPoolsRule,
@@ -165,6 +165,7 @@ export const classSchema = classSettings
     teardown: z.boolean().default(false),
   })
   .check(
+    crossCheck(checkTemplateSize),
     crossCheck((it, refuse) => {
       if (!it.nodePoolAutoCreation.enabled) return;
       if (!it.nodeLocations) return refuse("nodeLocations", "is required with nodePoolAutoCreation");

@@ -145,6 +145,14 @@ export function checkStrategy(
   }
 }
 
+export function checkTemplateSize(
+  { version, nodeConfig, networkConfig }: { version?: string; nodeConfig?: object; networkConfig?: object },
+  refuse: Refuse,
+) {
+  if (Buffer.byteLength(JSON.stringify([version, nodeConfig, networkConfig])) <= LIMITS.templateBytes) return;
+  refuse("nodeConfig", `must be under ${LIMITS.templateBytes / 1024} KiB: have the startup script fetch large files`);
+}
+
 export const poolSchema = poolFields.check(
   crossCheck((pool, refuse) => {
     const { nodeConfig, nodeCount, autoscaling, nodeLocations } = pool;
@@ -160,13 +168,7 @@ export const poolSchema = poolFields.check(
       if (!machineFamily || archOf(machineFamily) === archOf(nodeConfig.machineType)) return;
       refuse(`fallback.${index}`, `must have the same processor architecture as ${nodeConfig.machineType}`);
     });
-    const { version, networkConfig } = pool;
-    if (JSON.stringify([version, nodeConfig, networkConfig]).length > LIMITS.templateBytes) {
-      refuse(
-        "nodeConfig",
-        `must be under ${LIMITS.templateBytes / 1024} KiB: have the startup script fetch large files`,
-      );
-    }
+    checkTemplateSize(pool, refuse);
     checkAgainstCloud(pool, refuse);
     checkFallbackAgainstCloud(pool.cloud, pool.fallback, refuse);
   }),
