@@ -83,8 +83,11 @@ export function awaitsCanary(pass: Pass, { name, ready }: Retirement): boolean {
   if (!ready || !rollout || rollout.verified || !rollout.proven) return false;
   const patient = !pass.lasted(`emptied ${name}`, SUCCESSOR_PATIENCE);
   const suspects = new Set(unreadyPods(pass, rollout).map(workloadOf));
+  const names = new Set<string | undefined>(newNodes(pass).map((node) => node.name));
   const workloads = Object.entries(ready).flatMap(([workload, before]) => {
     const pods = pass.view.pods.by("workload", workload);
+    // One pod that works there speaks for its workload, whose others may still be moving off other nodes.
+    if (pods.some((pod) => isServing(pod) && names.has(pod.node))) return [];
     const short = countOf(pods, isServing) < before && !pods.some((pod) => pod.unschedulable);
     return suspects.has(workload) || (short && patient) ? workload : [];
   });
