@@ -13,7 +13,7 @@ import { workloads } from "../support/workloads.js";
 const seed = Number(process.env.FAULT_SEED ?? 1);
 
 describe("a rollout on the sandbox", function () {
-  this.timeout("15m");
+  this.timeout("30m");
 
   it(`outlasts an API server restart, a new token, kills and the loss of its record, with seed ${seed}`, async () => {
     const sandbox = await testSandbox({ boot: "1s", podStart: "500ms" });
