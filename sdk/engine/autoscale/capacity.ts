@@ -98,10 +98,10 @@ export class Capacity {
     growth.add[zone] = (growth.add[zone] ?? 0) + 1;
     this.growth.set(kind.pool, growth);
     this.charge(kind, zone, 1);
-    this.await(node);
+    this.countOn(node);
   }
 
-  private await(node: Node) {
+  private countOn(node: Node) {
     this.nodes.push(node);
     this.incoming.add(node);
   }
@@ -114,12 +114,12 @@ export class Capacity {
 
   private expect(pool: GroupPool, zone: string, size: number) {
     const here = pool.nodes.filter((node) => zoneOf(node) === zone && !isLeaving(pool, node));
-    for (const node of here) if (!isAdmitted(node)) this.await(this.sketch({ kind: pool, zone }, node.name));
+    for (const node of here) if (!isAdmitted(node)) this.countOn(this.sketch({ kind: pool, zone }, node.name));
     const joined = new Set(here.map((node) => node.providerId));
     const launches = pool.record.launches.filter((it) => it.zone === zone && !joined.has(it.made?.providerId)).length;
     // What the pool has not asked for yet will come too, unless the cloud is refusing it.
     const refused = pool.record.backoffs.some((it) => it.zone === zone && it.until > this.group.now);
     const missing = refused ? 0 : size - here.filter((node) => !hasColours(pool.record) || isTarget(pool, node)).length;
-    for (let count = Math.max(launches, missing); count > 0; count--) this.await(this.sketch({ kind: pool, zone }));
+    for (let count = Math.max(launches, missing); count > 0; count--) this.countOn(this.sketch({ kind: pool, zone }));
   }
 }
