@@ -28,15 +28,21 @@ contract("Cluster", (test) => {
     assert.ok(unschedulable);
   });
 
-  test("writes taints only to a node that has not changed", async ({ cluster, view, addNode }) => {
+  test("writes taints only to a node that has not changed", async ({ cluster, view, addNode, poll }) => {
     const stale = await addNode();
     const current = () => view.nodes.get(stale.name) ?? assert.fail();
     await cluster.patchNode(stale, { labels: { a: "1" } });
     await assert.rejects(cluster.patchNode(stale, { taints: [TAINT] }), Conflict);
-    await cluster.patchNode(current(), { taints: [TAINT] });
-    assert.deepEqual(current().taints, [TAINT]);
-    await cluster.patchNode(current(), { taints: [] });
-    assert.deepEqual(current().taints, []);
+    for (const taints of [[TAINT], []]) {
+      // The control plane edits a new node too, and may come between our look and our write.
+      await poll(() =>
+        cluster.patchNode(current(), { taints }).then(
+          () => true,
+          (error) => assert.ok(error instanceof Conflict, error),
+        ),
+      );
+      assert.deepEqual(current().taints, taints);
+    }
   });
 
   test("hides a deleted node at once, and refuses to patch it", async ({ cluster, view, addNode }) => {

@@ -98,7 +98,7 @@ async function sceneIn(world: World) {
     return { ...requestFor(name), join: await cluster.issueJoinToken(name, HOUR), ...overrides };
   }
 
-  /** Resolves once the control plane has stopped editing the new node. */
+  /** Resolves once the control plane has taken its own taints off the new node. */
   function nodeOf({ providerId }: Machine): Promise<Node> {
     const isSettled = ({ ready, taints }: Node) =>
       ready === "True" && !taints.some(({ key }) => key.startsWith("node.kubernetes.io/"));
