@@ -59,9 +59,7 @@ export async function plan(name: string, options: PlanOptions) {
     settingsFor(snapshot, options),
     sealed,
   );
-  const outdated = view.nodes
-    .all()
-    .some(({ labels }) => labels[Label.pool] === name && labels[Label.revision] !== parts.spec.revision);
+  const outdated = view.nodes.by("pool", name).some(({ labels }) => labels[Label.revision] !== parts.spec.revision);
   const imagined = !outdated && !doc.status?.record.rollout;
   // With nothing to roll, the question is what the next upgrade would take. Any other revision answers it.
   if (imagined) {

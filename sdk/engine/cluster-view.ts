@@ -1,4 +1,4 @@
-import { Annotation } from "../spec/names.js";
+import { Annotation, Label } from "../spec/names.js";
 import { memoized } from "./memo.js";
 import { isStarting } from "./pods.js";
 import { matches } from "./selector.js";
@@ -79,7 +79,10 @@ const anchorsOf = memoized(({ namespace, labels }: Pod) => [
 
 /** The cluster as last seen. Adapters and the simulator write it; the engine only reads. */
 export class ClusterView {
-  readonly nodes = new Table<Node, "providerId">((node) => node.name, { providerId: (node) => node.providerId });
+  readonly nodes = new Table<Node, "providerId" | "pool">((node) => node.name, {
+    providerId: (node) => node.providerId,
+    pool: (node) => node.labels[Label.pool],
+  });
   readonly pods = new Table<Pod, "node" | "workload" | "namespace" | "repels" | "starting">((pod) => pod.uid, {
     node: (pod) => pod.node ?? UNBOUND,
     workload: workloadOf,

@@ -1,5 +1,4 @@
 /** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
-import { Label } from "../spec/names.js";
 import { admit, finishLaunch } from "./admission.js";
 import { followRequest, namePrefix, leaveQueue } from "./launch.js";
 import { marksOn, placeOf } from "./marks.js";
@@ -16,8 +15,8 @@ import { failGate, launchRevision } from "./steering.js";
  */
 function findLost(pass: Pass) {
   const known = new Set(pass.members.map((member) => member.node));
-  for (const node of pass.view.nodes.all()) {
-    if (known.has(node) || node.labels[Label.pool] !== pass.seen.pool) continue;
+  for (const node of pass.view.nodes.by("pool", pass.seen.pool)) {
+    if (known.has(node)) continue;
     const place = placeOf(node, namePrefix(pass), pass.zones());
     if (!place) continue;
     const { name, zone } = place;

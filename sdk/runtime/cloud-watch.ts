@@ -1,18 +1,15 @@
 import { placeOf } from "../engine/marks.js";
 import type { PoolRecord } from "../engine/record.js";
-import type { Node } from "../engine/world.js";
-import { SECOND } from "../spec/duration.js";
-import { Label, machinePrefix } from "../spec/names.js";
+import { machinePrefix } from "../spec/names.js";
 import { Inventory } from "./inventory.js";
 import type { Machines } from "./ports.js";
 import type { Session } from "./session.js";
 import { asPool } from "./stored-pool.js";
 
-/** While a machine may be changing without our doing. */
-const ATTENTIVE = 15 * SECOND;
+/** Lists come this many times as often while a machine may be changing without our doing: by default every 15 s. */
+const ATTENTIVE = 20;
 
-export const nodesOf = ({ watch }: Session, pool: string): Node[] =>
-  watch.view.nodes.all().filter((node) => node.labels[Label.pool] === pool);
+export const nodesOf = ({ watch }: Session, pool: string) => watch.view.nodes.by("pool", pool);
 
 /** Clouds have no watch. This lists a pool's machines slowly, and at once when a node suggests that one has gone. */
 export class CloudWatch {
@@ -43,8 +40,9 @@ export class CloudWatch {
     );
     const suspects = String(silent.map(({ name }) => name));
     const attentive = this.error !== undefined || silent.length || planned.length;
-    const expiries = known.map(({ expiresAt = Infinity }) => Math.max(expiresAt, this.triedAt + ATTENTIVE));
-    const due = Math.min(this.triedAt + (attentive ? ATTENTIVE : resync), ...expiries);
+    const soon = this.triedAt + resync / ATTENTIVE;
+    const expiries = known.map(({ expiresAt = Infinity }) => Math.max(expiresAt, soon));
+    const due = Math.min(attentive ? soon : this.triedAt + resync, ...expiries);
     const urgent = (suspects && suspects !== this.suspects) || this.triedAt < since;
     this.suspects = suspects;
     if (!urgent && clock.now() < due) return due;

@@ -85,8 +85,15 @@ function machineOf(node: Node, { templates }: Sealed): Machine | [] {
   };
 }
 
-/** Of the shortest thing that a rollout waits for. What happens within it is decided on together. */
-const PACE = 0.03;
+/**
+ * A forecast decides only once in each `pace`, as deciding at every change would take minutes in a large pool. This is
+ * the most that it may be, as a share of the shortest thing that a rollout waits for.
+ */
+const COARSEST = { SURGE: 0.15, BLUE_GREEN: 0.03 };
+/** Below this many nodes the pace is finer, in proportion. */
+const LARGE_POOL = 100;
+/** What the pace adds to each wait, in paces. Those of one surge's cycle, from boot to boot, are all booked to the boot. */
+const LAG = { boot: 5, pod: 0.5 };
 
 const meanOf = (values: number[]) => (values.length ? values.reduce((a, b) => a + b) / values.length : undefined);
 
@@ -119,7 +126,7 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
   const { view, doc, clusterId, now } = snapshot;
   const { name: pool, status } = doc;
   const spec = parse(storedSpec, { ...doc.spec, ...parts.spec }, `Pool ${pool}`);
-  const nodes = view.nodes.all().filter((node) => node.labels[Label.pool] === pool);
+  const nodes = view.nodes.by("pool", pool);
   const outdated = nodes.filter((node) => node.labels[Label.revision] !== spec.revision);
   const moving = outdated.flatMap((node) => tenantsOf(view, node).filter(isLive));
 
@@ -143,17 +150,25 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
     return starts.get(workload) ?? timings.podStart.value;
   };
 
-  const sim = new Simulator({ ...values, clusterId, start: now });
-  sim.load(view, (pod) => ({ start: startOf(pod) }));
+  const share = COARSEST[spec.settings.upgradeSettings.strategy === "BLUE_GREEN" ? "BLUE_GREEN" : "SURGE"];
+  const pace = Math.floor(
+    share * Math.min(1, nodes.length / LARGE_POOL) * Math.min(timings.boot.value, timings.podStart.value),
+  );
+  const sim = new Simulator({ ...values, boot: timings.boot.value - LAG.boot * pace, clusterId, start: now });
+  sim.load(view, (pod) => ({ start: Math.max(0, startOf(pod) - LAG.pod * pace) }));
   const original = nodes.flatMap((node) => machineOf(node, snapshot.sealed));
   sim.cloud.adopt(ownerOf(clusterId, pool), original);
   const { cluster, clock, machines } = sim.connect();
 
-  let timeline: Row[] = [];
+  const rows = new Map<string, Row>();
+  let busy: string[] = [];
   let strategy: StrategyName | undefined;
   let fewestUsable = Infinity;
   const onDecision = ({ record, usable }: Decision) => {
-    timeline = traced(timeline, record, clock.now());
+    const wereBusy = busy;
+    busy = [...record.launches, ...record.retirements].map(({ name }) => name);
+    const changing = [...new Set([...wereBusy, ...busy])].flatMap((name) => rows.get(name) ?? []);
+    for (const row of traced(changing, record, clock.now())) rows.set(row.name, row);
     strategy ??= record.rollout?.strategy;
     fewestUsable = Math.min(fewestUsable, usable);
   };
@@ -178,12 +193,13 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
       unique: () => String(serial++),
       leaseDuration: 300 * DAY,
       resync: DAY,
-      pace: Math.floor(PACE * Math.min(timings.boot.value, timings.podStart.value)),
+      pace,
     });
     return drive(session, pool, { print: () => {}, onDecision });
   }
   const last = await sim.run(run());
 
+  const timeline = [...rows.values()];
   const counts = machineCounts(timeline, now, sim.cloud.machines.length);
   const created = sim.cloud.history.length - original.length;
   const deleted = sim.cloud.history.length - sim.cloud.machines.length;

@@ -11,19 +11,22 @@ type Changes = Partial<PoolInput>;
 const textOf = async (scene: Scene, changes: Changes) => describeForecast(await foretold(scene, changes)).join("\n");
 
 describe("a forecast", () => {
-  const cases: [string, Changes, Changes, string?][] = [
+  const cases: [string, Changes, Changes, string?, number?][] = [
     ["a surge", { upgradeSettings: { maxSurge: 2, maxUnavailable: 1 } }, NEW, "surge"],
     ["a surge in two zones", { nodeLocations: [A, B], nodeCount: 4 }, NEW, "surge"],
     ["blue-green", blueGreen({ batchNodeCount: 3, batchSoakDuration: "30s" }, "60s"), NEW, "blue-green"],
     ['"auto"', { upgradeSettings: { maxSurge: 2, maxUnavailable: "auto" } }, NEW, "surge"],
+    ["a large pool that waits for machines", { nodeCount: 100, upgradeSettings: { maxSurge: 10 } }, NEW, "surge"],
+    ["a large pool that waits for a budget", { nodeCount: 100, upgradeSettings: { maxSurge: 20 } }, NEW, "surge", 150],
     ["growing", {}, { nodeCount: 11 }],
     ["shrinking", {}, { nodeCount: 6 }],
     ["a short-lived upgrade", configured({ flexStart: true }), NEW, "short-lived"],
   ];
-  for (const [what, input, changes, strategy] of cases) {
+  for (const [what, input, changes, strategy, replicas = 6] of cases) {
     it(`of ${what} has the counts of the run that follows, and its duration within a tenth`, async () => {
       const scene = await Scene.ready({ nodeCount: 8, ...input }, { boot: 100 * SECOND });
-      for (const name of ["a", "b", "c", "d"]) await scene.app(name, 6, { placement: { requests: { cpu: 600 } } });
+      for (const [name, count] of Object.entries({ a: replicas, b: 6, c: 6, d: 6 }))
+        await scene.app(name, count, { placement: { requests: { cpu: 600 } } });
       const { certain, estimated } = await foretold(scene, changes);
 
       const [before, since] = [scene.names, scene.sim.elapsed];
