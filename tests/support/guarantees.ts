@@ -15,6 +15,7 @@ export interface Limits {
   /** For blue-green, the size. */
   maxSurge: number;
   maxUnavailable: number;
+  recycleDeletesFirst?: boolean;
   /** The user chose to force pods out, which waives the guarantee to workloads. */
   force?: boolean;
   /** The user chose to have a pod that is not ready deleted past its budget. */
@@ -211,7 +212,7 @@ class Guarantees {
     if (!this.isUsable(node) || !this.serves(node)) return;
     const zone = zoneOf(node);
     // A recycle swaps one node for another, so the others that are missing are not its doing.
-    const swapped = node.annotations[Annotation.recycle] === "true" && !this.limits.maxUnavailable;
+    const swapped = node.annotations[Annotation.recycle] === "true" && !this.limits.recycleDeletesFirst;
     const left =
       this.nodes().filter(
         (it) =>

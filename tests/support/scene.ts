@@ -210,6 +210,7 @@ export class Scene {
     const shrinking = !settled && (this.most > most || (this.shrinking && before > most));
     limits.maxSurge = surge + (shrinking ? Math.max(this.most, before) : most) - size;
     const { maxUnavailable = 0, maxParallel = 20 } = upgradeSettings;
+    limits.recycleDeletesFirst = recycleDeletesFirst;
     limits.maxUnavailable = Math.max(
       maxUnavailable === "auto" ? maxParallel - surge : maxUnavailable,
       Number(recycleDeletesFirst ?? 0),
