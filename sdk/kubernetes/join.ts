@@ -2,6 +2,7 @@
 import { createHash, randomBytes, X509Certificate } from "node:crypto";
 import type { V1ConfigMap, V1Secret } from "@kubernetes/client-node";
 import { parse } from "yaml";
+import { memoized } from "../engine/memo.js";
 import type { Join } from "../runtime/ports.js";
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
@@ -57,6 +58,9 @@ async function targetOf(client: KubeClient) {
   return target;
 }
 
+/** The UIDs of the tokens that this process has issued, by machine, which it can revoke without reading them first. */
+const issuedBy = memoized((_: KubeClient) => new Map<string, string | undefined>());
+
 export async function issueJoinToken(client: KubeClient, machine: string, ttl: number): Promise<Join> {
   const target = await targetOf(client);
   const { id, name, path, description } = tokenOf(machine);
@@ -86,12 +90,16 @@ export async function issueJoinToken(client: KubeClient, machine: string, ttl: n
       stringData: { expiration },
     });
   }
+  issuedBy(client).set(machine, secret.metadata?.uid);
   return { ...target, token: `${id}.${fieldOf(secret, "token-secret")}` };
 }
 
 export async function revokeJoinToken(client: KubeClient, machine: string) {
   const { path, description } = tokenOf(machine);
+  const remove = (uid?: string) => client.delete(path, { preconditions: { uid } }).then(() => true, ignoring(404, 409));
+  const uid = issuedBy(client).get(machine);
+  issuedBy(client).delete(machine);
+  if (uid && (await remove(uid))) return;
   const secret = await client.find<V1Secret>(path);
-  if (!secret || fieldOf(secret, "description") !== description) return;
-  await client.delete(path, { preconditions: { uid: secret.metadata?.uid } }).catch(ignoring(404, 409));
+  if (secret && fieldOf(secret, "description") === description) await remove(secret.metadata?.uid);
 }

@@ -54,7 +54,8 @@ export const surge: Strategy = (step) => {
       if (movePodsAhead && rollout.verified && !paused) moveAhead(pass, evictions, line, Math.max(extra, 1));
     },
     wishes: (member) => ({
-      protect: true,
+      // From when pods start to move, and so in a patch that the node gets anyway.
+      protect: Boolean(pass.isOutdated(member) ? rollout.proven : member.admitted || member.passed),
       shun: Boolean(rollout.proven) && halt?.by !== "gate" && pass.isOutdated(member),
     }),
   };
