@@ -32,15 +32,15 @@ export const PROFILES = {
     seconds: { ...SHORT, boot: 10 },
   },
   realistic: {
-    ...{ nodes: 4, maxSurge: 2, slots: 8, full: 0.8, replicas: [2, 3] },
+    ...{ nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8] },
     seconds: { boot: 60, podStart: 17.5, podStop: 15, stableFor: 5 },
   },
-  "boot-limited": { nodes: 16, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8], seconds: SHORT },
+  "boot-limited": { nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8], seconds: SHORT },
   "budget-limited": {
-    ...{ nodes: 8, maxSurge: 2, slots: 8, full: 0.75, replicas: [2, 4], largest: 12 },
+    ...{ nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8], largest: 26 },
     seconds: { ...SHORT, boot: 2, podStart: 3 },
   },
-  "nearly-full": { nodes: 9, maxSurge: 3, slots: 12, full: 0.94, replicas: [2, 6], seconds: SHORT },
+  "nearly-full": { nodes: 24, maxSurge: 4, slots: 12, full: 0.94, replicas: [2, 6], seconds: SHORT },
 } satisfies Record<string, Profile>;
 
 export const podsOf = ({ nodes, slots, full }: Profile) => Math.round(nodes * slots * full);
