@@ -36,18 +36,12 @@ function refuseKeys(field: string, given: object | undefined, reserved: string[]
 
 /** For the template of a pool or of a class. */
 export function checkAgainstCloud({ cloud, nodeLocations, nodeConfig = {}, networkConfig }: Wanted, refuse: Refuse) {
-  const { metadata, resourceLabels, reservationAffinity, labels } = nodeConfig;
+  const { metadata, resourceLabels, labels } = nodeConfig;
   if (cloud.kind !== "gce" && cloud.kind !== "gke") return;
   refuseKeys("resourceLabels", resourceLabels, Object.values(CloudLabel), "the package", refuse);
   if (cloud.kind === "gce") {
     refuseKeys("metadata", metadata, [JOIN_KEY], "the package", refuse);
     refuseKeys("metadata", metadata, ["startup-script"], "nodeConfig.startupScript", refuse);
-    if (reservationAffinity?.consumeReservationType === "ANY_RESERVATION_THEN_FAIL") {
-      refuse(
-        "nodeConfig.reservationAffinity",
-        "is ANY_RESERVATION_THEN_FAIL, which only GKE has: name a reservation with SPECIFIC_RESERVATION",
-      );
-    }
     return;
   }
 

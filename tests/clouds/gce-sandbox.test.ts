@@ -29,6 +29,30 @@ describe("the Compute Engine driver on the sandbox", () => {
     assert.deepEqual(await machines.list(), [second]);
   });
 
+  it("takes as many machines as open reservations hold under ANY_RESERVATION_THEN_FAIL, and none on demand", async () => {
+    const { sandbox, machines } = await driver();
+    const reserve = (name: string, more: object) =>
+      sandbox.reserve({ name, zone: ZONE, machineType: "n2-standard-4", count: 2, specific: false, ...more });
+    await reserve("open", {});
+    await reserve("named", { specific: true });
+    await reserve("larger", { machineType: "n2-standard-8" });
+    const reservationAffinity = { consumeReservationType: "ANY_RESERVATION_THEN_FAIL" } as const;
+    const requests = ["a", "b", "c", "d"].map((name) => requestFor(name, { reservationAffinity }));
+    const create = (request: (typeof requests)[number]) =>
+      machines.create(request).then(
+        ({ name }) => name,
+        ({ failure }: MachineError) => `${failure.kind} ${failure.scope}`,
+      );
+    for (const round of ["first", "repeated"]) {
+      const outcomes = await Promise.all(requests.map(create));
+      assert.deepEqual(outcomes, ["a", "b", "reservation zone", "reservation zone"], round);
+    }
+    assert.deepEqual(
+      (await sandbox.machines()).map(({ reservation }) => reservation),
+      ["open", "open"],
+    );
+  });
+
   it("creates machines from a template, a reservation and a queue, and reports what is short", async () => {
     const { sandbox, machines } = await driver();
     await sandbox.instanceTemplate("base", { disks: [{ boot: true, initializeParams: { sourceImage: "golden" } }] });

@@ -6,14 +6,8 @@ import { VALID, withConfig } from "./inputs.js";
 
 const cloud = { kind: "gke", project: "example", location: "us-central1", cluster: "main" };
 const refused = (changes: object) => problemsOf(poolSchema, { ...VALID, ...changes }).map(({ field }) => field);
-const thenFail = withConfig({ reservationAffinity: { consumeReservationType: "ANY_RESERVATION_THEN_FAIL" } });
 
 describe("a pool's inputs, against its cloud", () => {
-  it("may have a reservation affinity that only GKE knows on GKE alone", () => {
-    assert.deepEqual(refused(thenFail), ["nodeConfig.reservationAffinity"]);
-    assert.deepEqual(refused({ ...thenFail, cloud }), []);
-  });
-
   it("cannot give machines another owner, or other means of joining", () => {
     const owner = withConfig({ resourceLabels: { "nodepools-owner": "x" } });
     for (const on of [{}, { cloud }]) assert.deepEqual(refused({ ...owner, ...on }), ["nodeConfig.resourceLabels"]);

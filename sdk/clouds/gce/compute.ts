@@ -9,6 +9,7 @@ import { classify, type GoogleError, refusal } from "../google/errors.js";
 
 export type Instance = compute_v1.Schema$Instance;
 export type InstanceProperties = compute_v1.Schema$InstanceProperties;
+export type Reservation = compute_v1.Schema$Reservation;
 export type Operation = compute_v1.Schema$Operation;
 
 export const lastSegment = (path: string | null | undefined) => path?.split("/").pop() ?? "";

@@ -21,6 +21,10 @@ export const providerIdOf = (project: string, zone: string, name: string) => `gc
 const seconds = (ms: number) => ({ seconds: String(Math.round(ms / SECOND)) });
 const pathOr = (collection: string, name: string) => (name.includes("/") ? name : `${collection}/${name}`);
 
+/** Only GKE's API has this affinity. For Compute Engine, the driver looks for room in the reservations itself. */
+export const isReservedOnly = ({ reservationAffinity }: MachineConfig) =>
+  reservationAffinity?.consumeReservationType === "ANY_RESERVATION_THEN_FAIL";
+
 export const scopeUrl = (scope: string) => pathOr("https://www.googleapis.com/auth", scope);
 
 export const cloudLabels = ({ id, pool }: Owner, revision: string) => ({
@@ -72,7 +76,9 @@ export function instanceOf(project: string, owner: Owner, request: MachineReques
   const accelerators =
     config.guestAccelerators?.map(({ type, count }) => ({ acceleratorType: type, acceleratorCount: count })) ??
     base.guestAccelerators;
-  const affinity = config.reservationAffinity;
+  const affinity = isReservedOnly(config)
+    ? { consumeReservationType: "ANY_RESERVATION", values: undefined }
+    : config.reservationAffinity;
 
   return {
     name,

@@ -8,8 +8,8 @@ import { digest } from "../../spec/revision.js";
 import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
 import { type GoogleError, guarded, refusal } from "../google/errors.js";
 import { Compute, errorOf, type Instance } from "./compute.js";
-import { instanceOf, machineOf } from "./instance.js";
-import { headroomIn, shapesIn } from "./offer.js";
+import { instanceOf, isReservedOnly, machineOf } from "./instance.js";
+import { headroomIn, openReservationRoom, shapesIn } from "./offer.js";
 
 /** Each attempt has an id of its own, and any runner that repeats the request derives the same ones. */
 const attemptId = (requestId: string, attempt: number) =>
@@ -18,6 +18,7 @@ const attemptId = (requestId: string, attempt: number) =>
 /** Compute Engine instances, which belong to the pool whose id they carry as a label. */
 export class GceMachines implements Machines {
   private readonly compute: Compute;
+  private readonly reserving = new Set<Promise<Machine>>();
 
   constructor(
     private readonly cloud: GoogleCloud,
@@ -28,8 +29,12 @@ export class GceMachines implements Machines {
   }
 
   create(request: MachineRequest): Promise<Machine> {
-    const { metadata = {}, startupScript } = request.template.nodeConfig;
-    return this.guard(() => this.insert(request), [startupScript, ...Object.values(metadata), request.join.token]);
+    const { nodeConfig } = request.template;
+    const secrets = [nodeConfig.startupScript, ...Object.values(nodeConfig.metadata ?? {}), request.join.token];
+    return this.guard(
+      () => (isReservedOnly(nodeConfig) ? this.insertReserved(request) : this.insert(request)),
+      secrets,
+    );
   }
 
   list(): Promise<Machine[]> {
@@ -60,6 +65,28 @@ export class GceMachines implements Machines {
 
   headroom(zone: string, { nodeConfig }: Template) {
     return this.guard(() => headroomIn(this.compute, zone, nodeConfig));
+  }
+
+  /** A reservation does not show the requests that are under way, so one that may not fit behind them waits for them. */
+  private insertReserved(request: MachineRequest): Promise<Machine> {
+    const { zone, template } = request;
+    const ahead = [...this.reserving];
+    const hasRoom = async (taken: number) =>
+      (await openReservationRoom(this.compute, zone, template.nodeConfig)) > taken;
+    const work: Promise<Machine> = (async () => {
+      if (!(await this.get(request)) && !(await hasRoom(ahead.length))) {
+        await Promise.allSettled(ahead);
+        if (!ahead.length || !(await hasRoom(0)))
+          throw refusal(
+            "reservation",
+            `no open reservation in ${zone} has room for ${template.nodeConfig.machineType}`,
+            "zone",
+          );
+      }
+      return this.insert(request);
+    })().finally(() => this.reserving.delete(work));
+    this.reserving.add(work);
+    return work;
   }
 
   private async insert(request: MachineRequest): Promise<Machine> {

@@ -4,7 +4,7 @@ import { familyOf, regionOf } from "../../spec/names.js";
 import type { MachineConfig } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
 import { ignoring } from "../google/calls.js";
-import { type Compute, lastSegment, segmentAfter } from "./compute.js";
+import { type Compute, lastSegment, type Reservation, segmentAfter } from "./compute.js";
 
 /** These draw on the plain CPUS quota. Other families have their own, or none that a region lists. */
 const SHARED_QUOTA_FAMILIES = ["custom", "e2", "f1", "g1", "n1"];
@@ -30,17 +30,37 @@ export function headroomIn(compute: Compute, zone: string, config: MachineConfig
   return reservation ? reservationRoom(compute, zone, reservation) : quotaRoom(compute, regionOf(zone), config);
 }
 
+function unusedIn({ specificReservation }: Reservation) {
+  const { count, assuredCount = count, inUseCount } = specificReservation ?? {};
+  return Math.max(0, Number(assuredCount ?? 0) - Number(inUseCount ?? 0));
+}
+
 async function reservationRoom(compute: Compute, zone: string, path: string) {
   const which = { project: segmentAfter("projects", path) ?? compute.project, zone, reservation: lastSegment(path) };
   const found = await compute.read(() => compute.api.reservations.get(which)).catch(ignoring(404));
   if (!found) return { count: 0, limit: `reservation ${path}, which does not exist in ${zone}` };
   if (!found.specificReservation) return undefined;
-  const { count, assuredCount = count, inUseCount, instanceProperties } = found.specificReservation;
-  return {
-    count: Math.max(0, Number(assuredCount ?? 0) - Number(inUseCount ?? 0)),
-    limit: `reservation ${path}`,
-    machineType: instanceProperties?.machineType ?? undefined,
+  const machineType = found.specificReservation.instanceProperties?.machineType ?? undefined;
+  return { count: unusedIn(found), limit: `reservation ${path}`, machineType };
+}
+
+/** The places left in the project's reservations that such a machine takes without naming them. */
+export async function openReservationRoom(compute: Compute, zone: string, config: MachineConfig) {
+  const { api, project } = compute;
+  const pages = await compute.pages((pageToken) => api.reservations.list({ project, zone, pageToken }));
+  const [gpu] = config.guestAccelerators ?? [];
+  const isOpen = ({ status, specificReservationRequired, specificReservation }: Reservation) => {
+    const { machineType, guestAccelerators, localSsds } = specificReservation?.instanceProperties ?? {};
+    const { acceleratorType, acceleratorCount } = guestAccelerators?.[0] ?? {};
+    return (
+      status === "READY" &&
+      !specificReservationRequired &&
+      machineType === config.machineType &&
+      (!gpu || (gpu.type === acceleratorType && gpu.count === acceleratorCount)) &&
+      (!config.localSsdCount || config.localSsdCount === localSsds?.length)
+    );
   };
+  return pages.flatMap(({ items = [] }) => items.filter(isOpen)).reduce((sum, it) => sum + unusedIn(it), 0);
 }
 
 async function quotaRoom(compute: Compute, region: string, config: MachineConfig) {

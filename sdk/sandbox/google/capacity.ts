@@ -3,7 +3,7 @@ import { familyOf, regionOf } from "../../spec/names.js";
 import type { ErrorChannel, Reservation } from "../api.js";
 import { invalid, quotaExceeded, reservationUnusable, type Shortage, stockout } from "./errors.js";
 import type { InstanceSpec } from "./instance.js";
-import { lastSegment, PROJECT } from "./names.js";
+import { lastSegment, nextId, PROJECT } from "./names.js";
 
 /** What a machine draws on. A count below the number of holders refuses newcomers, and takes nothing back. */
 interface Supply {
@@ -11,7 +11,7 @@ interface Supply {
   channel: ErrorChannel;
   holders: Set<InstanceSpec>;
 }
-type Reserved = Required<Reservation> & Supply;
+export type Reserved = Required<Reservation> & Supply & { id: string };
 
 const NO_MATCH = "No available resources in specified reservations.";
 const EVERYWHERE = "*";
@@ -41,13 +41,16 @@ export class Capacity {
   }
 
   reserve({ project = PROJECT, specific = true, channel = "operation", ...rest }: Reservation) {
-    const holders = this.reservation(project, rest.zone, rest.name)?.holders ?? new Set();
-    this.reservations.set(`${project}/${rest.zone}/${rest.name}`, { ...rest, project, specific, channel, holders });
+    const { id = nextId(), holders = new Set<InstanceSpec>() } = this.reservation(project, rest.zone, rest.name) ?? {};
+    this.reservations.set(`${project}/${rest.zone}/${rest.name}`, { ...rest, id, project, specific, channel, holders });
   }
 
   reservation(project: string, zone: string, name: string) {
     return this.reservations.get(`${project}/${zone}/${name}`);
   }
+
+  reservationsIn = (project: string, zone: string) =>
+    [...this.reservations.values()].filter((it) => it.project === project && it.zone === zone);
 
   reservationOf(machine: InstanceSpec): string | undefined {
     const supply = this.claims.get(machine);

@@ -1,5 +1,6 @@
 /** The calls of Compute Engine's API that the sandbox answers. */
 import { catalogue } from "../../spec/catalogue.js";
+import type { Reserved } from "./capacity.js";
 import { ApiError, notFound } from "./errors.js";
 import { parseInstance, renderInstance } from "./instance.js";
 import { page } from "./listing.js";
@@ -24,6 +25,25 @@ const MACHINE_TYPES = catalogue.map(({ machineType, vcpus, memoryGb, arch, gpu }
   architecture: arch === "arm64" ? "ARM64" : "X86_64",
   accelerators: gpu && [{ guestAcceleratorType: gpu.type, guestAcceleratorCount: gpu.count }],
 }));
+
+const reservationPath = ({ project, zone, name }: Pick<Reserved, "project" | "zone" | "name">) =>
+  `projects/${project}/zones/${zone}/reservations/${name}`;
+
+const renderReservation = (reserved: Reserved) => ({
+  kind: "compute#reservation",
+  id: reserved.id,
+  name: reserved.name,
+  selfLink: link(reservationPath(reserved)),
+  zone: link(zonePath(reserved.zone)),
+  status: "READY",
+  specificReservationRequired: reserved.specific,
+  specificReservation: {
+    count: String(reserved.count),
+    assuredCount: String(reserved.count),
+    inUseCount: String(reserved.holders.size),
+    instanceProperties: { machineType: reserved.machineType },
+  },
+});
 
 /** Google answers for someone else's project as it does for a missing permission. */
 function ownProjectOnly(inner: Route): Route {
@@ -90,6 +110,10 @@ export function computeRoutes(store: MachineStore, templates: Templates, operati
     route("instanceTemplates.get", `GET ${ROOT}/global/instanceTemplates/{name}`, ({ params }) =>
       findTemplate(params.name),
     ),
+    route("reservations.list", `GET ${ZONE}/reservations`, ({ params: { zone }, query }) => {
+      const reservations = store.capacity.reservationsIn(PROJECT, zone).map(renderReservation);
+      return { kind: "compute#reservationList", ...page(reservations, query) };
+    }),
     route("regions.get", `GET ${ROOT}/regions/{region}`, ({ params: { region } }) => ({
       kind: "compute#region",
       name: region,
@@ -101,23 +125,9 @@ export function computeRoutes(store: MachineStore, templates: Templates, operati
   // Another project may share a reservation with ours.
   const reservations = route("reservations.get", `GET ${ZONE}/reservations/{name}`, ({ params }) => {
     const { project, zone, name } = params;
-    const path = `projects/${project}/zones/${zone}/reservations/${name}`;
     const reserved = store.capacity.reservation(project, zone, name);
-    if (!reserved) throw notFound(path);
-    return {
-      kind: "compute#reservation",
-      name,
-      selfLink: link(path),
-      zone: link(zonePath(zone)),
-      status: "READY",
-      specificReservationRequired: reserved.specific,
-      specificReservation: {
-        count: String(reserved.count),
-        assuredCount: String(reserved.count),
-        inUseCount: String(reserved.holders.size),
-        instanceProperties: { machineType: reserved.machineType },
-      },
-    };
+    if (!reserved) throw notFound(reservationPath(params));
+    return renderReservation(reserved);
   });
 
   return [...own.map(ownProjectOnly), reservations];
