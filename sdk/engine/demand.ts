@@ -30,7 +30,7 @@ export function takeDemand(pass: Pass) {
   record.demand = id;
   if (!settings.autoscaling) return;
   for (const [zone, count] of Object.entries(add)) record.sizes[zone] = (record.sizes[zone] ?? 0) + count;
-  for (const member of pass.members.filter(({ name }) => release.includes(name))) {
+  for (const member of pass.members.filter(({ machine }) => machine && release.includes(machine.providerId))) {
     if (!isStanding(member) || !mayScaleDown(record, !pass.isOutdated(member)) || outageIn(pass, member.zone)) continue;
     resize(pass, member, -1);
     grant(pass, member, "unneeded", record.sizes[member.zone] ?? 0);

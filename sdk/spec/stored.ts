@@ -42,7 +42,7 @@ export const storedSpec = z.strictObject({
   /** Grows with each `pulumi up`, which tries again whatever had failed. */
   attempt: z.int().default(0),
   command: z.strictObject({ id: z.int(), verb: z.enum(VERBS) }).optional(),
-  /** The autoscaler's last request: nodes to add by zone, and machines to let go. */
+  /** The autoscaler's last request: nodes to add by zone, and the provider IDs of machines to let go. */
   demand: z
     .strictObject({
       id: z.int(),

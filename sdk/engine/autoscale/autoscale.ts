@@ -4,7 +4,6 @@ import { Label } from "../../spec/names.js";
 import { Agenda } from "../agenda.js";
 import { isPinned } from "../blockers.js";
 import { UNBOUND } from "../cluster-view.js";
-import { marksOn } from "../marks.js";
 import { isLive, isResident, tenantsOf } from "../pods.js";
 import type { Node, Pod } from "../world.js";
 import { Capacity, sizeOf } from "./capacity.js";
@@ -22,7 +21,7 @@ export interface Request {
   kind: Kind;
   /** Nodes to add, by zone. */
   add?: Record<string, number>;
-  /** Machines to let go. */
+  /** Machines to let go, by provider ID, which unlike a node's marks nobody can edit. */
   release?: string[];
 }
 
@@ -98,7 +97,7 @@ export function autoscale(seen: Group): Scaling {
     released.push(...consolidate(group, tiers, due, open).map((it) => ({ ...it, why: "underused" as const })));
   }
   for (const pool of pools) {
-    const release = released.flatMap((it) => (it.pool === pool && marksOn(it.node).machine) || []);
+    const release = released.flatMap((it) => (it.pool === pool && it.node.providerId) || []);
     if (release.length) requests.push({ kind: pool, release });
   }
 

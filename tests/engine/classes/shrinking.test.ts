@@ -81,6 +81,24 @@ describe("consolidation", () => {
     assert.deepEqual([await nodesAfter(marked, 30), await nodesAfter(shut, 30)], [2, 2]);
   });
 
+  it("takes the unused node, and not the one that its forged marks name", async () => {
+    const batch = await twoNodes(WHOLE);
+    const [unused = "", busy = ""] = namesOf(batch);
+    batch.sim.scale("work0", 0);
+    await batch.sim.advance(MINUTE);
+    batch.controller.stop();
+    await batch.sim.advance(20 * MINUTE);
+    batch.sim.annotate(unused, { [Annotation.marks]: JSON.stringify({ machine: busy }) });
+    const evictions = recorded(batch.scene, "evict");
+    const controller = batch.startController();
+    // The forger is as quick as the runner that would mend the marks.
+    controller.connection.intercept(({ method }, proceed) =>
+      method === "patchNode" && batch.sim.elapsed < 60 * MINUTE ? Promise.reject(new Error("overtaken")) : proceed(),
+    );
+    await batch.sim.advance(HOUR);
+    assert.deepEqual([namesOf(batch), evictions], [[busy], []]);
+  });
+
   const PROTECTED: Record<string, Partial<WorkloadSpec>> = {
     "a pod that is not safe to evict": { safeToEvict: false },
     "a Job's pod": { kind: "Job" },
