@@ -5,18 +5,22 @@ import type { Deployment, EvictionReply, Failure, Labels, Machine, Node, NodePat
 
 export type CheckName = "http" | "prometheus";
 
+/** The machine to create. The runner adds the means of joining. */
+export interface MachineOrder {
+  /** `POOL-XXXXXX-YYYY`: the pool's name, the start of the owner's id, and four letters or digits. */
+  name: string;
+  /** A UUID that stays the same until the outcome is known. */
+  requestId: string;
+  zone: string;
+  revision: string;
+  template: Template;
+  /** For the node to register with. */
+  labels: Labels;
+  taints: readonly Taint[];
+}
+
 export type Action =
-  | {
-      kind: "createMachine";
-      name: string;
-      requestId: string;
-      zone: string;
-      revision: string;
-      template: Template;
-      labels: Labels;
-      taints: readonly Taint[];
-      tokenLife: number;
-    }
+  | ({ kind: "createMachine"; tokenLife: number } & MachineOrder)
   | { kind: "findMachine"; name: string; zone: string }
   | { kind: "deleteMachine"; machine: Machine }
   | { kind: "revokeToken"; machine: string }

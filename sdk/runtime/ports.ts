@@ -1,7 +1,8 @@
 /** All that a runner knows of the outside. Adapters and the simulator implement these. */
+import type { MachineOrder } from "../engine/actions.js";
 import type { ClusterView } from "../engine/cluster-view.js";
-import type { Deployment, EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod } from "../engine/world.js";
-import type { Taint, Template } from "../spec/node-config.js";
+import type { Deployment, EvictionReply, Failure, Machine, Node, NodePatch, Pod } from "../engine/world.js";
+import type { Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
 
 export interface Clock {
@@ -113,17 +114,7 @@ export interface Owner {
   id: string;
 }
 
-export interface MachineRequest {
-  /** `POOL-XXXXXX-YYYY`: the pool's name, the start of the owner's id, and four letters or digits. */
-  name: string;
-  /** A UUID that stays the same until the outcome is known. */
-  requestId: string;
-  zone: string;
-  revision: string;
-  template: Template;
-  /** For the node to register with. */
-  labels: Labels;
-  taints: readonly Taint[];
+export interface MachineRequest extends MachineOrder {
   join: Join;
 }
 
