@@ -1,5 +1,6 @@
 /** Decides, pod by pod, who may leave now. One instance serves all of a decision's drains, as they share budgets. */
 import { MINUTE, SECOND } from "../spec/duration.js";
+import { Label } from "../spec/names.js";
 import type { Action } from "./actions.js";
 import { retryDelay } from "./agenda.js";
 import { budgetHold, neverOpens } from "./blockers.js";
@@ -15,6 +16,9 @@ import type { Budget, Pod } from "./world.js";
 /** An operator may be waiting for the request itself, so even a shut budget is asked now and then. */
 const KNOCK_AFTER = 2 * MINUTE;
 const KNOCK_EVERY = 30 * SECOND;
+
+/** Time enough for another pool's eviction to be made, and to show in our view. */
+const OTHERS_SEEN_WITHIN = 2 * SECOND;
 
 type Eviction = Extract<Action, { kind: "evict" }>;
 
@@ -124,13 +128,25 @@ export class Evictions {
     if (!how.knock && pass.actions.has(`evict ${pod.uid}`)) this.count(action, false);
   }
 
+  /**
+   * No budget stops two pools from each evicting a pod on the strength of the other's. So where both are draining, the
+   * pool whose name sorts first goes first, and a new drain waits until it can see what the other pools did before it.
+   */
+  private outlasts(survivor: Pod, pod: Pod) {
+    const { view, seen } = this.pass;
+    const node = view.nodes.get(survivor.node ?? "");
+    if ((node?.labels[Label.pool] ?? seen.pool) === seen.pool) return true;
+    const settled = this.pass.lasted(`beside other pools ${pod.node}`, OTHERS_SEEN_WITHIN);
+    return settled && (seen.othersRetiring.get(node?.providerId) ?? seen.pool) >= seen.pool;
+  }
+
   /** It alone serves, while another pod of its workload is leaving or starting. */
   private isLastReady(pod: Pod) {
     const { view, spec } = this.pass;
     const workload = workloadOf(pod);
     if (!pod.ready || !workload || isBatch(pod)) return false;
     const others = view.pods.by("workload", workload).filter((it) => it.uid !== pod.uid && !isFinished(it));
-    if (others.some((it) => isServing(it) && !this.isLeaving(it))) return false;
+    if (others.some((it) => isServing(it) && !this.isLeaving(it) && this.outlasts(it, pod))) return false;
     // With no node to start on and none to come, waiting would never end.
     const hopeless =
       Boolean(spec.deleting) ||

@@ -20,6 +20,8 @@ export interface Observation {
   othersRecycling: boolean;
   /** That recycle waits for a person or for a long time. */
   othersHeldUp?: boolean;
+  /** The machines that other pools are retiring, by provider ID, each with its pool. */
+  othersRetiring: ReadonlyMap<string | undefined, string>;
   memory: Memory;
   now: number;
   /** New for each decision. Machine names and request ids come from it. */

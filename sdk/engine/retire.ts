@@ -62,7 +62,8 @@ const isBackend = (node: Node) => node.ready === "True" && node.labels[Label.exc
 /** The last backends stay in the load balancers, as some traffic is better than none. */
 export function retirementWishes(pass: Pass): Wishes {
   const going = new Set(pass.members.map((member) => member.retirement && member.node));
-  return { cordon: true, exclude: pass.view.nodes.all().some((node) => isBackend(node) && !going.has(node)) };
+  const stays = (node: Node) => !going.has(node) && !pass.seen.othersRetiring.has(node.providerId);
+  return { cordon: true, exclude: pass.view.nodes.all().some((node) => isBackend(node) && stays(node)) };
 }
 
 /** No run waits for these, so they neither force nor give up. */

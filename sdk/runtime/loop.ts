@@ -49,6 +49,18 @@ const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
 
 const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
 
+function doingsOf(peers: PoolDoc[]) {
+  const recycler = peers.find(({ status }) => status?.record?.recycling?.started);
+  const retiring = peers.flatMap(({ name, status }) =>
+    (status?.record?.retirements ?? []).map(({ providerId }) => [providerId, name] as const),
+  );
+  return {
+    othersRecycling: recycler !== undefined,
+    othersHeldUp: recycler && recycler.status?.state !== "working",
+    othersRetiring: new Map(retiring),
+  };
+}
+
 export class PoolLoop {
   private readonly outcomes = new Map<string, Outcome>();
   private timers: Decision["timers"] = new Map();
@@ -119,8 +131,6 @@ export class PoolLoop {
     }
 
     const now = (this.decidedAt = clock.now());
-    const peers = [...watch.pools.values()] as PoolDoc[];
-    const recycler = peers.find((it) => it.name !== pool && it.status?.record?.recycling?.started);
     const decision = decide({
       pool,
       ownerId: session.ownerOf(pool).id,
@@ -129,8 +139,7 @@ export class PoolLoop {
       record: doc.status?.record,
       view: watch.view,
       machines: cloud.inventory.all(),
-      othersRecycling: recycler !== undefined,
-      othersHeldUp: recycler && recycler.status?.state !== "working",
+      ...doingsOf(([...watch.pools.values()] as PoolDoc[]).filter(({ name }) => name !== pool)),
       memory: { outcomes: this.outcomes, timers: this.timers },
       now,
       seed: session.unique(),
