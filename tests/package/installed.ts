@@ -31,8 +31,17 @@ function writeAll(dir: string, files: Record<string, string | object>) {
   }
 }
 
+async function tarball() {
+  const dir = temporaryFolder();
+  const pack = new Command("npm", ["pack", "--ignore-scripts", "--pack-destination", dir], { cwd: CHECKOUT });
+  return join(dir, (await pack.succeeds()).stdout.trim().split("\n").at(-1) ?? "");
+}
+
+const NPM = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
+const PNPM = ["exec", "--yes", "--", "pnpm@10", "add", "--store-dir", "store"];
+
 /** Gives the `node_modules`. */
-async function install(source: string, peers: string[]) {
+async function install(source: string, peers: string[], command = NPM) {
   const dir = temporaryFolder();
   writeAll(dir, { "package.json": { private: true } });
   // A git install needs scripts, to build. That of @pulumi/kubernetes would have `pulumi` download a plugin.
@@ -41,7 +50,7 @@ async function install(source: string, peers: string[]) {
   const env = { ...process.env, PATH: [idle, process.env.PATH].join(delimiter) };
   const others = ["@pulumi/pulumi", "@pulumi/policy", "@types/node", "typescript", "tsx", ...peers];
   const packages = [source, ...others.map((name) => `${name}@${devDependencies[name]}`)];
-  await new Command("npm", ["install", "--no-audit", "--no-fund", "--prefer-offline", ...packages], {
+  await new Command("npm", [...command, ...packages], {
     cwd: dir,
     env,
   }).succeeds();
@@ -95,10 +104,11 @@ describe("the installed package, in a CommonJS TypeScript project and in an ESM 
   this.timeout("10m");
 
   it("loads every entry point, runs the README's program and loads the policy pack, from a tarball", async () => {
-    const dir = temporaryFolder();
-    const pack = new Command("npm", ["pack", "--ignore-scripts", "--pack-destination", dir], { cwd: CHECKOUT });
-    const tarball = (await pack.succeeds()).stdout.trim().split("\n").at(-1) ?? "";
-    await assertUsable(await install(join(dir, tarball), ["@pulumi/gcp", "@pulumi/kubernetes"]));
+    await assertUsable(await install(await tarball(), ["@pulumi/gcp", "@pulumi/kubernetes"]));
+  });
+
+  it("does the same under pnpm", async () => {
+    await assertUsable(await install(await tarball(), [], PNPM));
   });
 
   it("does the same from a git URL, with neither the Google nor the Kubernetes package", async () => {
