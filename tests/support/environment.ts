@@ -16,12 +16,14 @@ function hasCompletePulumi(folder: string) {
  * complete Pulumi on PATH is preferred to the toolchain's, and the caller's own Pulumi settings are left out.
  */
 export function pulumiEnvironment(dir: string): NodeJS.ProcessEnv {
-  const state = join(dir, "state");
-  mkdirSync(state, { recursive: true });
+  const [state, temporary] = [join(dir, "state"), join(dir, "tmp")];
+  for (const folder of [state, temporary]) mkdirSync(folder, { recursive: true });
   const first = [folders.find(hasCompletePulumi) ?? [], join(CHECKOUT, ".toolchain/bin")].flat();
   return {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("PULUMI_"))),
     PATH: [...first, ...folders].join(delimiter),
+    // Pulumi's ts-node and its Kubernetes provider leave files there.
+    TMPDIR: temporary,
     PULUMI_BACKEND_URL: pathToFileURL(state).href,
     PULUMI_HOME: join(dir, "home"),
     PULUMI_CONFIG_PASSPHRASE: "sandbox",
