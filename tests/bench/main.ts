@@ -6,12 +6,22 @@ import { stopSharedSandbox } from "../support/sandbox.js";
 import { forecast } from "./forecast.js";
 import { importing } from "./importing.js";
 import { type Benchmark, type Measurement, type Options, verdictOn } from "./measurement.js";
+import { previewing } from "./previewing.js";
 import { reaction } from "./reaction.js";
 import { rollout } from "./rollout/rollout.js";
 import { scale } from "./scale.js";
 import { planning, scaling } from "./scaling.js";
 
-const BENCHMARKS: Record<string, Benchmark> = { rollout, reaction, scaling, planning, importing, forecast, scale };
+const BENCHMARKS: Record<string, Benchmark> = {
+  rollout,
+  reaction,
+  scaling,
+  planning,
+  importing,
+  previewing,
+  forecast,
+  scale,
+};
 
 program
   .name("npm run bench --")

@@ -29,6 +29,17 @@ export function verdictOn({ value, unit, target, atMost, atLeast }: Measurement)
 /** What it starts with the tests' helpers is ended after it. */
 export type Benchmark = (options: Options) => Promise<Measurement[]>;
 
+/** In milliseconds. */
+export async function timesOf(runs: number, work: () => Promise<unknown>) {
+  const times = [];
+  while (times.length < runs) {
+    const start = performance.now();
+    await work();
+    times.push(performance.now() - start);
+  }
+  return times;
+}
+
 export function median(values: number[]) {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;

@@ -12,7 +12,7 @@ import type { Scene } from "../support/scene.js";
 import { NEW } from "../support/shorthand.js";
 import { eventually } from "../support/waiting.js";
 import { largePool } from "./large-pool.js";
-import { type Benchmark, type Measurement, median } from "./measurement.js";
+import { type Benchmark, type Measurement, median, timesOf } from "./measurement.js";
 import { serveCopy } from "./served-copy.js";
 
 const DECISIONS = 1000;
@@ -27,12 +27,9 @@ async function commandsOn(scene: Scene, options: { pools: boolean }) {
 
 async function statusTime(scene: Scene): Promise<Measurement> {
   const nodepools = await commandsOn(scene, { pools: true });
-  const times = [];
-  while (times.length < RUNS) {
-    const start = performance.now();
-    assert.match((await nodepools("status", "web").succeeds()).stdout, /Ready +100\/100/);
-    times.push(performance.now() - start);
-  }
+  const times = await timesOf(RUNS, async () =>
+    assert.match((await nodepools("status", "web").succeeds()).stdout, /Ready +100\/100/),
+  );
   return { name: `status of 100 nodes, median of ${RUNS}`, value: median(times), unit: "ms", target: SECOND };
 }
 

@@ -1,4 +1,5 @@
 /** Our rollout beside scripts around `kubectl drain`, each on a sandbox of its own. */
+import { availableParallelism } from "node:os";
 import { withCluster } from "../../../sdk/runner.js";
 import { forecast } from "../../../sdk/simulator/forecast.js";
 import { snapshotOf } from "../../../sdk/simulator/snapshot.js";
@@ -12,8 +13,8 @@ import { rollingWindow, runScript, type Script, waves } from "./scripts.js";
 import { measure, POOL, setStage, type Stage } from "./stage.js";
 import { accuracyOf, columnsOf, type Foretold, judge, type Run } from "./targets.js";
 
-/** Most of a run is waiting, but each control plane needs some of a core. */
-const AT_ONCE = 4;
+/** Most of a run is waiting, but control planes that share a core slow each other's rollouts by a tenth. */
+const AT_ONCE = availableParallelism();
 const NEXT = "1.34.2";
 
 interface Contender {
