@@ -120,6 +120,10 @@ export class Capacity {
     // What the pool has not asked for yet will come too, unless the cloud is refusing it.
     const refused = pool.record.backoffs.some((it) => it.zone === zone && it.until > this.group.now);
     const missing = refused ? 0 : size - here.filter((node) => !hasColours(pool.record) || isTarget(pool, node)).length;
-    for (let count = Math.max(launches, missing); count > 0; count--) this.countOn(this.sketch({ kind: pool, zone }));
+    // A node that was already draining can fill blue-green's budget, and its pods must not wait for the green that it blocks.
+    const draining = pool.record.retirements.filter((it) => it.zone === zone && it.cause === "recycle").length;
+    const blocked = pool.record.rollout?.strategy === "blue-green" ? draining : 0;
+    for (let count = Math.max(launches, missing - blocked); count > 0; count--)
+      this.countOn(this.sketch({ kind: pool, zone }));
   }
 }

@@ -14,9 +14,11 @@ import {
   NEW,
   OLD,
   recorded,
+  request,
   running,
   timeOfPhase,
   times,
+  untilCordon,
 } from "../../support/shorthand.js";
 import { WHOLE } from "./support.js";
 
@@ -186,6 +188,23 @@ describe("the autoscaler during standard blue-green", () => {
     await scene.untilPhase("Soaking");
     assert.deepEqual(colours(scene), [4, 6]);
     assert.ok(scene.sim.podsOf("work").every((pod) => pod.ready));
+  });
+
+  it("grows green for a recycled node's pods, when that node holds green's place in the budget", async () => {
+    const scene = await Scene.ready({ autoscaling: { minNodeCount: 1, maxNodeCount: 3 }, ...blueGreen({}, "1m") });
+    const old = first(scene.names);
+    await running(scene, { name: "work", ...BIG });
+    scene.sim.addBudget({ name: "work", maxUnavailable: 0 });
+    const controller = scene.startController();
+    request(scene, "recycle", [old]);
+    await untilCordon(scene);
+    controller.stop();
+    await running(scene, { name: "rival", ...BIG });
+    scene.sim.removeBudget("work");
+    scene.startUp(NEW);
+    await scene.untilPhase("CreatingGreen");
+    scene.startController();
+    await scene.sim.until(() => String(colours(scene)) === "0,2", HOUR);
   });
 
   it("grows blue in a rollback, for the pods that green had gained", async () => {
