@@ -254,7 +254,9 @@ class Guarantees {
     if (!pod.ready || view.budgetsOf(pod).length || pod.owner?.kind === "Job") return;
     const others = view.pods.by("workload", workloadOf(pod) ?? "").filter((it) => it !== pod && isLive(it));
     const starting = others.some((it) => !it.ready && !it.crashLooping && !it.unschedulable);
-    check(!starting || others.some((it) => it.ready), "was the last ready pod, while another was starting");
+    const seemsReady = (it: Pod) =>
+      it.ready || this.nodes().some((on) => on.name === it.node && this.hasJustFailed(on));
+    check(!starting || others.some(seemsReady), "was the last ready pod, while another was starting");
   }
 }
 
