@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { parse } from "../../sdk/spec/parse.js";
 import { type PoolInput, poolSchema } from "../../sdk/spec/pool.js";
 import { VALID } from "../spec/inputs.js";
+import { appsOf, PROFILES } from "../bench/rollout/profiles.js";
 import { Scene } from "../support/scene.js";
 import { assertSettled, NEW, running, times } from "../support/shorthand.js";
 
@@ -37,6 +38,18 @@ describe("moving pods ahead", () => {
     const off = await upgrade(await pool({ maxSurge: 2, movePodsAhead: false }, 1, 36));
     assert.deepEqual([on.ahead, off.ahead, on.peak, on.fewest], [["app0"], [], off.peak, SIZE]);
     assert.ok(on.took < 0.85 * off.took, `${on.took} against ${off.took}`);
+  });
+
+  it("keeps a pool that is three quarters full within 15% of the time that its boots take", async () => {
+    const timings = { boot: 65_000, teardown: 0, podStart: 17_500, podStop: 15_000 };
+    const input = { nodeCount: 24, upgradeSettings: { maxSurge: 4 }, health: { stableFor: "0s" } } as const;
+    const scene = await Scene.ready(input, timings);
+    for (const [at, replicas] of appsOf(PROFILES.realistic, "p").entries())
+      await scene.app(`app-${at}`, replicas, { placement: { requests: { cpu: 325 } } });
+    const since = scene.sim.elapsed;
+    await scene.up(NEW);
+    const ratio = (scene.sim.elapsed - since) / (6 * timings.boot);
+    assert.ok(ratio < 1.15, `${ratio}`);
   });
 
   it("leaves pods with no budget, and Jobs, until their node is drained", async () => {

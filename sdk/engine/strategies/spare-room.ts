@@ -38,8 +38,24 @@ function spareRoom(pass: Pass, next: Member[]): Destinations | undefined {
   return displaced.every((pod) => room.take(pod)) ? room : undefined;
 }
 
-/** How many rounds the budget needs to move all of its pods. */
-const chainOf = ({ expected, desired }: Budget) => expected / Math.max(1, expected - desired);
+/**
+ * Pods that are on their way come first. The rest follow by the rounds that their budget still needs among these pods,
+ * which shortens the longest drain, and then node by node, which leaves whole nodes with no drain at all.
+ */
+function longestChainFirst({ view }: Pass, evictions: Evictions, pods: Pod[]) {
+  const behind = new Map<Budget, number>();
+  const chainFrom = (pod: Pod, budget: Budget) => {
+    if (evictions.isLeaving(pod)) return pods.length + 1;
+    const count = (behind.get(budget) ?? 0) + 1;
+    behind.set(budget, count);
+    return Math.ceil(count / Math.max(1, budget.expected - budget.desired));
+  };
+  return pods
+    .toReversed()
+    .flatMap((pod) => view.budgetsOf(pod).map((budget) => ({ pod, budget, chain: chainFrom(pod, budget) })))
+    .reverse()
+    .sort((a, b) => b.chain - a.chain);
+}
 
 /** Only a budget says that a pod may move at any time, and only a pod that shuns old nodes is sure to move once. */
 function mayMoveAhead({ view, settings }: Pass, pod: Pod) {
@@ -56,10 +72,7 @@ export function moveAhead(pass: Pass, evictions: Evictions, line: Member[], wind
   let room: Destinations | undefined;
   for (let first = 0; first < next.length; first += window) {
     const pods = next.slice(first, first + window).flatMap((member) => livePodsOn(pass, member));
-    const queue = pods.flatMap((pod) => pass.view.budgetsOf(pod).map((budget) => ({ pod, budget })));
-    const isOnItsWay = (pod: Pod) => Number(evictions.isLeaving(pod));
-    queue.sort((a, b) => isOnItsWay(b.pod) - isOnItsWay(a.pod) || chainOf(b.budget) - chainOf(a.budget));
-    for (const { pod, budget } of queue) {
+    for (const { pod, budget } of longestChainFirst(pass, evictions, pods)) {
       if (!evictions.isLeaving(pod) && !mayMoveAhead(pass, pod)) continue;
       // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
       if (!(room ??= spareRoom(pass, next))?.take(pod)) return;
