@@ -40,6 +40,7 @@ export const standStill = (old: Member[] = []): Proposal => ({
 
 export function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
   retire(pass, member, cause);
+  if (pass.spec.deleting === "teardown") return pass.tell({ kind: "tearingDown", machine: member.name });
   pass.tell({
     kind: "retiring",
     machine: member.name,

@@ -46,6 +46,7 @@ export type Happening =
   | ({ kind: "launchRefused"; zone: string } & Refusal)
   | { kind: "admitted"; node: string }
   | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number; drained: boolean }
+  | { kind: "tearingDown"; machine: string }
   | { kind: "retired"; machine: string; cause: Cause }
   | { kind: "foreseen"; holds: Hold[] }
   | { kind: "spared"; machine: string }

@@ -116,6 +116,8 @@ export function describe(reason: Reason): string {
       return `Node ${reason.node} is ready`;
     case "retiring":
       return `${reason.drained ? `Removing ${reason.machine}, which is drained` : `Draining ${reason.machine} ${CAUSES[reason.cause]}`} (${reason.usable} usable in its zone, ${Math.max(0, reason.floor)} required)`;
+    case "tearingDown":
+      return `Deleting ${reason.machine} without a drain`;
     case "retired":
       return `Deleted ${reason.machine}${reason.cause === "reclaim" || reason.cause === "lost" ? `, ${CAUSES[reason.cause]}` : ""}`;
     case "spared":

@@ -45,6 +45,7 @@ describe("deleting a pool", () => {
     assert.match(await scene.failure(scene.startDestroy()), /default\/dns-1.*teardown: true/);
     assert.deepEqual([cordoned(scene), scene.guard.moves.total], [[], 0]);
     await scene.destroy(true);
+    assert.match(scene.text, /Deleting web-\S+ without a drain/);
     assertGone(scene);
   });
 
