@@ -50,7 +50,7 @@ export function sandboxCommand(): Command {
       const { dir } = await startSandbox(options);
       const where = options.dir ? ` --dir ${shellQuote(dir)}` : "";
       console.log(`The sandbox is running in ${dir}. To point this shell at it:`);
-      console.log(`  eval "$(nodepools sandbox env${where})"`);
+      console.log(`  eval "$(npx nodepools sandbox env${where})"`);
     });
 
   command("down", "end the sandbox's processes, and discard its cluster and machines").action(
