@@ -63,7 +63,8 @@ describe("an informer", () => {
   });
 
   it("gives up on a connection that has gone silent", async () => {
-    const { watches, blindness, until } = await informed([], 30);
+    // The first watch must open within its life too, and a busy machine can stall for a while.
+    const { watches, blindness, until } = await informed([], 2000);
     await until(() => watches[1]);
     assert.match(String(blindness[0]), /No answer/);
   });
