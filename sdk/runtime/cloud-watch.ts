@@ -9,8 +9,6 @@ import { asPool } from "./stored-pool.js";
 /** Lists come this many times as often while a machine may be changing without our doing: by default every 15 s. */
 const ATTENTIVE = 20;
 
-export const nodesOf = ({ watch }: Session, pool: string) => watch.view.nodes.by("pool", pool);
-
 /** Clouds have no watch. This lists a pool's machines slowly, and at once when a node suggests that one has gone. */
 export class CloudWatch {
   readonly inventory = new Inventory();
@@ -56,7 +54,7 @@ export class CloudWatch {
     const prefix = machinePrefix(pool, session.ownerOf(pool).id);
     const wanted = asPool(session.watch.pools.get(pool))?.spec.settings.nodeLocations ?? [];
     const zones = [...wanted, ...Object.keys(record?.sizes ?? {})];
-    return nodesOf(session, pool).flatMap((node) => placeOf(node, prefix, zones) ?? []);
+    return session.watch.view.nodes.by("pool", pool).flatMap((node) => placeOf(node, prefix, zones) ?? []);
   }
 
   private async list(...args: Parameters<Inventory["refresh"]>) {

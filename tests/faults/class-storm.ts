@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
-import { MIGRATING, N2, N2D, SPOT_N2 } from "../engine/classes/support.js";
+import { FOUR, MIGRATING, N2, N2D, SPOT_N2 } from "../engine/classes/support.js";
 import { ClassScene } from "../support/class-scene.js";
 import { A, B } from "../support/scene.js";
 import { randomFrom, VERSIONS, weatherOver } from "./weather.js";
@@ -11,7 +11,7 @@ const RULES = [
   [SPOT_N2, N2D],
   [N2, N2D],
   [N2D, N2],
-  [{ machineType: "n2-standard-4" }, N2D],
+  [FOUR, N2D],
 ];
 
 const SETTINGS: ClassInput["upgradeSettings"][] = [

@@ -19,6 +19,7 @@ export interface Profile {
 }
 
 const SHORT = { boot: 12, podStart: 1, podStop: 2, stableFor: 0 };
+const USUAL: Profile = { nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8], seconds: SHORT };
 
 /** The longest come first, so that a pass does not end with one run alone. */
 export const PROFILES = {
@@ -31,16 +32,14 @@ export const PROFILES = {
     replicas: [2, 6],
     seconds: { ...SHORT, boot: 10 },
   },
-  realistic: {
-    ...{ nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8] },
-    seconds: { boot: 60, podStart: 17.5, podStop: 15, stableFor: 5 },
-  },
-  "boot-limited": { nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8], seconds: SHORT },
+  realistic: { ...USUAL, seconds: { boot: 60, podStart: 17.5, podStop: 15, stableFor: 5 } },
+  "boot-limited": USUAL,
   "budget-limited": {
-    ...{ nodes: 24, maxSurge: 4, slots: 12, full: 0.75, replicas: [2, 8], largest: 26 },
+    ...USUAL,
+    largest: 26,
     seconds: { ...SHORT, boot: 2, podStart: 3 },
   },
-  "nearly-full": { nodes: 24, maxSurge: 4, slots: 12, full: 0.94, replicas: [2, 6], seconds: SHORT },
+  "nearly-full": { ...USUAL, full: 0.94, replicas: [2, 6] },
 } satisfies Record<string, Profile>;
 
 export const podsOf = ({ nodes, slots, full }: Profile) => Math.round(nodes * slots * full);
