@@ -2,7 +2,7 @@ import { Annotation, Label } from "../spec/names.js";
 import { memoized } from "./memo.js";
 import { isStarting } from "./pods.js";
 import { matches } from "./selector.js";
-import type { Attachment, Budget, DaemonSet, Deployment, Node, Pod, Volume } from "./world.js";
+import type { Attachment, Budget, DaemonSet, Deployment, Node, Pod, StatefulSet, Volume } from "./world.js";
 
 type Indexes<T, Index extends string> = Record<Index, (item: T) => string | undefined>;
 
@@ -100,6 +100,7 @@ export class ClusterView {
   readonly deployments = new Table<Deployment, "surged">(idOf, {
     surged: ({ annotations }) => annotations[Annotation.surgedFor] && "yes",
   });
+  readonly statefulSets = new Table<StatefulSet>(idOf);
   /** Services that send traffic to the nodes themselves: those of type LoadBalancer or NodePort. */
   readonly balancers = new Table<{ namespace: string; name: string }>(idOf);
 

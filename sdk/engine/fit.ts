@@ -4,6 +4,7 @@ import { type ClusterView, idOf } from "./cluster-view.js";
 import { admits, CORDON, selects, tolerates, toleratesNode, volumeMisfit } from "./fit-node.js";
 import { Topology } from "./fit-topology.js";
 import { memoized } from "./memo.js";
+import { isResident } from "./pods.js";
 import type { Node, Placement, Pod } from "./world.js";
 
 export { admits, tolerates };
@@ -44,6 +45,8 @@ const usageOf = memoized((pods: readonly Pod[]) => {
   return usage;
 });
 
+const lowestPriority = memoized((pods: readonly Pod[]) => Math.min(...pods.map((pod) => pod.priority)));
+
 /**
  * A what-if laid over a view, which it never changes. It reads the view lazily and remembers what it read,
  * so make a new one after the view has changed.
@@ -83,13 +86,19 @@ export class Packing {
     this.topology = this.lastProbe = undefined;
   }
 
+  /** Takes the pod off its node. */
+  lift(pod: Pod) {
+    const before = this.placed(pod);
+    if (before?.node === undefined) return;
+    charge(this.own(before.node), before.placement, -1);
+    this.topology?.count(before, -1);
+    this.moved.set(pod.uid, { ...before, node: undefined });
+    this.lastProbe = undefined;
+  }
+
   /** Moves the pod from wherever it is, without asking whether it fits. */
   place(pod: Pod, node: Node) {
-    const before = this.placed(pod);
-    if (before?.node !== undefined) {
-      charge(this.own(before.node), before.placement, -1);
-      this.topology?.count(before, -1);
-    }
+    this.lift(pod);
     // What arrives is the pod's successor, which is neither finished nor terminating.
     const after: Pod = { ...pod, node: node.name, phase: "Pending", deletingAt: undefined };
     charge(this.own(node.name), after.placement, 1);
@@ -109,6 +118,35 @@ export class Packing {
     // Most nodes of a packing are full, and room is the cheapest thing to ask.
     for (const node of nodes) if (node.name !== except && probe.hasRoom(node) && !probe.misfit(node)) return node;
     return undefined;
+  }
+
+  /**
+   * The first of the nodes that would fit the pod without some pods whose priority is lower than its own and than
+   * `below`. Those pods are lifted, the lowest first, as kube-scheduler preempts them.
+   */
+  preempt(pod: Pod, nodes: Iterable<Node>, below = Infinity): { node: Node; victims: Pod[] } | undefined {
+    const limit = Math.min(pod.priority, below);
+    if (pod.neverPreempts) return undefined;
+    for (const node of nodes) {
+      const pods = this.view.pods.by("node", node.name);
+      if (lowestPriority(pods) >= limit || node.name === pod.node || this.misfit(pod, node) !== "room") continue;
+      const lower = pods.filter((it) => it.priority < limit && !isResident(it));
+      const victims: Pod[] = [];
+      for (const victim of this.standing(lower, () => false).sort((a, b) => a.priority - b.priority)) {
+        this.lift(victim);
+        victims.push(victim);
+        if (!this.misfit(pod, node)) return { node, victims };
+      }
+      for (const victim of victims) this.putBack(victim, node);
+    }
+    return undefined;
+  }
+
+  private putBack(pod: Pod, node: Node) {
+    this.moved.delete(pod.uid);
+    charge(this.own(node.name), pod.placement, 1);
+    this.topology?.count(pod, 1);
+    this.lastProbe = undefined;
   }
 
   /** Negative where the node is overcommitted. */

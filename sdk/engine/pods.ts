@@ -11,13 +11,16 @@ export const isTerminating = (pod: Pod) => pod.deletingAt !== undefined;
 export const isResident = (pod: Pod) => pod.mirror || pod.owner?.kind === "DaemonSet";
 
 /** It runs to an end, rather than serving. */
-export const isBatch = (pod: Pod) => pod.owner?.kind === "Job";
+export const isBatch = (pod: Pod) => pod.runsToCompletion;
 
 export const isLive = (pod: Pod) => !isFinished(pod) && !isTerminating(pod);
 
 export const isServing = (pod: Pod) => pod.ready && isLive(pod);
 
 export const isStarting = (pod: Pod) => !pod.ready && isLive(pod);
+
+/** A StatefulSet names each pod after itself and the pod's ordinal. */
+export const ordinalOf = (podName: string) => Number(podName.slice(podName.lastIndexOf("-") + 1));
 
 const tenantsAmong = memoized((pods: readonly Pod[]): readonly Pod[] =>
   pods.filter((pod) => !isResident(pod) && !isFinished(pod)),

@@ -18,6 +18,8 @@ export interface Toleration {
   operator?: "Equal" | "Exists";
   value?: string;
   effect?: Taint["effect"];
+  /** The pod is evicted this long after a NoExecute taint appears. */
+  seconds?: number;
 }
 
 export interface PodTerm {
@@ -61,6 +63,8 @@ export interface Pod {
   phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
   ready: boolean;
   crashLooping: boolean;
+  /** Why it has no node or its containers do not start, in the words of the scheduler or the kubelet. */
+  problem?: string;
   /** From its start until it last became ready, to the second. */
   startedIn?: number;
   /** The scheduler has tried, and found no node. */
@@ -73,8 +77,17 @@ export interface Pod {
   mirror: boolean;
   /** Has one of the two `system-*-critical` priority classes. */
   critical: boolean;
-  /** Cluster-autoscaler's annotation, if set. */
+  priority: number;
+  /** Its `preemptionPolicy` is `Never`. */
+  neverPreempts?: boolean;
+  /** It works until it is done, as opposed to serving. */
+  runsToCompletion: boolean;
+  /** Its creator named its node, so the scheduler had no say. */
+  assigned?: boolean;
+  /** Cluster-autoscaler's annotation, if set. Karpenter's `do-not-disrupt` makes it false. */
   safeToEvict?: boolean;
+  /** The folders and files of its node that it may write, those of the operating system left out. */
+  hostPaths?: readonly string[];
   /** Has a hostPath volume, or an emptyDir on disk. */
   scratch: boolean;
   /** Names of its PersistentVolumeClaims, generic ephemeral ones left out. */
@@ -111,6 +124,8 @@ export interface Budget {
   expected: number;
   /** Its status is behind its spec. */
   stale: boolean;
+  /** Why its controller cannot count its pods. It then allows no disruption. */
+  failure?: string;
   evictsUnhealthy: boolean;
   /** Names of pods whose eviction `allowed` already counts, and that its controller has not yet seen go. */
   disrupted: readonly string[];
@@ -150,7 +165,25 @@ export interface Deployment {
   replicas: number;
   /** Its strategy is Recreate, so two of its pods must not run at once. */
   recreates: boolean;
+  /** The pods that its own rolling update may take at once. */
+  maxUnavailable: number;
+  /** Why the API server refuses its new pods. */
+  refusal?: PodRefusal;
   annotations: Labels;
+}
+
+export interface PodRefusal {
+  message: string;
+  /** Waiting will not end it, as it may a full quota or a webhook that is down. */
+  lasting: boolean;
+}
+
+export interface StatefulSet {
+  namespace: string;
+  name: string;
+  replicas: number;
+  /** It creates a pod only while all pods with a lower ordinal are ready. */
+  ordered: boolean;
 }
 
 export interface Machine {

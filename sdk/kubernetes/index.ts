@@ -12,7 +12,7 @@ import { issueJoinToken, revokeJoinToken } from "./join.js";
 import { forCustomKinds, pathOf } from "./kinds.js";
 import type { Source } from "./kubeconfig.js";
 import { Watches } from "./watch.js";
-import { deletePod, evict, scale } from "./workloads.js";
+import { deletePod, evict, podRefusalOf, scale } from "./workloads.js";
 
 export { hasStaticToken, type Source } from "./kubeconfig.js";
 
@@ -49,6 +49,7 @@ export function connect(source: Source = {}): Cluster {
       for (const raw of listed) watches.absorb("pods", raw);
       return pods;
     },
+    podRefusalOf: (owner) => podRefusalOf(client, owner),
     async patchNode(node, patch) {
       const patched = await client.patch<V1Node>(pathOf("nodes", node), fromNodePatch(node, patch)).catch((error) => {
         if (isWrongUid(error)) throw new Conflict(`Another node has taken the name ${node.name}.`);

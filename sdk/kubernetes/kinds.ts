@@ -12,6 +12,7 @@ const API = {
   persistentvolumes: "/api/v1",
   daemonsets: "/apis/apps/v1",
   deployments: "/apis/apps/v1",
+  statefulsets: "/apis/apps/v1",
   poddisruptionbudgets: "/apis/policy/v1",
   storageclasses: "/apis/storage.k8s.io/v1",
   volumeattachments: "/apis/storage.k8s.io/v1",

@@ -5,7 +5,7 @@ import type { Doc, Watch } from "../runtime/ports.js";
 import type { KubeClient, KubeObject } from "./client.js";
 import { toNode } from "./convert/nodes.js";
 import { toAttachment, toDiskClass, toVolume } from "./convert/storage.js";
-import { toBalancer, toBudget, toDaemonSet, toDeployment, toPod } from "./convert/workloads.js";
+import { toBalancer, toBudget, toDaemonSet, toDeployment, toPod, toStatefulSet } from "./convert/workloads.js";
 import { customStorage, type RawDoc, toDoc } from "./docs.js";
 import { inform, type Informer } from "./informer.js";
 import { CUSTOM_KINDS, type CustomName, forCustomKinds, pathOf, type Resource } from "./kinds.js";
@@ -68,6 +68,7 @@ function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Do
     poddisruptionbudgets: tableSink(view.budgets, toBudget, changed),
     daemonsets: tableSink(view.daemonSets, toDaemonSet, changed),
     deployments: tableSink(view.deployments, toDeployment, changed),
+    statefulsets: tableSink(view.statefulSets, toStatefulSet, changed),
     volumeattachments: tableSink(view.attachments, toAttachment, changed),
     services: tableSink(view.balancers, toBalancer, changed),
     ...storageSinks(view, changed),

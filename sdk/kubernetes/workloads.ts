@@ -1,9 +1,11 @@
-/** The calls that change what runs in the cluster. */
-import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
-import type { Deployment, EvictionReply, Pod } from "../engine/world.js";
+/** The calls about what runs in the cluster. */
+import type { CoreV1Event, V1Deployment, V1Pod } from "@kubernetes/client-node";
+import type { Deployment, EvictionReply, Pod, PodRefusal } from "../engine/world.js";
 import { Conflict } from "../runtime/ports.js";
 import { SECOND } from "../spec/duration.js";
 import { ApiError, ignoring, type KubeClient } from "./client.js";
+import { timeOf } from "./convert/values.js";
+import { toPodRefusal } from "./convert/workloads.js";
 import { pathOf } from "./kinds.js";
 
 /** A Deployment's controller writes its status in bursts, and each write can fail one compare-and-swap. */
@@ -38,6 +40,19 @@ export async function evict(client: KubeClient, pod: Pod, gracePeriod?: number):
 
 export async function deletePod(client: KubeClient, pod: Pod, gracePeriod: number) {
   await client.delete(pathOf("pods", pod), deleteOptions(pod, gracePeriod)).catch(ignoring(404, 409));
+}
+
+/** Only a Deployment shows a refusal in its status. Other controllers report it in an Event. */
+export async function podRefusalOf(
+  client: KubeClient,
+  { kind, namespace, name }: { kind: string; namespace: string; name: string },
+): Promise<PodRefusal | undefined> {
+  const fieldSelector = "type=Warning,reason=FailedCreate";
+  const events = await client.list<CoreV1Event>(pathOf("events", { namespace }), { fieldSelector });
+  const [latest] = events
+    .filter(({ involvedObject }) => involvedObject.kind === kind && involvedObject.name === name)
+    .sort((a, b) => timeOf(b.lastTimestamp) - timeOf(a.lastTimestamp));
+  return latest?.message ? toPodRefusal(latest.message) : undefined;
 }
 
 export async function scale(

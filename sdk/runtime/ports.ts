@@ -1,7 +1,7 @@
 /** All that a runner knows of the outside. Adapters and the simulator implement these. */
 import type { MachineOrder } from "../engine/actions.js";
 import type { ClusterView } from "../engine/cluster-view.js";
-import type { Deployment, EvictionReply, Failure, Machine, Node, NodePatch, Pod } from "../engine/world.js";
+import type { Deployment, EvictionReply, Failure, Machine, Node, NodePatch, Pod, PodRefusal } from "../engine/world.js";
 import type { Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
 
@@ -92,6 +92,8 @@ export interface Cluster {
   nodes(): Promise<Node[]>;
   /** Reads past the watch. Open watches show these pods by the time that it resolves. */
   podsOn(node: string): Promise<Pod[]>;
+  /** The last refusal of a pod that this controller has reported. It may be up to an hour old. */
+  podRefusalOf(owner: { kind: string; namespace: string; name: string }): Promise<PodRefusal | undefined>;
   /** Throws `Conflict` if the node has gone or has another UID or, where taints are given, has changed at all. */
   patchNode(node: Node, patch: NodePatch): Promise<void>;
   /** This and the next two match by UID, and succeed if that object is gone. */

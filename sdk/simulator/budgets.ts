@@ -36,6 +36,12 @@ const resolve = (amount: Amount, total: number) =>
 
 const isSelector = (selector: Labels | Selector): selector is Selector => Array.isArray(selector);
 
+/** A budget that is relative to the replicas fails over a pod whose owner has no scale to read them from. */
+function failureOver(pods: Pod[]) {
+  const owner = pods.find((pod) => pod.owner && pod.runsToCompletion)?.owner;
+  return owner && `${owner.kind} does not implement the scale subresource`;
+}
+
 /** The disruption controller and the Eviction API. */
 export class Budgets {
   readonly webhooks = new Set<Webhook>();
@@ -148,14 +154,16 @@ export class Budgets {
     const { minAvailable, maxUnavailable = 1 } = entry.spec;
     const pods = [...entry.members.values()];
     const healthy = pods.filter((pod) => pod.ready && isLive(pod) && !budget.disrupted.includes(pod.name)).length;
+    const failure = typeof minAvailable === "number" ? undefined : failureOver(pods);
     const expected = typeof minAvailable === "number" ? pods.length : this.scaleOf(pods);
     const desired =
       minAvailable === undefined
         ? Math.max(0, expected - resolve(maxUnavailable, expected))
         : resolve(minAvailable, expected);
-    if (!change && healthy === budget.healthy && desired === budget.desired && expected === budget.expected) return;
-    const allowed = expected > 0 ? Math.max(0, healthy - desired) : 0;
-    entry.budget = { ...budget, healthy, desired, expected, allowed, resourceVersion: this.world.unique() };
+    const same = healthy === budget.healthy && desired === budget.desired && expected === budget.expected;
+    if (!change && same && failure === budget.failure) return;
+    const allowed = expected > 0 && !failure ? Math.max(0, healthy - desired) : 0;
+    entry.budget = { ...budget, healthy, desired, expected, allowed, failure, resourceVersion: this.world.unique() };
     this.world.view.budgets.put(entry.budget);
     this.world.touch();
   }

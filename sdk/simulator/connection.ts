@@ -14,7 +14,18 @@ export interface Call {
 /** Stands between a runner and a port. The call takes effect only through `proceed`. */
 export type Interceptor = (call: Call, proceed: () => Promise<unknown>) => Promise<unknown>;
 
-const READS = new Set(["identify", "watch", "nodes", "podsOn", "close", "get", "list", "shapes", "headroom"]);
+const READS = new Set([
+  "identify",
+  "watch",
+  "nodes",
+  "podsOn",
+  "podRefusalOf",
+  "close",
+  "get",
+  "list",
+  "shapes",
+  "headroom",
+]);
 
 /** A dead process is told nothing, so that none of its error handling runs. */
 const never = () => new Promise<never>(() => {});

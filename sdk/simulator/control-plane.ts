@@ -87,6 +87,7 @@ export class ControlPlane {
       secrets: this.secrets,
       nodes: async () => view.nodes.all(),
       podsOn: async (node) => [...view.pods.by("node", node)],
+      podRefusalOf: async (owner) => this.workloads.named(`${owner.kind} ${idOf(owner)}`)?.lastRefusal,
       patchNode: (node, patch) => write(() => nodes.patch(node, patch)),
       deleteNode: ({ name, uid }) =>
         write(() => {

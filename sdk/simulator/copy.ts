@@ -14,6 +14,7 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
   copyTable(from.volumes, view.volumes);
   copyTable(from.daemonSets, view.daemonSets);
   copyTable(from.deployments, view.deployments);
+  copyTable(from.statefulSets, view.statefulSets);
   copyTable(from.balancers, view.balancers);
   for (const attachment of from.attachments.all()) {
     const volume = from.volumes.get(attachment.volume);

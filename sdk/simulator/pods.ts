@@ -1,6 +1,6 @@
-import { idOf } from "../engine/cluster-view.js";
+import { idOf, workloadOf } from "../engine/cluster-view.js";
 import { holdsRoom } from "../engine/fit.js";
-import { isFinished } from "../engine/pods.js";
+import { isFinished, isServing } from "../engine/pods.js";
 import type { Pod } from "../engine/world.js";
 import type { Volumes } from "./volumes.js";
 import type { World } from "./world.js";
@@ -15,6 +15,8 @@ export interface Conduct {
   run?: number;
   neverReady?: boolean;
   crashLoops?: boolean;
+  /** Only one pod of its workload is ready at a time. Another takes over once that one has gone. */
+  leaderOnly?: boolean;
 }
 
 /** What a node does to the pods on it. */
@@ -64,12 +66,14 @@ export class Pods {
   }
 
   remove(pod: Pod) {
+    const { leaderOnly } = this.conducts.get(pod.uid) ?? {};
     this.cancel(pod.uid);
     this.uids.delete(idOf(pod));
     this.conducts.delete(pod.uid);
     this.world.removePod(pod);
     this.world.note(`pod ${idOf(pod)} gone`);
     this.volumes.release(pod, this.kubelets.get(pod.node ?? "")?.up ?? false);
+    if (leaderOnly) for (const { uid } of this.siblingsOf(pod)) this.resume(uid);
   }
 
   /** Sets the timer for the pod's next change, if its kubelet is there to make one. */
@@ -89,9 +93,11 @@ export class Pods {
     if (!this.volumes.attach(pod, node)) return;
     const daemon = pod.owner?.kind === "DaemonSet";
     const crashLooping = Boolean(conduct.crashLoops || (kubelet.breaksPods && !daemon));
-    const ready = !crashLooping && !conduct.neverReady;
+    const standsBy = () => conduct.leaderOnly && !isServing(pod) && this.siblingsOf(pod).some((it) => it.ready);
+    const ready = !crashLooping && !conduct.neverReady && !standsBy();
     if (pod.phase !== "Running" || pod.ready !== ready || pod.crashLooping !== crashLooping) {
       return next(start + (daemon ? (kubelet.daemonSetDelay ?? 0) : 0), () => {
+        if (ready && standsBy()) return this.update(pod, { phase: "Running" });
         this.world.note(
           `pod ${idOf(pod)} ${ready ? "ready" : crashLooping ? "crash-looping" : "unready"} on ${node.name}`,
         );
@@ -105,6 +111,9 @@ export class Pods {
       this.volumes.release(pod, true);
     });
   }
+
+  private siblingsOf = (pod: Pod) =>
+    this.world.view.pods.by("workload", workloadOf(pod) ?? "").filter((it) => it.uid !== pod.uid);
 
   private cancel(uid: string) {
     this.timers.get(uid)?.();

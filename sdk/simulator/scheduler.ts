@@ -49,20 +49,33 @@ export class Scheduler {
     const packing = new Packing(this.world.view);
     // Replicas share one placement, so one failure speaks for them all.
     const hopeless = new Set<Placement>();
-    for (const pod of this.world.view.pods.by("node", UNBOUND).filter(isLive)) {
+    const queue = this.world.view.pods.by("node", UNBOUND).filter(isLive);
+    for (const pod of queue.sort((a, b) => b.priority - a.priority)) {
       const { placement } = pod;
       // The real scheduler understands what fit does not.
       const plain = placement.unsupported ? { ...pod, placement: { ...placement, unsupported: undefined } } : pod;
       const node = hopeless.has(placement) ? undefined : packing.find(plain, this.candidates(placement));
       if (node) {
         packing.place(pod, node);
-        this.pods.update(pod, { node: node.name, unschedulable: false });
+        this.pods.update(pod, { node: node.name, unschedulable: false, problem: undefined });
+        continue;
+      }
+      const preemption = hopeless.has(placement) ? undefined : packing.preempt(plain, this.world.view.nodes.all());
+      if (preemption) {
+        // The room is kept for this pod, as for a nominated one, until the victims have gone.
+        packing.place(pod, preemption.node);
+        for (const victim of preemption.victims.filter(isLive)) {
+          this.world.note(`pod ${idOf(victim)} preempted by ${idOf(pod)}`);
+          this.pods.delete(victim);
+        }
+        if (!pod.unschedulable) this.pods.update(pod, { unschedulable: true });
+        for (const victim of preemption.victims) packing.place(victim, preemption.node);
         continue;
       }
       if (!pod.claims.length) hopeless.add(placement);
       if (pod.unschedulable) continue;
       this.world.note(`pod ${idOf(pod)} has nowhere to go`);
-      this.pods.update(pod, { unschedulable: true });
+      this.pods.update(pod, { unschedulable: true, problem: "no node is available" });
     }
   }
 

@@ -117,6 +117,18 @@ export class Simulator {
     this.world.step(() => this.podsOf(workload).forEach(({ uid }) => this.plane.pods.resume(uid)));
   }
 
+  /** Has an admission check refuse the workload's new pods. Returns a function that ends this. */
+  refusePods(name: string, message = "pods are forbidden: violates PodSecurity") {
+    const workload = this.workload(name);
+    this.world.step(() => this.plane.workloads.refuse(workload, { message, lasting: true }));
+    return () => this.world.step(() => this.plane.workloads.refuse(workload, undefined));
+  }
+
+  /** Sets a quota on the number of pods in a namespace. */
+  limitPods(count: number, namespace = "default") {
+    this.world.step(() => this.plane.workloads.limit(namespace, count));
+  }
+
   deletePod(name: string, gracePeriod?: number) {
     const pod = this.plane.pods.named(qualified(name));
     if (!pod) throw new Error(`There is no pod ${name}`);

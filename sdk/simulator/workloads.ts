@@ -1,9 +1,9 @@
 import { idOf, workloadOf } from "../engine/cluster-view.js";
 import { admits } from "../engine/fit.js";
-import type { Labels, Node, Placement, Pod, Toleration } from "../engine/world.js";
+import type { Labels, Node, Placement, Pod, PodRefusal, Toleration } from "../engine/world.js";
 import { TaintKey } from "../spec/names.js";
 import { CONDITION_TAINTS } from "./nodes.js";
-import { isLive } from "../engine/pods.js";
+import { isFinished, isLive, isServing, ordinalOf } from "../engine/pods.js";
 import { type Conduct, type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { Volumes, VolumeSpec } from "./volumes.js";
@@ -12,7 +12,10 @@ import type { World } from "./world.js";
 export interface WorkloadSpec
   extends Conduct, Partial<Pick<Pod, "namespace" | "gracePeriod" | "mirror" | "critical" | "safeToEvict" | "scratch">> {
   name: string;
-  /** `Pod` is one pod with no controller. Any other kind acts as a Deployment does. Default: `Deployment`. */
+  /**
+   * `Pod` is one pod with no controller. Any other kind is an operator's, which replaces a pod once it has gone.
+   * Default: `Deployment`.
+   */
   kind?: "Deployment" | "StatefulSet" | "Job" | "DaemonSet" | "Pod" | (string & {});
   /** For a Job, the pods that must succeed, which all run at once. Default: 1. */
   replicas?: number;
@@ -26,6 +29,16 @@ export interface WorkloadSpec
   volume?: VolumeSpec;
   /** A Deployment's strategy is Recreate. */
   recreates?: boolean;
+  /** Of a Deployment's rolling update. Default: a quarter of its replicas. */
+  maxUnavailable?: number;
+  /** A StatefulSet's `podManagementPolicy` is OrderedReady. Default: false. */
+  ordered?: boolean;
+  /** Default: 0. */
+  priority?: number;
+  preemptionPolicy?: "Never";
+  hostPaths?: string[];
+  /** Default: true for a Job. */
+  runsToCompletion?: boolean;
 }
 
 export interface Workload {
@@ -38,6 +51,11 @@ export interface Workload {
   volume?: VolumeSpec;
   /** For a copied StatefulSet: each pod as it was, by name, since its labels and claims are its own. */
   members?: Map<string, Pod>;
+  maxUnavailable?: number;
+  /** What the API server answers to its new pods, while an admission check refuses them. */
+  refusal?: PodRefusal;
+  /** The last refusal that its controller met. */
+  lastRefusal?: PodRefusal;
 }
 
 const DAEMON_TOLERATIONS = [...Object.values(CONDITION_TAINTS), TaintKey.unschedulable].map((key): Toleration => ({
@@ -47,11 +65,19 @@ const DAEMON_TOLERATIONS = [...Object.values(CONDITION_TAINTS), TaintKey.unsched
 
 const keyOf = ({ kind, name, template }: Workload) => `${kind} ${template.namespace}/${name}`;
 
+const idOfWorkload = ({ name, template }: Workload) => idOf({ namespace: template.namespace, name });
+
+const scaleOf = ({ replicas, maxUnavailable = Math.floor(replicas / 4) }: Workload) => ({ replicas, maxUnavailable });
+
 /** The workload controllers. */
 export class Workloads {
   private readonly all = new Map<string, Workload>();
   private readonly dirty = new Set<Workload>();
   private readonly dirtyNodes = new Set<string>();
+  /** By namespace: a quota on the number of pods. */
+  private readonly quotas = new Map<string, number>();
+  /** Their controllers try again at every change of a pod. */
+  private readonly refused = new Set<Workload>();
   private created = 0;
 
   constructor(
@@ -61,8 +87,11 @@ export class Workloads {
   ) {
     world.nodeChanged.on((_, node) => node && this.dirtyNodes.add(node.name));
     world.podChanged.on((before, after) => {
-      const workload = before && (!after || isLive(before) !== isLive(after)) && this.of(before);
+      if (!after) for (const workload of this.refused) this.dirty.add(workload);
+      const workload = before && this.of(before);
       if (!workload) return;
+      const nextMayStart = workload.kind === "StatefulSet" && before.ready !== after?.ready;
+      if (after && isLive(before) === isLive(after) && !nextMayStart) return;
       if (workload.kind === "DaemonSet") this.dirtyNodes.add(before.node ?? "");
       else this.dirty.add(workload);
     });
@@ -73,7 +102,7 @@ export class Workloads {
   named = (key: string) => this.all.get(key);
   of = (pod: Pod) => this.named(workloadOf(pod) ?? "");
   podsOf = (workload: Workload) => this.world.view.pods.by("workload", keyOf(workload));
-  find = (id: string) => [...this.all.values()].find(({ name, template }) => idOf({ ...template, name }) === id);
+  find = (id: string) => [...this.all.values()].find((workload) => idOfWorkload(workload) === id);
 
   deploy(spec: WorkloadSpec) {
     const { name, kind = "Deployment", namespace = "default", replicas = 1 } = spec;
@@ -93,22 +122,29 @@ export class Workloads {
       owner: kind === "Pod" ? undefined : { kind, name },
       mirror: spec.mirror ?? false,
       critical: spec.critical ?? false,
+      priority: spec.priority ?? 0,
+      neverPreempts: spec.preemptionPolicy === "Never",
+      runsToCompletion: spec.runsToCompletion ?? kind === "Job",
       safeToEvict: spec.safeToEvict,
+      hostPaths: spec.hostPaths,
       scratch: spec.scratch ?? false,
       claims: [],
       placement,
     };
-    const workload: Workload = { kind, name, replicas, template, conduct: { ...spec }, volume: spec.volume };
+    const { volume, maxUnavailable } = spec;
+    const workload: Workload = { kind, name, replicas, template, conduct: { ...spec }, volume, maxUnavailable };
     if (this.all.has(keyOf(workload))) throw new Error(`${keyOf(workload)} already exists`);
     this.world.note(`deployed ${keyOf(workload)}`);
-    if (kind === "Pod") return this.create(workload, name, spec.node);
+    if (kind === "Pod") return void this.create(workload, name, spec.node);
 
     const { view } = this.world;
     if (kind === "DaemonSet") view.daemonSets.put({ namespace, name, placement });
     if (kind === "Deployment") {
       const recreates = spec.recreates ?? false;
-      view.deployments.put({ uid: this.world.unique(), namespace, name, replicas, recreates, annotations: {} });
+      const uid = this.world.unique();
+      view.deployments.put({ uid, namespace, name, ...scaleOf(workload), recreates, annotations: {} });
     }
+    if (kind === "StatefulSet") view.statefulSets.put({ namespace, name, replicas, ordered: spec.ordered ?? false });
     this.add(workload);
     if (kind !== "DaemonSet") this.keepReplicas(workload, spec.node);
   }
@@ -123,13 +159,47 @@ export class Workloads {
   }
 
   scale(workload: Workload, replicas: number) {
-    const { deployments } = this.world.view;
-    const deployment =
-      workload.kind === "Deployment" && deployments.get(idOf({ ...workload.template, name: workload.name }));
-    if (deployment) deployments.put({ ...deployment, replicas });
+    const { deployments, statefulSets } = this.world.view;
     workload.replicas = replicas;
+    const [deployment, statefulSet] = [this.deploymentOf(workload), this.statefulSetOf(workload)];
+    if (deployment) deployments.put({ ...deployment, ...scaleOf(workload) });
+    if (statefulSet) statefulSets.put({ ...statefulSet, replicas });
     this.dirty.add(workload);
     this.world.note(`scaled ${keyOf(workload)} to ${replicas}`);
+    this.world.touch();
+  }
+
+  refuse(workload: Workload, refusal: PodRefusal | undefined) {
+    workload.refusal = refusal;
+    this.dirty.add(workload);
+    this.world.touch();
+  }
+
+  limit(namespace: string, pods: number) {
+    this.quotas.set(namespace, pods);
+    for (const workload of this.refused) this.dirty.add(workload);
+    this.world.touch();
+  }
+
+  private deploymentOf = (workload: Workload) =>
+    workload.kind === "Deployment" ? this.world.view.deployments.get(idOfWorkload(workload)) : undefined;
+
+  private statefulSetOf = (workload: Workload) =>
+    workload.kind === "StatefulSet" ? this.world.view.statefulSets.get(idOfWorkload(workload)) : undefined;
+
+  /** As in Kubernetes, a pod counts against the quota until it has gone. */
+  private refusalOf({ refusal, template: { namespace } }: Workload): PodRefusal | undefined {
+    const quota = this.quotas.get(namespace);
+    if (refusal || quota === undefined) return refusal;
+    const used = this.world.view.pods.by("namespace", namespace).filter((pod) => !isFinished(pod)).length;
+    return used < quota ? undefined : { message: `exceeded quota: limited to ${quota} pods`, lasting: false };
+  }
+
+  private reportRefusal(workload: Workload) {
+    const deployment = this.deploymentOf(workload);
+    const refusal = this.refused.has(workload) ? workload.lastRefusal : undefined;
+    if (!deployment || deployment.refusal?.message === refusal?.message) return;
+    this.world.view.deployments.put({ ...deployment, refusal });
     this.world.touch();
   }
 
@@ -158,15 +228,28 @@ export class Workloads {
   }
 
   private keepReplicas(workload: Workload, node?: string) {
+    this.refused.delete(workload);
+    this.createAndDelete(workload, node);
+    this.reportRefusal(workload);
+  }
+
+  private createAndDelete(workload: Workload, node?: string) {
     const { kind, name, replicas, members } = workload;
     const pods = this.podsOf(workload);
     if (kind === "StatefulSet") {
       const missing = new Set(members?.keys() ?? Array.from({ length: replicas }, (_, index) => `${name}-${index}`));
       for (const pod of pods) if (!missing.delete(pod.name) && isLive(pod)) this.pods.delete(pod);
-      for (const podName of missing) this.create(workload, podName, node);
+      const [next] = [...missing].sort((a, b) => ordinalOf(a) - ordinalOf(b));
+      const ordered = this.statefulSetOf(workload)?.ordered && node === undefined;
+      if (!ordered) for (const podName of missing) this.create(workload, podName, node);
+      else if (next && pods.every((pod) => ordinalOf(pod.name) > ordinalOf(next) || isServing(pod)))
+        this.create(workload, next, node);
       return;
     }
-    const counted = pods.filter((pod) => isLive(pod) || (kind === "Job" && pod.phase === "Succeeded"));
+    const isOperators = kind !== "Deployment" && kind !== "ReplicaSet" && kind !== "Job";
+    const counted = pods.filter(
+      (pod) => isLive(pod) || (pod.runsToCompletion && pod.phase === "Succeeded") || (isOperators && !isFinished(pod)),
+    );
     for (let count = counted.length; count < replicas; count++)
       this.create(workload, `${name}-${++this.created}`, node);
     if (counted.length <= replicas) return;
@@ -177,6 +260,14 @@ export class Workloads {
 
   private create(workload: Workload, name: string, node: string | undefined) {
     const { kind, volume } = workload;
+    const refusal = this.refusalOf(workload);
+    if (refusal) {
+      if (refusal.message !== workload.lastRefusal?.message)
+        this.world.note(`a pod of ${keyOf(workload)} was refused: ${refusal.message}`);
+      workload.lastRefusal = refusal;
+      if (kind !== "DaemonSet" && kind !== "Pod") this.refused.add(workload);
+      return;
+    }
     const template = workload.members?.get(name) ?? workload.template;
     const claim = `data-${kind === "StatefulSet" || kind === "DaemonSet" ? name : workload.name}`;
     if (volume) this.volumes.claim(idOf({ namespace: template.namespace, name: claim }), volume);
@@ -190,6 +281,7 @@ export class Workloads {
       ready: false,
       crashLooping: false,
       unschedulable: false,
+      problem: undefined,
       deletingAt: undefined,
       claims: volume ? [claim] : template.claims,
     };

@@ -38,6 +38,9 @@ export const Annotation = {
   delete: "k8s.avisi.cloud/node-delete-requested",
   scaleDownDisabled: "cluster-autoscaler.kubernetes.io/scale-down-disabled",
   safeToEvict: "cluster-autoscaler.kubernetes.io/safe-to-evict",
+  /** On a pod: the names of its volumes whose contents may be lost. */
+  safeToEvictLocalVolumes: "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+  doNotDisrupt: "karpenter.sh/do-not-disrupt",
 } as const;
 
 export const TaintKey = {

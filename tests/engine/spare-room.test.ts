@@ -55,7 +55,8 @@ describe("moving pods ahead", () => {
   it("leaves pods with no budget, and Jobs, until their node is drained", async () => {
     const scene = await pool({}, 1, SIZE);
     await running(scene, { name: "plain", replicas: SIZE });
-    await scene.app("job", SIZE, { kind: "Job" });
+    await running(scene, { name: "job", replicas: SIZE, kind: "Job" });
+    scene.sim.addBudget({ name: "job", minAvailable: SIZE - 1 });
     assert.deepEqual((await upgrade(scene)).ahead, ["app0"]);
   });
 

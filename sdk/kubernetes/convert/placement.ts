@@ -63,8 +63,8 @@ const toSpread = (constraint: k8s.V1TopologySpreadConstraint, labels: Labels): S
   honorTaints: constraint.nodeTaintsPolicy === "Honor",
 });
 
-const toToleration = ({ key, operator, value, effect }: k8s.V1Toleration) =>
-  ({ key, operator, value, effect }) as Toleration;
+const toToleration = ({ key, operator, value, effect, tolerationSeconds: seconds }: k8s.V1Toleration) =>
+  ({ key, operator, value, effect, seconds }) as Toleration;
 
 function hostPortsOf({ containers, initContainers = [], hostNetwork }: k8s.V1PodSpec): string[] {
   const ports = [...containers, ...initContainers.filter(isSidecar)].flatMap((container) => container.ports ?? []);

@@ -1,10 +1,11 @@
 import type * as k8s from "@kubernetes/client-node";
-import type { Budget, DaemonSet, Deployment, Pod } from "../../engine/world.js";
+import type { Budget, DaemonSet, Deployment, Pod, PodRefusal, StatefulSet } from "../../engine/world.js";
 import { SECOND } from "../../spec/duration.js";
 import { Annotation } from "../../spec/names.js";
+import { dataPathsOf } from "./host-paths.js";
 import { toPlacement } from "./placement.js";
 import { shared } from "./shared.js";
-import { identityOf, timeOf, toSelector } from "./values.js";
+import { identityOf, timeOf, toSelector, unlessEmpty } from "./values.js";
 
 const NO_CONTAINERS: k8s.V1PodSpec = { containers: [] };
 const CRITICAL = ["system-cluster-critical", "system-node-critical"];
@@ -14,14 +15,45 @@ const SAFE_TO_EVICT = new Map([
   ["on-completion", false],
 ]);
 
-/** A Deployment names its ReplicaSets after itself and the hash that their pods carry, so those need no watch. */
+/** The owners that name their ReplicaSets after themselves and a hash, by the label that gives their pods that hash. */
+const REPLICA_SET_OWNERS = { "pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout" };
+
+/** The reasons for which every container waits at first. */
+const STARTING = ["ContainerCreating", "PodInitializing"];
+
+/** A ReplicaSet's name tells its own owner, so ReplicaSets need no watch. */
 function ownerOf({ ownerReferences, labels }: k8s.V1ObjectMeta): Pod["owner"] {
   const owner = ownerReferences?.find((reference) => reference.controller);
   if (!owner) return undefined;
   const { kind, name } = owner;
-  const hash = labels?.["pod-template-hash"];
-  const deployed = kind === "ReplicaSet" && hash && name.endsWith(`-${hash}`);
-  return shared(deployed ? { kind: "Deployment", name: name.slice(0, -hash.length - 1) } : { kind, name });
+  for (const [label, outerKind] of kind === "ReplicaSet" ? Object.entries(REPLICA_SET_OWNERS) : []) {
+    const hash = labels?.[label];
+    if (hash && name.endsWith(`-${hash}`)) return shared({ kind: outerKind, name: name.slice(0, -hash.length - 1) });
+  }
+  return shared({ kind, name });
+}
+
+function safeToEvictOf({ annotations = {} }: k8s.V1ObjectMeta) {
+  if ((annotations[Annotation.doNotDisrupt] ?? "false") !== "false") return false;
+  return SAFE_TO_EVICT.get(annotations[Annotation.safeToEvict] ?? "");
+}
+
+/** Some operators restart their servers themselves. A readiness probe tells those from work that has an end. */
+function runsToCompletion(metadata: k8s.V1ObjectMeta, { restartPolicy = "Always", containers }: k8s.V1PodSpec) {
+  if (restartPolicy === "Always") return false;
+  const probed = containers.some(({ readinessProbe }) => readinessProbe);
+  return !probed || ownerOf(metadata)?.kind === "Job" || safeToEvictOf(metadata) === false;
+}
+
+/** The API server records who set each field of a pod, but not for the scheduler's binding. */
+const isAssigned = ({ managedFields = [] }: k8s.V1ObjectMeta) =>
+  managedFields.some(
+    ({ fieldsV1 }) => (fieldsV1 as { "f:spec"?: { "f:nodeName"?: object } })?.["f:spec"]?.["f:nodeName"],
+  );
+
+function problemOf(scheduled: k8s.V1PodCondition | undefined, containers: k8s.V1ContainerStatus[]) {
+  if (scheduled?.status === "False") return scheduled.message?.replace(/ (no new claims|preemption:).*/, "");
+  return containers.map(({ state }) => state?.waiting?.reason).find((reason) => reason && !STARTING.includes(reason));
 }
 
 export function toPod(raw: k8s.V1Pod): Pod {
@@ -42,6 +74,7 @@ export function toPod(raw: k8s.V1Pod): Pod {
     phase: (status.phase ?? "Pending") as Pod["phase"],
     ready: condition("Ready")?.status === "True",
     crashLooping: containers.some(({ state }) => state?.waiting?.reason === "CrashLoopBackOff"),
+    problem: problemOf(condition("PodScheduled"), containers),
     startedIn:
       condition("Ready")?.status === "True" && status.startTime
         ? timeOf(condition("Ready")?.lastTransitionTime) - timeOf(status.startTime)
@@ -52,7 +85,12 @@ export function toPod(raw: k8s.V1Pod): Pod {
     owner: ownerOf(metadata),
     mirror: "kubernetes.io/config.mirror" in annotations,
     critical: CRITICAL.includes(spec.priorityClassName ?? ""),
-    safeToEvict: SAFE_TO_EVICT.get(annotations[Annotation.safeToEvict] ?? ""),
+    priority: spec.priority ?? 0,
+    neverPreempts: spec.preemptionPolicy === "Never",
+    runsToCompletion: runsToCompletion(metadata, spec),
+    assigned: isAssigned(metadata),
+    safeToEvict: safeToEvictOf(metadata),
+    hostPaths: unlessEmpty(dataPathsOf(raw)),
     scratch: volumes.some(({ hostPath, emptyDir }) => hostPath || (emptyDir && !emptyDir.medium)),
     claims: shared(volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? [])),
     placement: toPlacement({ namespace, labels, spec, status }),
@@ -73,6 +111,8 @@ export function toBudget(raw: k8s.V1PodDisruptionBudget): Budget | undefined {
     desired: status?.desiredHealthy ?? 0,
     expected: status?.expectedPods ?? 0,
     stale: (status?.observedGeneration ?? 0) < (metadata?.generation ?? 0),
+    failure: status?.conditions?.find(({ type, reason }) => type === "DisruptionAllowed" && reason === "SyncFailed")
+      ?.message,
     evictsUnhealthy: spec.unhealthyPodEvictionPolicy === "AlwaysAllow",
     disrupted: Object.keys(status?.disruptedPods ?? {}),
   };
@@ -102,17 +142,44 @@ export function toDaemonSet(raw: k8s.V1DaemonSet): DaemonSet | undefined {
   return { namespace, name, placement };
 }
 
+export const toPodRefusal = (message: string): PodRefusal => ({
+  message,
+  lasting:
+    /is forbidden|denied the request|is invalid/.test(message) &&
+    !/exceeded quota|status unknown for quota/.test(message),
+});
+
+/** A controller that is being deleted makes no more pods. */
+const replicasOf = ({ metadata, spec }: k8s.V1Deployment | k8s.V1StatefulSet) =>
+  metadata?.deletionTimestamp ? 0 : (spec?.replicas ?? 1);
+
+/** The Deployment controller rounds a percentage down. Recreate has no such limit, so it gets the default. */
+function maxUnavailableOf(raw: k8s.V1Deployment) {
+  const given = raw.spec?.strategy?.rollingUpdate?.maxUnavailable ?? "25%";
+  return typeof given === "number" ? given : Math.floor((parseFloat(given) * replicasOf(raw)) / 100);
+}
+
+export function toStatefulSet(raw: k8s.V1StatefulSet): StatefulSet {
+  const { namespace, name } = identityOf(raw);
+  return { namespace, name, replicas: replicasOf(raw), ordered: raw.spec?.podManagementPolicy !== "Parallel" };
+}
+
 export function toDeployment(raw: k8s.V1Deployment): Deployment {
   const { uid, namespace, name } = identityOf(raw);
   const annotations = { ...raw.metadata?.annotations };
   // A copy of the whole manifest, with any secret that its environment holds.
   delete annotations["kubectl.kubernetes.io/last-applied-configuration"];
+  const failure = raw.status?.conditions?.find(
+    ({ type, status, reason }) => type === "ReplicaFailure" && status === "True" && reason === "FailedCreate",
+  );
   return {
     uid,
     namespace,
     name,
-    replicas: raw.spec?.replicas ?? 1,
+    replicas: replicasOf(raw),
     recreates: raw.spec?.strategy?.type === "Recreate",
+    maxUnavailable: maxUnavailableOf(raw),
+    refusal: failure && toPodRefusal(failure.message ?? ""),
     annotations,
   };
 }
