@@ -1,12 +1,12 @@
 /** Joins the runtime to a real cluster and real clouds. */
 import { loadMachines } from "./clouds/index.js";
-import { connect, type Source } from "./kubernetes/index.js";
-import type { Cluster } from "./runtime/ports.js";
+import { connect, type Connection, type Source } from "./kubernetes/index.js";
+import { systemClock } from "./runtime/clock.js";
 import { openSession, type Session } from "./runtime/session.js";
 
 export async function withCluster<T>(
   { kubeconfig, context }: Source,
-  work: (cluster: Cluster) => Promise<T>,
+  work: (cluster: Connection) => Promise<T>,
 ): Promise<T> {
   const cluster = connect({ kubeconfig, context });
   try {
@@ -29,6 +29,13 @@ export const withSession = <T>(
   { drivers = driversInEnvironment(), signal, ...source }: RunnerOptions,
   work: (session: Session) => Promise<T>,
 ) =>
-  withCluster(source, async (cluster) =>
-    work(await openSession(kind, { cluster, machines: (cloud, owner) => loadMachines(cloud, owner, drivers), signal })),
-  );
+  withCluster(source, async (cluster) => {
+    const session = await openSession(kind, {
+      cluster,
+      // The engine compares the time with what the API server has stamped, such as the end of a pod's grace period.
+      clock: { ...systemClock, now: cluster.now },
+      machines: (cloud, owner) => loadMachines(cloud, owner, drivers),
+      signal,
+    });
+    return work(session);
+  });

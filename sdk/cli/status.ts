@@ -116,15 +116,15 @@ async function read(cluster: Cluster, name: string | undefined): Promise<Facts> 
 }
 
 export async function status(name: string | undefined, options: StatusOptions) {
-  async function textOf(cluster: Cluster, facts: Facts) {
+  async function textOf(cluster: Cluster, facts: Facts, now: number) {
     const { pools: docs, classes: classDocs } = select(name, facts);
     // Someone who may not read leases can still see the rest.
     const leases = docs.map(({ name }) => cluster.leases.get(companionOf(name)).catch(() => undefined));
     const pools = (await Promise.all(leases)).flatMap((lease, at) =>
-      docs[at] ? overviewOf(asPool(docs[at]), facts.nodes, lease, Date.now()) : [],
+      docs[at] ? overviewOf(asPool(docs[at]), facts.nodes, lease, now) : [],
     );
     const classes = classDocs.flatMap((doc) => asClass(doc) ?? []).map((doc) => classOverview(doc, facts));
-    const picture = name && docs[0] && pools[0] && pictureOf(asPool(docs[0]), pools[0], facts.nodes, Date.now());
+    const picture = name && docs[0] && pools[0] && pictureOf(asPool(docs[0]), pools[0], facts.nodes, now);
     if (options.html) {
       if (!picture) throw new UserError("--html draws one pool: name it, as in `nodepools status POOL --html FILE`");
       writeFileSync(options.html, drawPage(picture));
@@ -135,10 +135,14 @@ export async function status(name: string | undefined, options: StatusOptions) {
     return parts.filter(Boolean).join("\n\n") || "The cluster has no pools.";
   }
 
-  if (!options.watch)
-    return withCluster(options, async (cluster) => console.log(await textOf(cluster, await read(cluster, name))));
+  if (!options.watch) {
+    return withCluster(options, async (cluster) => {
+      const facts = await read(cluster, name);
+      console.log(await textOf(cluster, facts, cluster.now()));
+    });
+  }
 
-  await withSession("cli", options, async ({ cluster, watch, listen }) => {
+  await withSession("cli", options, async ({ cluster, clock, watch, listen }) => {
     const { bell } = listen();
     const title = select(name, await read(cluster, name)).pools.length ? "Pool" : "Compute class";
     for (let shown; !options.signal.aborted; await bell.until(Infinity)) {
@@ -151,7 +155,7 @@ export async function status(name: string | undefined, options: StatusOptions) {
       const docs = [...pools, ...(options.json && !name ? [] : classes)];
       if (name && !docs.length) return console.error(`${title} ${name} has been deleted.`);
       const statuses = JSON.stringify(docs.map((doc) => ({ ...(doc.status as object), record: undefined })));
-      if (statuses !== shown) console.log((await textOf(cluster, facts)) + (options.json ? "" : "\n"));
+      if (statuses !== shown) console.log((await textOf(cluster, facts, clock.now())) + (options.json ? "" : "\n"));
       shown = statuses;
     }
   });

@@ -1,80 +1,118 @@
-import { readFile } from "node:fs/promises";
-import type { Authenticator } from "@kubernetes/client-node/dist/auth.js";
+import { existsSync } from "node:fs";
+import { Unreachable } from "../runtime/ports.js";
 import { MINUTE } from "../spec/duration.js";
-import { UserError } from "../spec/errors.js";
-import type { Access } from "./kubeconfig.js";
+import { messageOf, UserError } from "../spec/errors.js";
+import { type Issued, pluginError, runPlugin, SEE_KUBECTL } from "./exec-plugin.js";
+import type { UserEntry } from "./kubeconfig-entries.js";
+import { type Access, readOrExplain } from "./kubeconfig.js";
 
 export interface Credential {
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
   tls: { ca?: string; cert?: string; key?: string };
 }
 
 /** How often files are read again, as in client-go. */
 const REREAD_AFTER = MINUTE;
 
-const pem = async (file?: string, data?: string) =>
-  file ? readFile(file, "utf8") : data ? Buffer.from(data, "base64").toString() : undefined;
+const pem = (data?: string, file?: string) =>
+  data ? Buffer.from(data, "base64").toString() : file && readOrExplain(file).toString();
 
-async function loadPlugin({ exec, authProvider }: Access["user"]): Promise<Authenticator> {
-  if (exec) return new (await import("@kubernetes/client-node/dist/exec_auth.js")).ExecAuth();
-  if (authProvider.name === "oidc") {
-    return new (await import("@kubernetes/client-node/dist/oidc_auth.js")).OpenIDConnectAuth();
-  }
-  throw new UserError(`Kubernetes has removed the "${authProvider.name}" auth provider. Use its exec plugin instead.`);
+function authorizationOf({ token, tokenFile, username, password = "" }: UserEntry): string | undefined {
+  // With both, the token stands in while the file is missing.
+  const bearer = tokenFile && (!token || existsSync(tokenFile)) ? readOrExplain(tokenFile).toString() : token;
+  if (bearer) return `Bearer ${bearer.trim()}`;
+  return username && `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 }
 
-/** Plugins expect kubectl to describe the call in this variable, and the library leaves it out. */
-function withExecInfo({ user, cluster }: Access, ca: string | undefined): Access["user"] {
-  if (!user.exec) return user;
-  const { apiVersion, provideClusterInfo, env } = user.exec;
-  const about = { server: cluster.server, "certificate-authority-data": ca && Buffer.from(ca).toString("base64") };
-  const spec = { interactive: false, cluster: provideClusterInfo ? about : undefined };
-  const info = { name: "KUBERNETES_EXEC_INFO", value: JSON.stringify({ apiVersion, kind: "ExecCredential", spec }) };
-  return { ...user, exec: { ...user.exec, env: [...(env ?? []), info] } };
+function impersonationOf(user: UserEntry): Credential["headers"] {
+  // The server decodes these names, and of what a URL may hold only parentheses are not allowed in a header's name.
+  const escaped = (key: string) => encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
+  const fields: [string, string[]][] = [
+    ["User", user.as ? [user.as] : []],
+    ["Uid", user["as-uid"] ? [user["as-uid"]] : []],
+    ["Group", user["as-groups"]],
+    ...Object.entries(user["as-user-extra"]).map(([key, values]): [string, string[]] => [
+      `Extra-${escaped(key)}`,
+      values,
+    ]),
+  ];
+  // Node writes one byte for each character of a header, and the server reads UTF-8.
+  const asBytes = (value: string) => Buffer.from(value).toString("latin1");
+  return Object.fromEntries(
+    fields.filter(([, values]) => values.length).map(([name, values]) => [`Impersonate-${name}`, values.map(asBytes)]),
+  );
+}
+
+/** The library keeps a refreshed token in `authProvider.config`. */
+async function fromAuthProvider(authProvider: NonNullable<UserEntry["auth-provider"]>): Promise<string | undefined> {
+  const { name } = authProvider;
+  if (name !== "oidc") {
+    throw new UserError(`Kubernetes has removed the "${name}" auth provider. Use its exec plugin instead.`);
+  }
+  const { OpenIDConnectAuth } = await import("@kubernetes/client-node/dist/oidc_auth.js");
+  const headers: Record<string, string> = {};
+  await new OpenIDConnectAuth().applyAuthentication({ name, authProvider }, { headers }).catch(() => {
+    throw pluginError(name, `failed. ${SEE_KUBECTL}`);
+  });
+  return headers.Authorization;
 }
 
 /** The current credential of a kubeconfig's user. Concurrent requests share one read, and one run of a plugin. */
 export class Credentials {
-  private plugin?: Authenticator;
-  private latest?: { credential: Promise<Credential>; readAt: number };
+  private issued?: Issued;
+  private latest?: Promise<Credential>;
+  private staleAt = 0;
+  private hasWorked = false;
 
-  constructor(private readonly access: Access) {}
+  /** `signal` ends a plugin that is running. */
+  constructor(
+    private readonly access: Access,
+    private readonly signal: AbortSignal,
+  ) {}
 
   current(): Promise<Credential> {
-    if (!this.latest || Date.now() - this.latest.readAt > REREAD_AFTER) {
-      this.latest = { credential: this.read(), readAt: Date.now() };
-      this.latest.credential.catch(() => (this.latest = undefined));
-    }
-    return this.latest.credential;
+    if (!this.latest || Date.now() >= this.staleAt) this.latest = this.renew();
+    return this.latest;
   }
 
   /** Forgets what `current` gave, as the server has refused it. */
   discard(refused: Promise<Credential>) {
-    if (this.latest?.credential === refused) this.latest = this.plugin = undefined;
+    if (this.latest === refused) this.latest = this.issued = undefined;
+  }
+
+  private async renew(): Promise<Credential> {
+    this.staleAt = Infinity;
+    try {
+      const credential = await this.read();
+      this.staleAt = Math.min(Date.now() + REREAD_AFTER, this.issued?.expiresAt ?? Infinity);
+      this.hasWorked = true;
+      return credential;
+    } catch (error) {
+      this.staleAt = 0;
+      // A `UserError` ends a rollout at once, and what has worked before probably fails only for a while.
+      throw this.hasWorked ? new Unreachable(messageOf(error)) : error;
+    }
   }
 
   private async read(): Promise<Credential> {
     const { cluster, user } = this.access;
-    const ca = await pem(cluster.caFile, cluster.caData);
-    const token = user.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : user.token?.trim();
-    const found = {
-      headers: {} as Credential["headers"],
-      cert: await pem(user.certFile, user.certData),
-      key: await pem(user.keyFile, user.keyData),
-    };
-    if (user.impersonateUser) found.headers["Impersonate-User"] = user.impersonateUser;
-    if (token) found.headers.Authorization = `Bearer ${token}`;
-    else if (user.username) {
-      found.headers.Authorization = `Basic ${Buffer.from(`${user.username}:${user.password}`).toString("base64")}`;
-    } else if (user.exec || user.authProvider) {
-      const plugin = (this.plugin ??= await loadPlugin(user));
-      await plugin.applyAuthentication(withExecInfo(this.access, ca), found).catch((error) => {
-        // The plugin's own output is left out, because it may hold the credential.
-        const name = user.exec?.command ?? user.authProvider.name;
-        const fault = error?.code === "ENOENT" ? "is not installed" : "failed. `kubectl version` shows its message";
-        throw new UserError(`The kubeconfig's credential plugin, ${name}, ${fault}.`);
-      });
+    const headers = impersonationOf(user);
+    // As with kubectl, no credential travels without TLS.
+    if (new URL(cluster.server).protocol !== "https:") return { headers, tls: {} };
+
+    const ca = pem(cluster["certificate-authority-data"], cluster["certificate-authority"]);
+    let cert = pem(user["client-certificate-data"], user["client-certificate"]);
+    let key = cert && pem(user["client-key-data"], user["client-key"]);
+    let authorization = authorizationOf(user);
+    if (!authorization && user["auth-provider"]) authorization = await fromAuthProvider(user["auth-provider"]);
+    if (!authorization && !cert && user.exec) {
+      if (!this.issued || Date.now() >= this.issued.expiresAt) {
+        this.issued = await runPlugin(user.exec, { cluster, ca, signal: this.signal });
+      }
+      ({ cert, key } = this.issued);
+      authorization = this.issued.token && `Bearer ${this.issued.token}`;
     }
-    return { headers: found.headers, tls: { ca, cert: found.cert, key: found.key } };
+    if (authorization) headers.Authorization = authorization;
+    return { headers, tls: { ca, cert, key } };
   }
 }

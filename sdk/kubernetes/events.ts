@@ -8,7 +8,7 @@ const LONGEST_MESSAGE = 1024;
 
 export async function emit(client: KubeClient, { about, reason, message, warning }: ClusterEvent) {
   const ours = Object.values(CUSTOM_KINDS).some(({ kind }) => kind === about.kind);
-  const now = new Date().toISOString();
+  const now = new Date(client.now()).toISOString();
   // kubectl looks for the events of cluster-scoped objects in `default`.
   await client.post(pathOf("events", { namespace: about.namespace ?? "default" }), {
     metadata: { generateName: `${about.name.slice(0, 50).replace(/\W+$/, "")}-` },

@@ -3,7 +3,7 @@ import type { V1Namespace, V1Node, V1Pod } from "@kubernetes/client-node";
 import { type Cluster, Conflict } from "../runtime/ports.js";
 import { KubeClient, refusedWith } from "./client.js";
 import { fromNodePatch, toNode } from "./convert/nodes.js";
-import { identityOf, versionOf } from "./convert/values.js";
+import { identityOf } from "./convert/values.js";
 import { toPod } from "./convert/workloads.js";
 import { conflictOn, customStorage, docs, LEASES, removeObject, SECRETS } from "./docs.js";
 import { emit } from "./events.js";
@@ -11,6 +11,7 @@ import { install } from "./install.js";
 import { issueJoinToken, revokeJoinToken } from "./join.js";
 import { forCustomKinds, pathOf } from "./kinds.js";
 import type { Source } from "./kubeconfig.js";
+import { effectiveVersion, type VersionInfo } from "./version.js";
 import { Watches } from "./watch.js";
 import { deletePod, evict, podRefusalOf, scale } from "./workloads.js";
 
@@ -20,17 +21,23 @@ export { hasStaticToken, type Source } from "./kubeconfig.js";
 const isWrongUid = (error: unknown) =>
   refusedWith(error, 422) && error.status.details?.causes?.some(({ field }) => field === "metadata.uid");
 
+export interface Connection extends Cluster {
+  /** The API server's time, which is what stored times are compared with. It is this machine's until the first reply. */
+  now(): number;
+}
+
 /** Reads the kubeconfig, and makes no request yet. */
-export function connect(source: Source = {}): Cluster {
+export function connect(source: Source = {}): Connection {
   const client = new KubeClient(source);
   const watches = new Watches(client);
   return {
+    now: client.now,
     async identify() {
-      const [system, { gitVersion }] = await Promise.all([
+      const [system, info] = await Promise.all([
         client.get<V1Namespace>(pathOf("namespaces", { name: "kube-system" })),
-        client.get<{ gitVersion: string }>("/version"),
+        client.get<VersionInfo>("/version"),
       ]);
-      return { id: identityOf(system).uid, version: versionOf(gitVersion) };
+      return { id: identityOf(system).uid, version: effectiveVersion(info) };
     },
     install: () => install(client),
     watch: (onChange) => watches.open(onChange),

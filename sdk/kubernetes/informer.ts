@@ -6,6 +6,8 @@ import { Replica, type Sink } from "./replica.js";
 
 /** Short, because a connection that has died silently is noticed only when the watch fails to end on time. */
 const WATCH_LIFE = 45 * SECOND;
+/** The copy falls behind while a watch is put off, so a longer delay than this is reported as blindness. */
+const WATCH_PATIENCE = 5 * SECOND;
 const FIRST_RETRY = 100;
 const LONGEST_RETRY = 5 * SECOND;
 
@@ -66,18 +68,16 @@ export async function inform<Raw extends KubeObject, T>(
         timeoutSeconds: Math.ceil(watchLife / SECOND),
       },
       timeout: (watchLife * 4) / 3,
+      patience: WATCH_PATIENCE,
       signal,
     });
 
   // Resuming a broken watch would be cheaper than a list, but nothing tells when it has caught up.
-  async function listAndWatch(tries = 1): Promise<Awaited<ReturnType<typeof watch>> | undefined> {
+  async function listAndWatch() {
     try {
       await replica.replace(client.pages<Raw>(path, { query, signal }));
       return await watch();
     } catch (error) {
-      // A server that has just started, or has just been given a kind, asks for a moment to fill its cache.
-      if (refusedWith(error, 429) && tries < 20)
-        return sleep(SECOND / 2, undefined, { signal }).then(() => listAndWatch(tries + 1));
       if (!options.optional || !refusedWith(error, 404)) throw error;
       await replica.replace([]);
       return undefined;

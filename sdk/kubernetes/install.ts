@@ -1,11 +1,15 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
-import { MINUTE } from "../spec/duration.js";
+import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { GROUP, NAMESPACE } from "../spec/names.js";
 import { ignoring, type KubeClient } from "./client.js";
 import { CUSTOM_KINDS, type CustomKind, MANAGED, OWN_VERSION, pathOf } from "./kinds.js";
 
 const EDITION = `${GROUP}/edition`;
+
+/** It usually takes milliseconds, but 5 s where there are several API servers. */
+const ESTABLISHING = { poll: 100, within: 30 * SECOND };
 
 /** The zod schemas are the one definition of a spec, so the API server is told to keep whatever it is given. */
 const ANY_OBJECT = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
@@ -34,8 +38,8 @@ const definitionOf = ({ kind, plural, edition, columns }: CustomKind) => ({
   },
 });
 
-const isServed = ({ status }: V1CustomResourceDefinition) =>
-  status?.conditions?.some((it) => it.type === "Established" && it.status === "True");
+const conditionOf = ({ status }: V1CustomResourceDefinition, type: string) =>
+  status?.conditions?.find((it) => it.type === type);
 
 async function define(client: KubeClient, kind: CustomKind) {
   const wanted = definitionOf(kind);
@@ -45,15 +49,18 @@ async function define(client: KubeClient, kind: CustomKind) {
   if (!found || Number(found.metadata?.annotations?.[EDITION] ?? 0) < kind.edition) {
     found = await client.apply<V1CustomResourceDefinition>(path, wanted);
   }
-  if (isServed(found)) return;
 
-  // A watch with no resource version starts with the object as it is now.
-  const events = await client.stream<{ object: V1CustomResourceDefinition }>(pathOf("customresourcedefinitions"), {
-    query: { watch: true, fieldSelector: `metadata.name=${name}`, timeoutSeconds: 30 },
-    timeout: MINUTE,
-  });
-  for await (const { object } of events) if (isServed(object)) return;
-  throw new UserError(`The API server does not serve ${name}. \`kubectl describe crd ${name}\` says why.`);
+  // A watch would save few requests here, and can end at any time without having told anything.
+  const deadline = performance.now() + ESTABLISHING.within;
+  while (conditionOf(found, "Established")?.status !== "True") {
+    const names = conditionOf(found, "NamesAccepted");
+    if (names?.status === "False") throw new UserError(`The API server does not serve ${name}: ${names.message}.`);
+    if (performance.now() > deadline) {
+      throw new UserError(`The API server does not serve ${name}. \`kubectl describe crd ${name}\` says why.`);
+    }
+    await sleep(ESTABLISHING.poll);
+    found = await client.get<V1CustomResourceDefinition>(path);
+  }
 }
 
 async function createNamespace(client: KubeClient) {

@@ -64,7 +64,7 @@ const issuedBy = memoized((_: KubeClient) => new Map<string, string | undefined>
 export async function issueJoinToken(client: KubeClient, machine: string, ttl: number): Promise<Join> {
   const target = await targetOf(client);
   const { id, name, path, description } = tokenOf(machine);
-  const expiration = new Date(Date.now() + ttl).toISOString();
+  const expiration = new Date(client.now() + ttl).toISOString();
   let secret = await client
     .post<V1Secret>(pathOf("secrets", { namespace }), {
       metadata: { name, labels: MANAGED },

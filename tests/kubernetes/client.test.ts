@@ -1,69 +1,14 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { inspect } from "node:util";
+import type { ServerResponse } from "node:http";
+import type { Pod } from "../../sdk/engine/world.js";
 import { ApiError } from "../../sdk/kubernetes/client.js";
-import { hasStaticToken, loadAccess } from "../../sdk/kubernetes/kubeconfig.js";
+import { pathOf } from "../../sdk/kubernetes/kinds.js";
+import { evict } from "../../sdk/kubernetes/workloads.js";
 import { Unreachable } from "../../sdk/runtime/ports.js";
-import { defer } from "../support/cleanup.js";
-import { temporaryFolder } from "../support/pulumi.js";
-import { fakeServer, kubeconfigOf } from "./fake-server.js";
+import { Changes } from "../support/waiting.js";
+import { discreetly, fakeServer, SECRET, throttle } from "./fake-server.js";
 
-const SECRET = "hunter2-secret";
-const SERVER = "https://127.0.0.1:1";
-
-function fileWith(text: string) {
-  const file = join(temporaryFolder(), "file");
-  writeFileSync(file, text);
-  return file;
-}
-
-const plugin = (script: string) => ({
-  exec: { apiVersion: "client.authentication.k8s.io/v1", command: process.execPath, args: ["-e", script] },
-});
-
-const accepting = (token: () => string, user: object) =>
-  fakeServer((response, _, { headers }) => {
-    response.writeHead(headers.authorization === `Bearer ${token()}` ? 200 : 401).end("{}");
-  }, user);
-
-const discreetly = (pattern: RegExp) => (error: unknown) => {
-  assert.match(String(error), pattern);
-  return !inspect(error, { depth: 9 }).includes(SECRET);
-};
-
-describe("the kubeconfig", () => {
-  it("is taken as contents or as a path, with its files relative to it", () => {
-    const text = kubeconfigOf(SERVER, { "client-key": "key.pem" });
-    const file = fileWith(text);
-    assert.equal(loadAccess({ kubeconfig: text }).cluster.server, SERVER);
-    assert.equal(loadAccess({ kubeconfig: file }).user.keyFile, join(file, "../key.pem"));
-  });
-
-  it("merges the files of KUBECONFIG as kubectl does, where the first wins", () => {
-    const { KUBECONFIG } = process.env;
-    defer(() => (KUBECONFIG === undefined ? delete process.env.KUBECONFIG : (process.env.KUBECONFIG = KUBECONFIG)));
-    const files = ["a", "a", "b"].map((name, index) => fileWith(kubeconfigOf(`${SERVER}${index}`, {}, name)));
-    process.env.KUBECONFIG = [`${files[0]}.missing`, ...files].join(delimiter);
-    assert.equal(loadAccess({}).cluster.server, `${SERVER}0`);
-    assert.equal(loadAccess({ context: "b" }).cluster.server, `${SERVER}2`);
-    assert.throws(() => loadAccess({ context: "c" }), /no context "c". It has: a, a, b/);
-  });
-
-  it("is never quoted when it cannot be read", () => {
-    assert.throws(
-      () => loadAccess({ kubeconfig: `users: [\n token: ${SECRET}` }),
-      discreetly(/not a valid kubeconfig/),
-    );
-    assert.throws(() => loadAccess({ kubeconfig: SECRET }), discreetly(/neither/));
-  });
-
-  it("has a static token only when the token is written into it", () => {
-    const users = [{ token: SECRET }, { tokenFile: "token" }, plugin(""), {}];
-    const verdicts = users.map((user) => hasStaticToken({ kubeconfig: kubeconfigOf(SERVER, user) }));
-    assert.deepEqual(verdicts, [true, false, false, false]);
-  });
-});
+const POD = { namespace: "shop", name: "web", uid: "1" } as Pod;
 
 describe("the Kubernetes client", () => {
   it("keeps its connections alive", async () => {
@@ -73,41 +18,6 @@ describe("the Kubernetes client", () => {
     for (let call = 0; call < 20; call++) await client.get("/version");
     // The next call can begin before the last one's socket is free again.
     assert.ok(connections <= 2, `${connections} connections`);
-  });
-
-  it("reads a token file again after a 401", async () => {
-    const tokenFile = fileWith("first\n");
-    const { client } = await accepting(() => readFileSync(tokenFile, "utf8").trim(), { tokenFile });
-    await client.get("/version");
-    writeFileSync(tokenFile, "second\n");
-    await client.get("/version");
-  });
-
-  it("runs a credential plugin once more after a 401, however many calls met it", async () => {
-    const runs = fileWith("");
-    const user = plugin(`
-      fs.appendFileSync(${JSON.stringify(runs)}, JSON.parse(process.env.KUBERNETES_EXEC_INFO).kind[0]);
-      const token = fs.readFileSync(${JSON.stringify(runs)}, "utf8");
-      console.log(JSON.stringify({ status: { token, expirationTimestamp: "2999-01-01T00:00:00Z" } }));
-    `);
-    let valid = "E";
-    const { client } = await accepting(() => valid, user);
-    await client.get("/version");
-    valid = "EE";
-    await Promise.all([1, 2, 3].map(() => client.get("/version")));
-    assert.equal(readFileSync(runs, "utf8"), "EE");
-  });
-
-  it("says that a token has expired, without the token", async () => {
-    const { client } = await accepting(() => "another", { token: SECRET });
-    await assert.rejects(client.get("/version"), discreetly(/401 .* has expired/));
-  });
-
-  it("leaves a failed plugin's output out of the error", async () => {
-    for (const script of [`console.log("${SECRET}")`, `console.error("${SECRET}"); process.exit(1)`]) {
-      const { client } = await accepting(() => "", plugin(script));
-      await assert.rejects(client.get("/version"), discreetly(/credential plugin/));
-    }
   });
 
   it("leaves out an error page, and what the server quotes from a Secret", async () => {
@@ -124,5 +34,128 @@ describe("the Kubernetes client", () => {
     await assert.rejects(client.request("GET", "/version", { query: { hang: true }, timeout: 10 }), Unreachable);
     stop();
     await assert.rejects(client.get("/version"), Unreachable);
+  });
+
+  it("repeats a read whose connection was cut, but not a write, which may have happened", async () => {
+    let calls = 0;
+    const { client } = await fakeServer((response) => (calls++ % 2 ? response.end("{}") : response.destroy()));
+    await client.get("/version");
+    await assert.rejects(client.post("/things", {}), Unreachable);
+  });
+});
+
+describe("a call that the server asks to have repeated", () => {
+  async function counting(handle: (response: ServerResponse, call: number) => void) {
+    const changes = new Changes();
+    const { client } = await fakeServer((response) => {
+      changes.notify();
+      handle(response, changes.count);
+    });
+    return { client, changes, calls: () => changes.count };
+  }
+
+  it("is repeated after a 429 or a 5xx, even if it is a write", async () => {
+    const codes = [429, 503, 504, 201];
+    const { client, calls } = await counting((response) =>
+      response.writeHead(codes.shift() ?? 0, { "Retry-After": 0 }).end("{}"),
+    );
+    await client.post("/things", {});
+    assert.equal(calls(), 4);
+  });
+
+  it("fails after ten repeats", async () => {
+    const { client, calls } = await counting((response) => throttle(response));
+    await assert.rejects(client.get("/version"), /429/);
+    assert.equal(calls(), 11);
+  });
+
+  it("fails at once with another code, with no Retry-After, or with one of an hour", async () => {
+    for (const [code, headers] of [
+      [403, { "Retry-After": 0 }],
+      [429, {}],
+      [503, { "Retry-After": 3600 }],
+    ] as const) {
+      const { client, calls } = await counting((response) => response.writeHead(code, headers).end());
+      await assert.rejects(client.get("/version"), ApiError);
+      assert.equal(calls(), 1);
+    }
+  });
+
+  it("stops waiting when the client closes", async () => {
+    const { client, changes, calls } = await counting((response, call) =>
+      call === 1 ? throttle(response, 60) : response.end("{}"),
+    );
+    const failed = assert.rejects(client.get("/version"), Unreachable);
+    await changes.until(calls);
+    await client.get("/version");
+    await client.close();
+    await failed;
+  });
+
+  it("comes straight back if it is an eviction that a budget has refused", async () => {
+    const status = { kind: "Status", details: { causes: [{ reason: "DisruptionBudget", message: "not counted" }] } };
+    const { client, calls } = await counting((response) =>
+      response.writeHead(429, { "Retry-After": 0 }).end(JSON.stringify(status)),
+    );
+    assert.deepEqual([await evict(client, POD), calls()], [{ kind: "budget", message: "not counted" }, 1]);
+  });
+
+  it("is an outage and not a refusal if it is an eviction that was throttled", async () => {
+    const { client, calls } = await counting((response) => throttle(response));
+    await assert.rejects(evict(client, POD), (error) => error instanceof Unreachable && /busy/.test(error.message));
+    assert.equal(calls(), 1);
+  });
+});
+
+describe("concurrent calls", () => {
+  /** Holds every POST until `release`, and never ends a watch. */
+  async function slowServer() {
+    const changes = new Changes();
+    const held: ServerResponse[] = [];
+    let released = false;
+    const { client } = await fakeServer((response, query, { method }) => {
+      if (query.has("watch")) response.flushHeaders();
+      else if (method === "POST" && !released) held.push(response);
+      else response.end("{}");
+      changes.notify();
+    });
+    function release() {
+      released = true;
+      for (const response of held) response.end("{}");
+    }
+    return { client, held, release, changes };
+  }
+
+  const hundred = <T>(call: () => Promise<T>) => Promise.all(Array.from({ length: 100 }, call));
+
+  it("are bounded, and neither open watches nor slow calls hold up a lease", async () => {
+    const { client, held, release, changes } = await slowServer();
+    await hundred(() => client.stream("/things", { query: { watch: true } }));
+    const slow = hundred(() => client.post("/things", {}));
+    await changes.until(() => held.length >= 32);
+    await client.patch(pathOf("leases", POD), {});
+    assert.equal(held.length, 32);
+    release();
+    await slow;
+  });
+
+  it("go on while evictions hang", async () => {
+    const { client, held, release, changes } = await slowServer();
+    const slow = hundred(() => evict(client, POD));
+    await changes.until(() => held.length >= 32);
+    await client.patch(pathOf("leases", POD), {});
+    await client.patch(pathOf("nodes", { name: "a" }), {});
+    assert.equal(held.length, 32);
+    release();
+    await slow;
+  });
+
+  it("are not sent once they have waited for longer than their time limit", async () => {
+    const { client, held, release, changes } = await slowServer();
+    const slow = hundred(() => client.post("/things", {}));
+    const late = assert.rejects(client.request("PUT", "/things", { timeout: 1 }), /was not sent/);
+    await changes.until(() => held.length >= 32);
+    release();
+    await Promise.all([slow, late]);
   });
 });

@@ -5,7 +5,7 @@ import { inform } from "../../sdk/kubernetes/informer.js";
 import { Replica } from "../../sdk/kubernetes/replica.js";
 import { defer } from "../support/cleanup.js";
 import { Changes } from "../support/waiting.js";
-import { fakeServer } from "./fake-server.js";
+import { fakeServer, throttle } from "./fake-server.js";
 
 const object = (name: string, version: number, uid = name) => ({
   metadata: { name, uid, resourceVersion: `${version}` },
@@ -67,6 +67,31 @@ describe("an informer", () => {
     const { watches, blindness, until } = await informed([], 2000);
     await until(() => watches[1]);
     assert.match(String(blindness[0]), /No answer/);
+  });
+
+  it("waits for a server that asks for time to fill its cache", async () => {
+    let calls = 0;
+    const { client } = await fakeServer((response, query) => {
+      if (calls++ % 2 === 0) throttle(response);
+      else if (query.has("watch")) response.flushHeaders();
+      else response.end(JSON.stringify(page(10, object("a", 1))));
+    });
+    const informer = await inform(client, { path: "/things", convert, onChange() {} });
+    defer(informer.close);
+    assert.deepEqual(informer.all(), ["a@1"]);
+  });
+
+  it("is blind while the server puts off its next watch for long", async () => {
+    let watches = 0;
+    const { client } = await fakeServer((response, query) => {
+      if (!query.has("watch")) response.end(JSON.stringify(page(10)));
+      else if (watches++ === 1) throttle(response, 30);
+      else response.end();
+    });
+    const changes = new Changes();
+    const informer = await inform(client, { path: "/things", convert, onChange() {}, onBlindness: changes.notify });
+    defer(informer.close);
+    assert.match(await changes.until(informer.blindness), /429/);
   });
 
   it("rejects when its first list fails", async () => {

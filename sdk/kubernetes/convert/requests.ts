@@ -1,5 +1,11 @@
 /** What the scheduler reserves for a pod, after `PodRequests` in k8s.io/component-helpers. */
-import type { V1Container, V1PodSpec, V1PodStatus, V1ResourceRequirements } from "@kubernetes/client-node";
+import type {
+  V1Container,
+  V1ContainerStatus,
+  V1PodSpec,
+  V1PodStatus,
+  V1ResourceRequirements,
+} from "@kubernetes/client-node";
 import type { Resources } from "../../spec/shape.js";
 import { toResources } from "./values.js";
 
@@ -16,13 +22,27 @@ export const isSidecar = (initContainer: V1Container) => initContainer.restartPo
 /** A limit stands in for a missing request. The API server fills that in for pods, but not for templates. */
 const requested = ({ limits, requests }: V1ResourceRequirements = {}) => toResources({ ...limits, ...requests });
 
-export function requestsOf(spec: V1PodSpec, status: V1PodStatus = {}): Resources {
+/** The pod's own `resources` and `allocatedResources` are newer than the generated types. */
+type PodStatus = V1PodStatus & Pick<V1ContainerStatus, "resources" | "allocatedResources">;
+
+/** The kubelet will never grant this resize. Before 1.33 it said so in `resize`. */
+const isInfeasible = ({ conditions = [], resize }: PodStatus) =>
+  resize === "Infeasible" || conditions.some((it) => it.type === "PodResizePending" && it.reason === "Infeasible");
+
+const isPodLevel = (resource: string) => /^(cpu$|memory$|hugepages-)/.test(resource);
+
+export function requestsOf(spec: V1PodSpec, status: PodStatus = {}): Resources {
   const statuses = [...(status.containerStatuses ?? []), ...(status.initContainerStatuses ?? [])];
 
-  /** While a container is resized in place, it holds the larger of what it has and what it asks for. */
+  /** During a resize in place, a container or a pod holds the larger of what it has and what it may yet be given. */
+  function held(wanted: Resources, actual: Pick<PodStatus, "resources" | "allocatedResources"> = {}) {
+    const has = max(toResources(actual.resources?.requests), toResources(actual.allocatedResources));
+    return Object.keys(has).length && isInfeasible(status) ? has : max(wanted, has);
+  }
+
   function needs({ name, resources }: V1Container) {
     const actual = statuses.find((it) => it.name === name);
-    return [actual?.resources?.requests, actual?.allocatedResources].map(toResources).reduce(max, requested(resources));
+    return held(requested(resources), actual);
   }
 
   let sidecars: Resources = {};
@@ -33,6 +53,8 @@ export function requestsOf(spec: V1PodSpec, status: V1PodStatus = {}): Resources
     if (isSidecar(container)) sidecars = total;
   }
   const containers = max(starting, spec.containers.map(needs).reduce(sum, sidecars));
-  const pod = { ...toResources(spec.resources?.limits), ...containers, ...toResources(spec.resources?.requests) };
+  const own = spec.resources?.requests ? held(toResources(spec.resources.requests), status) : {};
+  const podLevel = Object.fromEntries(Object.entries(own).filter(([resource]) => isPodLevel(resource)));
+  const pod = { ...toResources(spec.resources?.limits), ...containers, ...podLevel };
   return sum(pod, toResources(spec.overhead));
 }
