@@ -3,4 +3,4 @@ export { loadComputeClasses, type LoadedClass } from "./manifests/index.js";
 export { ComputeClass, type ComputeClassArgs } from "./resources/compute-class.js";
 export { NodePool, type NodePoolArgs } from "./resources/node-pool.js";
 export type { Duration } from "./spec/duration.js";
-export { complete, pause, resume, rollback, type SteerOptions } from "./steer.js";
+export { cancel, complete, pause, resume, rollback, type SteerOptions } from "./steer.js";

@@ -29,9 +29,11 @@ function steering(verb: Verb) {
   };
 }
 
-/** Starts nothing new. A surge finishes the nodes that it has started. */
+/** Stops every eviction, deletion and drain timeout of the pool at once. Cordons stay. */
 export const pause = steering("pause");
-/** Continues a paused rollout, or starts a rolled-back one again. */
+/** Starts nothing new, and finishes the nodes that have started. */
+export const cancel = steering("cancel");
+/** Continues a paused or cancelled rollout, or starts a rolled-back one again. */
 export const resume = steering("resume");
 /** Returns to the last healthy revision. */
 export const rollback = steering("rollback");

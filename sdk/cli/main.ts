@@ -40,14 +40,14 @@ program
   .action(async (pool, _, command) => (await import("./status.js")).status(pool, optionsOf(command)));
 
 for (const [verb, description] of [
-  ["pause", "start nothing new in a rollout"],
-  ["resume", "continue a paused rollout, or start a rolled-back one again"],
+  ["pause", "stop every eviction and deletion at once"],
+  ["cancel", "finish the nodes that have started, and start no more"],
+  ["resume", "continue a paused or cancelled rollout, or start a rolled-back one again"],
   ["rollback", "return to the last healthy revision"],
   ["complete", "end a blue-green soak, and delete blue"],
 ] as const) {
   program
     .command(`${verb} <pool>`)
-    .aliases(verb === "pause" ? ["cancel"] : [])
     .description(description)
     .option("--json", "print the outcome as JSON, and progress to stderr")
     .action(async (pool: string, _, command) => {

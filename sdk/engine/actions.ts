@@ -1,7 +1,7 @@
 /** What the engine can ask a runner to do. Each may be repeated without harm. */
 import type { Taint, Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
-import type { Deployment, EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod } from "./world.js";
+import type { Deployment, EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod, PodRefusal } from "./world.js";
 
 export type CheckName = "http" | "prometheus";
 
@@ -33,8 +33,10 @@ export type Action =
   | { kind: "deletePod"; pod: Pod; gracePeriod: number }
   | { kind: "deleteNode"; node: Node }
   | { kind: "scale"; deployment: Deployment; replicas: number; annotations: Record<string, string | null> }
+  | { kind: "findRefusal"; owner: { kind: string; namespace: string; name: string } }
   | { kind: "probe"; check: CheckName }
-  | { kind: "claimTurn" };
+  | { kind: "claimTurn" }
+  | { kind: "findRunner"; pool: string };
 
 interface Results {
   createMachine: Machine;
@@ -43,7 +45,10 @@ interface Results {
   measureHeadroom: { count: number; limit: string } | undefined;
   evict: EvictionReply;
   probe: { passed: boolean; detail: string };
+  findRefusal: PodRefusal | undefined;
   claimTurn: boolean;
+  /** Whether a runner holds that pool's lease. */
+  findRunner: boolean;
 }
 
 export type ResultOf<Kind extends Action["kind"]> = Kind extends keyof Results ? Results[Kind] : unknown;

@@ -1,6 +1,6 @@
 /** The rest of the way in: from a machine that exists to a node that counts. */
 import { shapeOf } from "../spec/catalogue.js";
-import { MINUTE } from "../spec/duration.js";
+import { MINUTE, SECOND } from "../spec/duration.js";
 import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../spec/names.js";
 import { type Taint, taintId } from "../spec/node-config.js";
 import { applyChoice, gpusOf } from "./choices.js";
@@ -17,6 +17,9 @@ import type { DaemonSet, Node } from "./world.js";
 /** A Node that is older than its machine shows the previous machine as Ready, until Kubernetes misses its kubelet. */
 const STALE_READY = MINUTE;
 
+/** The DaemonSet controller creates a node's pod within moments, unless the API server refuses it. */
+const DAEMON_CREATED_WITHIN = 10 * SECOND;
+
 /** Taints that others put on a node for good. Any other that the pool did not ask for means "not ready yet". */
 const LASTING = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, "cloud.google.com/gke-", `${GROUP}/`];
 
@@ -27,8 +30,18 @@ function isAwaited(pass: Pass, daemonSet: DaemonSet, node: Node) {
   const pods = pass.view.pods.by("workload", `DaemonSet ${idOf(daemonSet)}`);
   if (!admits(node, daemonSet.placement) || pods.some((pod) => pod.ready && pod.node === node.name)) return false;
   if (pods.some((pod) => pod.ready)) return true;
+  if (!pods.length) return !pass.lasted(`no pod of ${idOf(daemonSet)} on ${node.uid}`, DAEMON_CREATED_WITHIN);
   const joining = new Set(pass.members.map((member) => member.launch && member.node?.name));
   return pods.every((pod) => joining.has(pod.node) || !pod.node);
+}
+
+/** NVIDIA's device plugin renames the resource when GPUs are partitioned or shared. */
+function gpusOn({ allocatable }: Node, resource: string | undefined): number {
+  if (resource === "none") return Infinity;
+  const listed = Object.entries(allocatable).filter(([name]) =>
+    resource ? name === resource : name.startsWith("nvidia.com/"),
+  );
+  return listed.reduce((sum, [, count]) => sum + count, 0);
 }
 
 function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Launch): Lack | undefined {
@@ -42,17 +55,21 @@ function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Laun
     return { kind: "version", found: node.version, wanted: template.version };
   }
   const own = new Set(pass.settings.taints.filter((taint) => !isStartupTaint(taint)).map(taintId));
+  const startup = new Set(pass.settings.startupTaints.map(taintId));
   const isTemporary = (taint: Taint) =>
-    taint.effect !== "PreferNoSchedule" && !own.has(taintId(taint)) && !LASTING.some((it) => taint.key.startsWith(it));
+    startup.has(taintId(taint)) ||
+    (taint.effect !== "PreferNoSchedule" &&
+      !own.has(taintId(taint)) &&
+      !LASTING.some((it) => taint.key.startsWith(it)));
   const taint = node.taints.find(isTemporary);
   if (taint) return { kind: "taint", name: taint.key };
 
-  const daemonSet = pass.view.daemonSets.all().find((it) => isAwaited(pass, it, node));
+  const [daemonSet] = pass.view.daemonSets.all().filter((it) => isAwaited(pass, it, node));
   if (daemonSet) return { kind: "daemonSet", name: idOf(daemonSet) };
 
   const config = template && request && applyChoice(template, request.choice).nodeConfig;
   const wanted = (config ? gpusOf(config) : shapeOf(machine.machineType)?.gpu)?.count ?? 0;
-  return (node.allocatable[GPU_RESOURCE] ?? 0) < wanted ? { kind: "gpus", wanted } : undefined;
+  return gpusOn(node, pass.settings.health.gpuResource) < wanted ? { kind: "gpus", wanted } : undefined;
 }
 
 /** Admits the member once it has been healthy for long enough, and otherwise says what it lacks. */

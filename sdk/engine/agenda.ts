@@ -65,6 +65,12 @@ export class Agenda {
     return undefined;
   }
 
+  /** As `perform`, but gives the last result, also while the action runs again. */
+  latest<A extends Action>(subject: string, action: A, repeatAfter: number) {
+    const last = this.outcome<A["kind"]>(action.kind, subject);
+    return this.perform(subject, action, repeatAfter)?.result ?? (last?.state === "running" ? last.before : undefined);
+  }
+
   /** There is more to do, although nothing is running or awaited. */
   unfinished = false;
 
@@ -82,6 +88,19 @@ export class Agenda {
     const since = this.memory.timers.get(key) ?? this.now;
     this.timers.set(key, since);
     return since;
+  }
+
+  /** Whether the last decision named this key too. */
+  timerRan(key: string): boolean {
+    this.since(key);
+    return this.memory.timers.has(key);
+  }
+
+  /** Whether the condition holds, or has held in any of the unbroken run of decisions that asked about it. */
+  remember(key: string, condition: boolean): boolean {
+    const remembered = condition || this.memory.timers.has(key);
+    if (remembered) this.since(key);
+    return remembered;
   }
 
   /** Since when this runner has seen the cluster without a break. Every decision asks. */

@@ -1,14 +1,16 @@
 /** The one place that grants machines and removals, against one budget for each zone. */
-import { idOf } from "./cluster-view.js";
-import type { Evictions } from "./evictions.js";
+import { CAUSES } from "./causes.js";
 import { launch } from "./launch.js";
+import { marksOn } from "./marks.js";
 import { countOf, isMade, isStanding, isUsable, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
-import { isOccupied, isServing, tenantsOf } from "./pods.js";
-import type { Cause } from "./record.js";
-import { retire, spare } from "./retire.js";
-import { scaleDownOrder } from "./scale-down.js";
+import { isOccupied } from "./pod-classes.js";
+import { type Cause, isFrozen, type Retirement } from "./record.js";
+import { retire } from "./retire.js";
+import { chooseToRemove, type Excess } from "./shrink.js";
+import { resize, type Sizes } from "./sizes.js";
+import { spare } from "./spare.js";
 import { launchRevision } from "./steering.js";
 
 /** What a strategy or a recycle asks for in one zone. */
@@ -24,6 +26,10 @@ export interface Proposal {
   parallel: number;
   /** New machines that the whole pool may hold until one has proved itself. */
   canary?: number;
+  /** Machines that the whole pool may hold, while an update has been refused. */
+  limit?: number;
+  /** The nodes are only emptied, and their machines stay. */
+  drainOnly?: boolean;
   /** Also counts as usable, though not admitted yet. */
   counts?: (member: Member) => boolean;
 }
@@ -38,8 +44,9 @@ export const standStill = (old: Member[] = []): Proposal => ({
   parallel: 0,
 });
 
-export function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
-  retire(pass, member, cause);
+function grant(pass: Pass, member: Member, cause: Cause, floor: number, stage?: Retirement["stage"]) {
+  retire(pass, member, cause, stage);
+  if (stage === "drain-only") return;
   if (pass.spec.deleting === "teardown") return pass.tell({ kind: "tearingDown", machine: member.name });
   pass.tell({
     kind: "retiring",
@@ -47,86 +54,98 @@ export function grant(pass: Pass, member: Member, cause: Cause, floor: number) {
     cause,
     usable: countOf(pass.inZone(member.zone), isUsable),
     floor,
-    drained: Boolean(member.node?.unschedulable) && !isOccupied(pass.view, member.node),
+    drained: Boolean(member.node?.unschedulable) && !isOccupied(pass, member.node),
   });
 }
 
+/** Removes a machine that is not in service, and so takes nothing from the budget. */
+export const discard = (pass: Pass, member: Member, cause: "lost" | "reclaim") => retire(pass, member, cause);
+
+/** Removes a node that the autoscaler has no use for. The zone shrinks by it, so its budget is not touched. */
+export function release(pass: Pass, member: Member) {
+  if (!isStanding(member) || outageIn(pass, member.zone)) return;
+  resize(pass, member, -1);
+  grant(pass, member, "unneeded", pass.record.sizes[member.zone] ?? 0);
+}
+
+/** The floor counts only what we take away. These nodes are out of service through no doing of ours, and stay. */
+function isIdleThroughOthers(pass: Pass, member: Member, cause: Cause): boolean {
+  const { node } = member;
+  if (!node || !isStanding(member)) return false;
+  if (node.ready !== "True") return cause === "rollback" && !pass.isOutdated(member);
+  return node.unschedulable && !marksOn(node).cordon;
+}
+
 function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
-  const { cause, counts = () => false } = proposal;
+  const { cause, drainOnly, counts = () => false } = proposal;
   const members = pass.inZone(zone);
   const floor = size - proposal.unavailable;
   const stands = (it: Member) => isStanding(it) || counts(it);
-  const serves = (it: Member) => isUsable(it) || counts(it);
-  let [standing, usable] = [countOf(members, stands), countOf(members, serves)];
+  const serves = (it: Member) => isUsable(it) || counts(it) || isIdleThroughOthers(pass, it, cause);
+  let standing = countOf(members, stands);
+  let usable = countOf(members, serves);
   let slots = proposal.parallel - countOf(members, (it) => it.retirement?.cause === cause);
   for (const member of proposal.going) {
     if (slots <= 0) return;
-    if (member.retirement || !isMade(member) || (member.admitted && standing <= floor)) continue;
+    if (member.retirement || !isMade(member) || (member.admitted && standing <= floor && !drainOnly)) continue;
     // A recycle that adds first swaps one node for another, whatever state the rest are in.
     if (usable > floor || !isUsable(member) || (cause === "recycle" && !proposal.unavailable)) {
-      [standing, usable, slots] = [standing - Number(stands(member)), usable - Number(serves(member)), slots - 1];
-      grant(pass, member, cause, floor);
-    } else if (!members.some((it) => it.launch ?? it.retirement)) {
-      const overdue = pass.lasted(`floor ${zone}`, pass.settings.health.joinTimeout);
-      return pass.wait({ kind: "floor", zone, usable, floor }, overdue ? "stuck" : "working");
-    }
-  }
-}
-
-/** Passes over a node whose pods are tied to a zone that would have no place for them. */
-function shrink(pass: Pass, evictions: Evictions, candidates: Member[], excess: number, floor: number) {
-  const { maxParallel } = pass.settings.upgradeSettings;
-  const teardown = pass.spec.deleting === "teardown";
-  let slots = Math.min(excess, teardown ? Infinity : maxParallel - countOf(pass.members, (it) => it.retirement));
-  pass.queued ||= slots < excess;
-  const stranded: string[] = [];
-  for (const { member } of scaleDownOrder(candidates)) {
-    if (slots <= 0) return;
-    const pods = pass.spec.deleting ? [] : tenantsOf(pass.view, member.node).filter(isServing);
-    const pod = pods.find((it) => evictions.destinations.isTiedToZone(it) && evictions.destinations.reserve(it));
-    if (pod) stranded.push(idOf(pod));
-    else {
+      if (stands(member)) standing--;
+      if (serves(member)) usable--;
       slots--;
-      // A request that has no answer yet is settled first.
-      if (!isMade(member)) continue;
-      if (pods.length) evictions.destinations.close(member.node);
-      grant(pass, member, pass.spec.deleting ? "deletion" : "resize", floor);
+      grant(pass, member, cause, floor, drainOnly ? "drain-only" : "draining");
+    } else if (!members.some((it) => it.launch ?? it.retirement)) {
+      const deadline = pass.since(`floor ${zone}`) + pass.settings.health.joinTimeout;
+      return pass.wait({ kind: "floor", zone, usable, floor, deadline }, pass.reached(deadline) ? "stuck" : "working");
     }
   }
-  if (slots > 0)
-    pass.wait({ kind: "blocked", holds: stranded.map((pod) => ({ kind: "nowhere", pod, lacks: "room" })) }, "stuck");
 }
 
-export function arbitrate(pass: Pass, evictions: Evictions, zone: string, wanted: number, proposal: Proposal) {
+function takeBackGrants(pass: Pass, zone: string, isStaying: (member: Member) => unknown) {
+  const members = pass.inZone(zone);
+  for (const member of members) {
+    if (!member.retirement) continue;
+    const { cause, startedAt } = member.retirement;
+    // A zone that is to grow again first takes back what it was giving up.
+    const isNeeded =
+      (cause === "resize" || cause === "deletion") && countOf(members, isStaying) < (pass.record.sizes[zone] ?? 0);
+    // A grant that an earlier runner never acted on rests on a view that may be long out of date.
+    const lapsed = startedAt < pass.presentSince() && member.node?.unschedulable === false;
+    if (isNeeded || (lapsed && member.admitted && CAUSES[cause].replaced && cause !== "lost")) spare(pass, member);
+  }
+}
+
+/** Launches and replaces in one zone. Gives the members that the zone has too many of, if any. */
+function arbitrateZone(pass: Pass, zone: string, wanted: number, proposal: Proposal): Excess | undefined {
   const members = pass.inZone(zone);
   const size = pass.record.sizes[zone] ?? 0;
   const old = new Set(proposal.old);
-  const isStaying = (member: Member) => !old.has(member) && (member.machine ?? member.launch) && !member.retirement;
-  // A zone that is to grow again first takes back what it was giving up.
-  for (const member of members) {
-    const cause = member.retirement?.cause;
-    if ((cause === "resize" || cause === "deletion") && countOf(members, isStaying) < size) spare(pass, member);
-  }
-  // A grant that an earlier runner never acted on rests on a view that may be long out of date.
-  for (const member of members) {
-    const { cause, startedAt = Infinity } = member.retirement ?? {};
-    const lapsed = startedAt < pass.presentSince() && member.node?.unschedulable === false;
-    if (lapsed && (cause === "upgrade" || cause === "rollback" || cause === "recycle")) spare(pass, member);
-  }
+  const exists = (member: Member) => member.machine ?? member.launch;
+  const isStaying = (member: Member) => !old.has(member) && exists(member) && !member.retirement;
+  takeBackGrants(pass, zone, isStaying);
   const staying = members.filter(isStaying);
 
   // A machine holds its place in the budget from the request until it is known to be gone.
-  const machines = countOf(members, (member) => member.machine ?? member.launch);
-  const fresh = countOf(pass.members, (member) => (member.machine ?? member.launch) && !pass.isOutdated(member));
+  const inBudget = size + proposal.surge - countOf(members, exists);
+  const fresh = countOf(pass.members, (member) => exists(member) && !pass.isOutdated(member));
   const revision = launchRevision(pass);
   const canary = revision === pass.record.target ? (proposal.canary ?? Infinity) - fresh : Infinity;
-  launch(pass, zone, revision, Math.min(wanted - staying.length, size + proposal.surge - machines, canary));
+  const inLimit = (proposal.limit ?? Infinity) - countOf(pass.members, exists);
+  launch(pass, zone, revision, Math.min(wanted - staying.length, inBudget, canary, inLimit));
 
-  const excess = staying.length - size;
-  if (!proposal.going.length && excess <= 0) return;
-  const outage = proposal.cause === "recycle" && excess <= 0 ? undefined : outageIn(pass, zone);
-  if (outage)
-    return pass.wait(outage, pass.lasted(`frozen ${zone}`, pass.settings.drain.timeout) ? "stuck" : "working");
-  if (excess > 0) shrink(pass, evictions, staying, excess, size);
+  const count = staying.length - size;
+  if (isFrozen(pass.record) || (!proposal.going.length && count <= 0)) return undefined;
+  const outage = proposal.cause === "recycle" && count <= 0 ? undefined : outageIn(pass, zone);
+  if (outage) {
+    pass.wait(outage, pass.lasted(`frozen ${zone}`, pass.drain.timeout) ? "stuck" : "working");
+    return undefined;
+  }
   replace(pass, zone, size, proposal);
+  return count > 0 ? { candidates: staying, count } : undefined;
+}
+
+export function arbitrate(pass: Pass, sizes: Sizes, propose: (zone: string) => Proposal) {
+  const excesses = pass.zones().flatMap((zone) => arbitrateZone(pass, zone, sizes[zone] ?? 0, propose(zone)) ?? []);
+  for (const member of chooseToRemove(pass, excesses))
+    grant(pass, member, pass.spec.deleting ? "deletion" : "resize", pass.record.sizes[member.zone] ?? 0);
 }

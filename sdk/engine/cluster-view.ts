@@ -63,6 +63,8 @@ export const idOf = ({ namespace, name }: { namespace: string; name: string }) =
 /** Names a pod's controller, as `Deployment default/web`. */
 export const workloadOf = ({ namespace, owner }: Pod) => owner && `${owner.kind} ${namespace}/${owner.name}`;
 
+export const ownerIdOf = ({ namespace, owner }: Pod) => `${namespace}/${owner?.name}`;
+
 /** The index value of pods that have no node yet. */
 export const UNBOUND = "";
 

@@ -1,5 +1,6 @@
 /** One decision for one pool. It is pure: the same observation always gives the same decision. */
 import { MINUTE } from "../spec/duration.js";
+import type { Account } from "./accounts.js";
 import type { Action } from "./actions.js";
 import type { Urgency } from "./agenda.js";
 import { arbitrate, type Proposal, standStill } from "./arbiter.js";
@@ -12,13 +13,15 @@ import { countOf, isStanding, isUsable } from "./members.js";
 import { type Observation, Pass } from "./pass.js";
 import { mayDelete } from "./preflight.js";
 import type { Happening, Wait } from "./reasons.js";
-import type { PoolRecord } from "./record.js";
+import { isFrozen, type PoolRecord } from "./record.js";
 import { proposeRecycle, wantsRecycling } from "./recycle.js";
 import { advanceRetirement, retirementWishes } from "./retire.js";
 import { followSpec, planRollout } from "./rollout.js";
+import { awaitRecovery, movedAndShort } from "./shortfalls.js";
 import { restoreReplicas } from "./single-replica.js";
 import { recordSizes, type Sizes, wantedSizes } from "./sizes.js";
-import { obey, spareAll } from "./steering.js";
+import { spareAll } from "./spare.js";
+import { obey } from "./steering.js";
 import { outdatedIn, type Plan } from "./strategies/strategy.js";
 
 /** `halted` is a pause, or the rest after a rollback. */
@@ -41,16 +44,21 @@ export interface Decision {
   wakeAt: number;
 }
 
+/** These only ask, and go on for as long as the pool waits. */
+const INQUIRIES: Action["kind"][] = ["probe", "findRefusal", "findRunner"];
+
 /** A runner that dies can leave this much time uncounted toward a drain's timeout. */
 const ATTENDANCE = MINUTE;
 
-/** Only time with a runner present counts toward a drain's timeout. */
+/** Only time with a runner present, and with no pause, counts toward a drain's timeout. */
 function attend(pass: Pass) {
-  const { record } = pass;
-  const absence = pass.presentSince() - record.attendedAt;
-  if (!record.retirements.length) return;
+  const { record, seen } = pass;
+  const presentSince = pass.presentSince();
+  const wasFrozen = seen.record !== undefined && isFrozen(seen.record);
+  if (!record.retirements.length || (wasFrozen && isFrozen(record))) return;
+  const absence = (wasFrozen ? pass.now : presentSince) - record.attendedAt;
   if (absence > 0) for (const retirement of record.retirements) retirement.deadline += absence;
-  if (absence > 0 || pass.reached(record.attendedAt + ATTENDANCE)) record.attendedAt = pass.now;
+  if (absence > 0 || isFrozen(record) || pass.reached(record.attendedAt + ATTENDANCE)) record.attendedAt = pass.now;
 }
 
 function planDeletion(pass: Pass): Plan | undefined {
@@ -71,6 +79,15 @@ function upkeep(pass: Pass, zone: string): Proposal {
   return { ...standStill(), surge: Math.min(reclaimed, pass.settings.upgradeSettings.maxSurge) };
 }
 
+const isAtRest = ({ rollout, retirements }: PoolRecord) => !rollout?.begun && !retirements.length;
+
+/** A recycle or a shrink has not ended either until its pods are back, but for those that `force` has stranded. */
+function awaitMovedWorkloads(pass: Pass) {
+  const isStranded = ({ hasBacklog }: Account) => hasBacklog && pass.drain.onTimeout === "force";
+  const shortfalls = movedAndShort(pass).filter(({ account }) => !isStranded(account));
+  awaitRecovery(pass, shortfalls);
+}
+
 function stateOf(pass: Pass): State {
   const { record } = pass;
   const has = (urgency: Urgency) => pass.waits.some((wait) => wait.urgency === urgency);
@@ -78,10 +95,10 @@ function stateOf(pass: Pass): State {
     ...pass.actions.values(),
     ...[...pass.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : [])),
   ];
-  if (has("working") || pass.unfinished || started.some(({ kind }) => kind !== "probe")) return "working";
+  if (has("working") || pass.unfinished || started.some(({ kind }) => !INQUIRIES.includes(kind))) return "working";
   if (has("stuck")) return "stuck";
-  const resting = countOf(pass.waits, (it) => it.urgency === "resting" && it.reason.kind === "draining");
-  if (record.launches.length || record.retirements.length > resting || pass.queued) return "working";
+  const retiring = record.retirements.some(({ stage }) => stage === "deleting" || !isFrozen(record));
+  if (record.launches.length || retiring || pass.queued) return "working";
   if (record.halt ?? (record.phase === "RolledBack" || undefined)) return "halted";
   if (has("resting")) return record.rolledBack ? "halted" : "resting";
   return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
@@ -98,7 +115,8 @@ function progressOf(pass: Pass, sizes: Sizes) {
 export function decide(seen: Observation): Decision {
   const pass = new Pass(seen);
   const { record, spec } = pass;
-  attend(pass);
+  const evictions = new Evictions(pass);
+  pass.accounts.settle({ workEnded: isAtRest(record) });
   if (!spec.deleting) {
     obey(pass);
     followSpec(pass);
@@ -108,14 +126,11 @@ export function decide(seen: Observation): Decision {
 
   const sizes = wantedSizes(pass);
   const plan = spec.deleting ? planDeletion(pass) : planRollout(pass, sizes);
-  const evictions = new Evictions(pass);
+  attend(pass);
   if (plan || !spec.deleting) {
     recordSizes(pass, sizes);
     const recycle = proposeRecycle(pass, !plan || record.phase === "Converging");
-    for (const zone of pass.zones()) {
-      const proposal = recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(pass, zone));
-      arbitrate(pass, evictions, zone, sizes[zone] ?? 0, proposal);
-    }
+    arbitrate(pass, sizes, (zone) => (recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(pass, zone))));
   }
 
   // The oldest drain has the first claim on a budget, so that nodes finish one by one rather than all at the end.
@@ -127,6 +142,7 @@ export function decide(seen: Observation): Decision {
   // The next decision may have a use for the place that has come free.
   pass.queued ||= retiring.some(({ member }) => !member.retirement);
   plan?.afterDrains?.(evictions);
+  if (!record.rollout && !record.rolledBack && !spec.deleting) awaitMovedWorkloads(pass);
   restoreReplicas(pass);
   revokeTokens(pass);
 
@@ -138,8 +154,10 @@ export function decide(seen: Observation): Decision {
 
   record.launches = pass.members.flatMap((member) => member.launch ?? []);
   recordRegistered(pass);
+  record.workloads = (pass.accounts.changedText ?? record.workloads) || undefined;
   record.retirements = pass.members.flatMap((member) => member.retirement ?? []);
-  if (record.retirements.some(({ startedAt }) => startedAt === pass.now)) record.attendedAt = pass.now;
+  if (!isFrozen(record) && record.retirements.some(({ startedAt }) => startedAt === pass.now))
+    record.attendedAt = pass.now;
   const { actions, kept, timers, events, wakeAt } = pass;
   const waits = pass.waits
     .toSorted((a, b) => Number(b.urgency === "stuck") - Number(a.urgency === "stuck"))

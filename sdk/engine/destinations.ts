@@ -1,61 +1,75 @@
-import { Label } from "../spec/names.js";
 import { type ClusterView, UNBOUND } from "./cluster-view.js";
 import { type Misfit, Packing } from "./fit.js";
+import { memoized } from "./memo.js";
 import { isLive } from "./pods.js";
 import type { Shortage } from "./reasons.js";
-import type { Node, Pod } from "./world.js";
+import type { Node, Placement, Pod } from "./world.js";
 
-/** These depend on where other pods stand, which the drain itself is changing, or we cannot judge them. */
-const UNDECIDED: (Misfit | undefined)[] = ["affinity", "spread", "unsupported"];
+/**
+ * A pod that tolerates a taint only for a while would be evicted from that node again. Of a pod with a constraint that
+ * we cannot judge, the others still have to hold, and its workload's account catches the rest.
+ */
+const lasting = memoized((placement: Placement): Placement => ({
+  ...placement,
+  unsupported: undefined,
+  tolerations: placement.tolerations?.filter(({ seconds }) => seconds === undefined),
+}));
+
+/** The pod as its successor will be scheduled. A resource that its own node does not list comes from a DRA driver. */
+export function successorOf(view: ClusterView, pod: Pod): Pod {
+  const placement = lasting(pod.placement);
+  const home = view.nodes.get(pod.node ?? "")?.allocatable;
+  const requests = Object.entries(placement.requests);
+  const listed = home ? requests.filter(([name]) => name in home) : requests;
+  if (listed.length === requests.length) return { ...pod, placement };
+  return { ...pod, placement: { ...placement, requests: Object.fromEntries(listed) } };
+}
+
+/** The nearest miss first, as that is the one that the user can most easily mend. */
+const SHORTAGES: [Misfit, Shortage][] = [
+  ["spread", "spread"],
+  ["room", "room"],
+  ["ports", "room"],
+  ["affinity", "affinity"],
+];
 
 /** Where evicted pods could go, counting the room that earlier answers have promised. */
 export class Destinations {
-  readonly packing: Packing;
-
   /** `nodes` are in the order that the scheduler is expected to prefer. */
   constructor(
     private readonly view: ClusterView,
-    private nodes: Node[],
+    private readonly nodes: Node[],
+    private readonly packing = new Packing(view),
   ) {
-    this.packing = new Packing(view);
-    for (const pod of view.pods.by("node", UNBOUND)) if (isLive(pod) && !pod.unschedulable) this.reserve(pod);
+    for (const pod of view.pods.by("node", UNBOUND)) if (isLive(pod) && !pod.unschedulable) this.take(pod);
   }
 
-  close(node: Node | undefined) {
-    this.nodes = this.nodes.filter((it) => it !== node);
+  /** Adds a node that does not exist yet. */
+  add(node: Node) {
+    this.packing.addNode(node);
+    this.nodes.push(node);
   }
 
-  /** Takes room for the pod, if it provably fits on another node. */
-  take(pod: Pod): boolean {
-    const node = this.packing.find(pod, this.nodes, pod.node);
-    if (node) this.packing.place(pod, node);
+  /** Takes room for the pod, if it provably fits on another of these nodes. */
+  take(pod: Pod, nodes = this.nodes): boolean {
+    const successor = successorOf(this.view, pod);
+    const node = this.packing.find(successor, nodes, pod.node);
+    if (node) this.packing.place(successor, node);
     return node !== undefined;
   }
 
-  /** Takes room for the pod, or says what it lacks. */
-  reserve(pod: Pod): Shortage | undefined {
-    // Its owner has agreed to lose the volume, and no node can take the pod until the claim is cleared.
-    if (pod.safeToEvict && this.view.volumesOf(pod).some((volume) => volume.local)) return undefined;
+  /** Takes room for the pod, or says what it lacks. Pods with a priority under `preemptBelow` make way for it. */
+  reserve(pod: Pod, preemptBelow = 0): Shortage | undefined {
     if (this.take(pod)) return undefined;
+    const successor = successorOf(this.view, pod);
+    const preemption = this.packing.preempt(successor, this.nodes, preemptBelow);
+    if (preemption) {
+      this.packing.place(successor, preemption.node);
+      return undefined;
+    }
     const others = this.nodes.filter((node) => node.name !== pod.node);
     if (!others.length) return "node";
-    const misfits = others.map((it) => this.packing.misfit(pod, it));
-    if (misfits.some((misfit) => UNDECIDED.includes(misfit))) return undefined;
-    return misfits.some((misfit) => misfit === "room" || misfit === "ports") ? "room" : "match";
-  }
-
-  /** Whether the pod could run on a node like this one, were it empty. */
-  suits(pod: Pod, node: Node) {
-    const misfit = this.packing.misfit(pod, { ...node, unschedulable: false });
-    return misfit !== "selector" && misfit !== "diskType";
-  }
-
-  isTiedToZone({ placement, ...pod }: Pod) {
-    const keys = (placement.nodeAffinity ?? []).flat().map((requirement) => requirement.key);
-    const volumes = this.view.volumesOf({ ...pod, placement });
-    return (
-      [...keys, ...Object.keys(placement.nodeSelector ?? {})].includes(Label.zone) ||
-      volumes.some((it) => it.nodeAffinity)
-    );
+    const misfits = new Set(others.map((node) => this.packing.misfit(successor, node)));
+    return SHORTAGES.find(([misfit]) => misfits.has(misfit))?.[1] ?? "match";
   }
 }

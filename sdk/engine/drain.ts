@@ -1,110 +1,94 @@
 /** Empties one cordoned node. */
-import { DAY, MINUTE } from "../spec/duration.js";
+import { DAY, MINUTE, SECOND } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
-import { blockerOf, idleVolumesOn, lossOf } from "./blockers.js";
+import { shutBudgetOver } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { CORDON } from "./fit-node.js";
 import { tolerates } from "./fit.js";
-import { countOf, isStanding, isUsable } from "./members.js";
+import { idleVolumesOn, lossOf } from "./local-data.js";
 import type { Pass } from "./pass.js";
-import { isBatch, isTerminating, tenantsOf } from "./pods.js";
+import { isBoundToNode, isProtected, podsToDrain } from "./pod-classes.js";
+import { isTerminating } from "./pods.js";
 import type { Hold } from "./reasons.js";
 import type { Retirement } from "./record.js";
-import { awaitsSuccessor } from "./single-replica.js";
+import { addSecondReplica } from "./single-replica.js";
+import { workloadCannotSpare } from "./verdict.js";
 import type { Node, Pod } from "./world.js";
 
 /** Past its grace period a pod's containers are dead, and only a finalizer keeps the object. */
 const FINALIZER_PATIENCE = MINUTE;
+
+const BUDGET_HOLDS: Hold["kind"][] = ["budget", "unhealthy", "failedBudget"];
 
 export interface Drain {
   pass: Pass;
   evictions: Evictions;
   node: Node;
   retirement: Retirement;
-  /** The user chose `force`, so grace periods are capped. */
-  capped: boolean;
+  /** The user chose `force`, so what cannot be evicted will be deleted in the end. */
+  willForce: boolean;
   /** The time is up, and pods are deleted rather than evicted. */
   forced: boolean;
 }
 
 /** GKE allows a day in autoscaled blue-green, and otherwise an hour. */
-const graceOf = ({ pass }: Drain, pod: Pod) =>
-  Math.min(pod.gracePeriod, pass.record.rollout?.strategy === "autoscaled blue-green" ? DAY : LIMITS.forcedGrace);
+const longestGrace = ({ pass }: Drain) =>
+  pass.record.rollout?.strategy === "autoscaled blue-green" ? DAY : LIMITS.forcedGrace;
 
-/** The pods that the drain still waits for. */
-function remaining({ pass, evictions, node, retirement }: Drain): Pod[] {
-  return tenantsOf(pass.view, node).filter((pod) => {
-    // With no kubelet, nothing will ever confirm that a pod has stopped.
-    if (pod.deletingAt !== undefined)
-      return node.ready !== "Unknown" && !pass.reached(pod.deletingAt + FINALIZER_PATIENCE);
-    // One that has come back through the cordon would do so again, so it goes with the machine once it can be spared.
-    const returned = pod.createdAt >= retirement.startedAt && tolerates(pod.placement.tolerations, CORDON);
-    return !returned || lossOf(pass.view, pod) || evictions.objection(pod);
-  });
+/** Blue-green's batches leave a pod all the time that it asks for. Only the deletion of blue cuts it short. */
+const isCapped = ({ willForce, retirement }: Drain) => willForce && retirement.stage !== "drain-only";
+
+/** It has come back through the cordon and would do so again, so it goes with the machine once it can be spared. */
+function goesWithMachine({ pass, evictions, retirement }: Drain, pod: Pod): boolean {
+  const passesCordon = pod.assigned || tolerates(pod.placement.tolerations, CORDON);
+  if (!passesCordon || pod.createdAt < retirement.startedAt || lossOf(pass, pod) || isProtected(pass, pod))
+    return false;
+  return !workloadCannotSpare({ pass, evictions, ...retirement }, pod);
 }
 
-/** Takes room for the pod elsewhere, or says why it must stay. */
-function homeless({ pass, evictions, retirement }: Drain, pod: Pod): Hold | undefined {
-  const { cause, zone } = retirement;
-  if (!pod.ready || cause === "deletion" || cause === "reclaim") return undefined;
-  const { destinations } = evictions;
-  const lacks = destinations.reserve(pod);
-  if (!lacks || (cause === "resize" && !destinations.isTiedToZone(pod))) return undefined;
-
-  // The user has allowed this node to go before its replacement comes, so its pods may have to wait for that.
-  const { recycleDeletesFirst, upgradeSettings } = pass.settings;
-  const allowed = cause === "recycle" ? recycleDeletesFirst : upgradeSettings.maxUnavailable > 0;
-  const goesFirst = allowed && countOf(pass.inZone(zone), isUsable) < (pass.record.sizes[zone] ?? 0);
-  if (goesFirst && cause !== "resize" && !pass.members.some((member) => member.launch)) {
-    const sample = pass.inZone(zone).find((member) => isStanding(member) && !pass.isOutdated(member))?.node;
-    if (!sample || destinations.suits(pod, sample)) return undefined;
-  }
-  const coming = lacks !== "match" && pass.members.some((member) => member.launch);
-  return { kind: "nowhere", pod: idOf(pod), lacks: coming ? "boot" : lacks };
+/** Measured from when this runner first saw it, as no clock but the API server's agrees with its deadline. */
+function isStopping({ pass, node }: Drain, pod: Pod): boolean {
+  // With no kubelet, nothing will ever confirm that a pod has stopped.
+  if (node.ready === "Unknown") return false;
+  return !pass.lasted(`terminating ${pod.uid}`, (pod.deletionGrace ?? pod.gracePeriod) + FINALIZER_PATIENCE);
 }
 
 function move(drain: Drain, pod: Pod): Hold {
   const { pass, evictions, retirement } = drain;
-  const { drain: settings } = pass.settings;
-  const held = (kind: "job" | "successor"): Hold => ({ kind, pod: idOf(pod) });
-  if (evictions.isLeaving(pod)) return evictions.answerFor(pod);
-
-  const blocker = blockerOf(pass.view, settings, pod);
-  if (blocker?.kind === "twoBudgets") return blocker;
-  if (isBatch(pod) && pod.safeToEvict === false) return held("job");
-  if (awaitsSuccessor(pass, pod)) return held("successor");
-
-  const objection = evictions.objection(pod);
-  if (objection?.kind === "unhealthy" && settings.deleteUnhealthyPods) return remove(drain, pod, pod.gracePeriod);
-  if (objection) return evictions.knock(pod, retirement.startedAt) ?? blocker ?? objection;
-  const grace = drain.capped && graceOf(drain, pod) < pod.gracePeriod ? graceOf(drain, pod) : undefined;
-  return homeless(drain, pod) ?? evictions.evict(pod, grace);
+  const grace = isCapped(drain) && pod.gracePeriod > longestGrace(drain) ? longestGrace(drain) : undefined;
+  const hold = evictions.request(pod, retirement, grace);
+  if (hold.kind === "successor") addSecondReplica(pass, pod);
+  if (!BUDGET_HOLDS.includes(hold.kind)) return hold;
+  if (!pod.ready && pass.drain.deleteUnhealthyPods) return evictions.force(pod, pod.gracePeriod);
+  return evictions.knock(pod, retirement.startedAt) ?? shutBudgetOver(pass, pod) ?? hold;
 }
 
-function remove({ pass, node }: Drain, pod: Pod, gracePeriod: number): Hold {
-  if (!pass.outcome("deletePod", pod.uid)) pass.tell({ kind: "forced", pod: idOf(pod), node: node.name });
-  // Grace 0 would drop the object while the container may still run.
-  pass.perform(pod.uid, { kind: "deletePod", pod, gracePeriod: Math.max(gracePeriod, 1000) });
-  return { kind: "evicting", pod: idOf(pod) };
+function forceOut(drain: Drain, staying: Pod[], stopping: Pod[]): Hold[] {
+  const longest = longestGrace(drain);
+  const slow = stopping.filter((pod) => (pod.deletionGrace ?? 0) > longest + SECOND);
+  return [...staying, ...slow].map((pod) => drain.evictions.force(pod, Math.min(pod.gracePeriod, longest)));
 }
 
 /** Moves whoever can go now, and gives a reason for each pod that is still there. */
 export function drainNode(drain: Drain): Hold[] {
-  const pods = remaining(drain);
-  const staying = pods.filter((pod) => !isTerminating(pod));
-  const terminating = pods.filter(isTerminating).map((pod): Hold => ({ kind: "terminating", pod: idOf(pod) }));
-  if (drain.forced) return [...staying.map((pod) => remove(drain, pod, graceOf(drain, pod))), ...terminating];
+  const { pass, node } = drain;
+  const pods = podsToDrain(pass, node);
+  const staying = pods.filter((pod) => !isTerminating(pod) && !goesWithMachine(drain, pod));
+  const stopping = pods.filter((pod) => isTerminating(pod) && isStopping(drain, pod));
+  const terminating = stopping.map((pod): Hold => ({ kind: "terminating", pod: idOf(pod) }));
+  if (drain.forced) return [...forceOut(drain, staying, stopping), ...terminating];
 
   // A node that cannot be emptied is not worth half emptying.
-  const idle = idleVolumesOn(drain.pass.view, drain.node);
-  const losses = [...staying.flatMap((pod) => lossOf(drain.pass.view, pod) ?? []), ...idle];
-  if (losses.length && !drain.capped) return [...losses, ...terminating];
+  const idle = idleVolumesOn(pass, node);
+  const losses = [...staying.flatMap((pod) => lossOf(pass, pod) ?? []), ...idle];
+  if (losses.length && !drain.willForce) return [...losses, ...terminating];
 
-  const ordinaryLeft = pods.some((pod) => !pod.critical);
+  // The other pods may need a system-critical pod, or the node's own agent, until they have stopped.
+  const goesLast = (pod: Pod) => pod.critical || isBoundToNode(pass, pod);
+  const ordinaryLeft = [...staying, ...stopping].some((pod) => !goesLast(pod));
   const holdOf = (pod: Pod): Hold =>
-    lossOf(drain.pass.view, pod) ??
-    (pod.critical && ordinaryLeft ? { kind: "critical", pod: idOf(pod) } : move(drain, pod));
+    lossOf(pass, pod) ?? (goesLast(pod) && ordinaryLeft ? { kind: "critical", pod: idOf(pod) } : move(drain, pod));
   return [...staying.map(holdOf), ...idle, ...terminating];
 }
 

@@ -1,32 +1,33 @@
-/** Decides, pod by pod, who may leave now. One instance serves all of a decision's drains, as they share budgets. */
+/** Makes every eviction, and counts those under way. One instance serves all of a decision's drains, as they share budgets. */
 import { MINUTE, SECOND } from "../spec/duration.js";
-import { Label } from "../spec/names.js";
 import type { Action } from "./actions.js";
 import { retryDelay } from "./agenda.js";
 import { budgetHold, neverOpens } from "./blockers.js";
 import { idOf, workloadOf } from "./cluster-view.js";
 import { Destinations } from "./destinations.js";
 import { isShunned } from "./marks.js";
-import type { Member } from "./members.js";
 import type { Pass } from "./pass.js";
-import { isBatch, isFinished, isLive, isServing } from "./pods.js";
+import { isReplica, needsDestination } from "./pod-classes.js";
+import { isLive, isTerminating, tenantsOf } from "./pods.js";
 import type { Hold } from "./reasons.js";
-import type { Budget, Pod } from "./world.js";
+import { type Departure, objectionTo } from "./verdict.js";
+import type { Budget, Node, Pod } from "./world.js";
 
 /** An operator may be waiting for the request itself, so even a shut budget is asked now and then. */
 const KNOCK_AFTER = 2 * MINUTE;
 const KNOCK_EVERY = 30 * SECOND;
 
-/** Time enough for another pool's eviction to be made, and to show in our view. */
-const OTHERS_SEEN_WITHIN = 2 * SECOND;
-
 type Eviction = Extract<Action, { kind: "evict" }>;
+
+/** The terminating pods on these nodes whose owners have yet to make the pods that will need a place. */
+export function lackingSuccessors({ view, accounts }: Pass, nodes: readonly (Node | undefined)[]): Pod[] {
+  const terminating = nodes.flatMap((node) => tenantsOf(view, node).filter(isTerminating));
+  return terminating.filter((pod) => pod.owner && accounts.of(workloadOf(pod) ?? "").absent > 0);
+}
 
 export class Evictions {
   /** Disruptions that we have caused, and that each budget's status does not show yet. */
   private readonly spent = new Map<string, number>();
-  /** Pods whose eviction is under way, though our view may not show it yet. */
-  private readonly leaving = new Set<string>();
   private places?: Destinations;
 
   constructor(private readonly pass: Pass) {
@@ -34,6 +35,8 @@ export class Evictions {
       const accepted = outcome.state === "done" && outcome.result.kind === "evicted";
       if (accepted || (outcome.state === "running" && !outcome.action.knock)) this.count(outcome.action, accepted);
     }
+    for (const { state, action } of pass.outcomesOf("deletePod"))
+      if (state !== "failed") pass.accounts.noteLeaving(action.pod);
   }
 
   /** Counts an eviction, and has the runner remember it, until our view shows what it did to the pod and the budget. */
@@ -42,7 +45,7 @@ export class Evictions {
     const budget = asItStood && view.budgets.get(asItStood.id);
     const budgetLags = budget && (!accepted || budget.resourceVersion === asItStood.resourceVersion);
     if (budgetLags && !budget.disrupted.includes(pod.name)) this.spent.set(idOf(budget), this.spentOf(budget) + 1);
-    this.leaving.add(pod.uid);
+    this.pass.accounts.noteLeaving(pod);
     const seen = view.pods.get(pod.uid);
     if (budgetLags || (seen && isLive(seen))) this.pass.outcome("evict", pod.uid);
   }
@@ -57,44 +60,52 @@ export class Evictions {
 
   get destinations(): Destinations {
     if (this.places) return this.places;
-    const { view, members } = this.pass;
-    const isUnproven = (member: Member) => !member.admitted && this.pass.settings.upgradeSettings.waitForSpot;
-    const going = new Set(members.map((member) => (member.retirement ?? isUnproven(member)) && member.node));
-    const nodes = view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !going.has(node));
-    this.places = new Destinations(view, [...nodes.filter((it) => !isShunned(it)), ...nodes.filter(isShunned)]);
-    for (const uid of this.leaving) {
-      const pod = view.pods.get(uid);
-      if (pod && isLive(pod)) this.places.reserve(pod);
-    }
+    const { pass } = this;
+    const nodes = pass.openNodes();
+    this.places = new Destinations(pass.view, [...nodes.filter((it) => !isShunned(it)), ...nodes.filter(isShunned)]);
+    const leaving = [...pass.accounts.leaving].flatMap((uid) => pass.view.pods.get(uid) ?? []).filter(isLive);
+    const draining = pass.members.flatMap((member) => (member.retirement && member.node) || []);
+    for (const pod of [...leaving, ...lackingSuccessors(pass, draining)])
+      if (needsDestination(pass, pod)) this.places.reserve(pod);
     return this.places;
   }
 
-  isLeaving = (pod: Pod) => this.leaving.has(pod.uid);
+  isLeaving = (pod: Pod) => this.pass.accounts.leaving.has(pod.uid);
 
-  isOpen = (budget: Budget) => !budget.stale && budget.allowed > this.spentOf(budget);
+  allowedBy = (budget: Budget) => (budget.stale ? 0 : budget.allowed - this.spentOf(budget));
 
-  /** Why the pod's workload cannot spare it now. */
-  objection(pod: Pod): Hold | undefined {
-    if (pod.phase === "Pending") return undefined;
-    const [budget] = this.pass.view.budgetsOf(pod);
-    if (!budget)
-      return this.isLastReady(pod) ? { kind: "lastReady", pod: idOf(pod), workload: workloadOf(pod) ?? "" } : undefined;
-    if (pod.ready)
-      return this.isOpen(budget)
-        ? undefined
-        : budgetHold("budget", pod, { ...budget, healthy: this.healthyIn(budget) });
-    const spare =
-      budget.evictsUnhealthy || (budget.desired > 0 && budget.healthy >= budget.desired) || this.isOpen(budget);
+  /** What the Eviction API would answer. */
+  budgetObjection(pod: Pod, budget: Budget): Hold | undefined {
+    if (pod.phase === "Pending" || this.allowedBy(budget) > 0) return undefined;
+    if (pod.ready) return budgetHold("budget", pod, { ...budget, healthy: this.healthyIn(budget) });
+    const spare = budget.evictsUnhealthy || (budget.desired > 0 && budget.healthy >= budget.desired);
     return spare ? undefined : budgetHold("unhealthy", pod, budget);
   }
 
-  /** Asks for the eviction, and again after a refusal. */
-  evict(pod: Pod, gracePeriod?: number): Hold {
+  /** Evicts the pod if the verdict allows it, and again after a refusal. Gives the reason that it is still there. */
+  request(pod: Pod, { cause, zone }: Pick<Departure, "cause" | "zone">, gracePeriod?: number): Hold {
+    if (this.isLeaving(pod)) return this.answerFor(pod);
+    const objection = objectionTo({ pass: this.pass, evictions: this, cause, zone }, pod);
+    if (objection) return objection;
     this.ask(pod, { gracePeriod });
     return this.answerFor(pod);
   }
 
-  /** Asks although the budget shows no room. The API server still decides, and only a webhook's answer is news. */
+  /** Deletes the pod past every check, which only a setting of the user's allows. */
+  force(pod: Pod, gracePeriod: number): Hold {
+    const { pass } = this;
+    if (!pass.outcome("deletePod", pod.uid)) pass.tell({ kind: "forced", pod: idOf(pod), node: pod.node ?? "" });
+    // Grace 0 would drop the object while the container may still run.
+    pass.perform(pod.uid, { kind: "deletePod", pod, gracePeriod: Math.max(gracePeriod, SECOND) });
+    if (isLive(pod) && !this.isLeaving(pod) && isReplica(pass, pod)) pass.accounts.take(pod);
+    pass.accounts.noteLeaving(pod);
+    return { kind: "evicting", pod: idOf(pod) };
+  }
+
+  /**
+   * Some operators move a pod only once they see an attempt to evict it, so we ask now and then although its budget
+   * allows no disruption. The API server refuses, and the reply is reported only if it came from a webhook.
+   */
   knock(pod: Pod, since: number): Hold | undefined {
     const [budget] = this.pass.view.budgetsOf(pod);
     if (!budget || !(neverOpens(budget) || this.pass.reached(since + KNOCK_AFTER))) return undefined;
@@ -103,7 +114,7 @@ export class Evictions {
   }
 
   /** A refusal stays in view while the request is repeated. */
-  answerFor(pod: Pod): Hold {
+  private answerFor(pod: Pod): Hold {
     const reply = this.lastReply(pod);
     return reply && "message" in reply
       ? { kind: "refused", pod: idOf(pod), message: reply.message }
@@ -125,32 +136,8 @@ export class Evictions {
     const knocked = last?.action.kind === "evict" && last.action.knock;
     const delay = how.knock ? KNOCK_EVERY : knocked ? 0 : retryDelay((last?.tries ?? 0) + 1);
     pass.perform(pod.uid, action, delay);
-    if (!how.knock && pass.actions.has(`evict ${pod.uid}`)) this.count(action, false);
-  }
-
-  /**
-   * No budget stops two pools from each evicting a pod on the strength of the other's. So where both are draining, the
-   * pool whose name sorts first goes first, and a new drain waits until it can see what the other pools did before it.
-   */
-  private outlasts(survivor: Pod, pod: Pod) {
-    const { view, seen } = this.pass;
-    const node = view.nodes.get(survivor.node ?? "");
-    if ((node?.labels[Label.pool] ?? seen.pool) === seen.pool) return true;
-    const settled = this.pass.lasted(`beside other pools ${pod.node}`, OTHERS_SEEN_WITHIN);
-    return settled && (seen.othersRetiring.get(node?.providerId) ?? seen.pool) >= seen.pool;
-  }
-
-  /** It alone serves, while another pod of its workload is leaving or starting. */
-  private isLastReady(pod: Pod) {
-    const { view, spec } = this.pass;
-    const workload = workloadOf(pod);
-    if (!pod.ready || !workload || isBatch(pod)) return false;
-    const others = view.pods.by("workload", workload).filter((it) => it.uid !== pod.uid && !isFinished(it));
-    if (others.some((it) => isServing(it) && !this.isLeaving(it) && this.outlasts(it, pod))) return false;
-    // With no node to start on and none to come, waiting would never end.
-    const hopeless =
-      Boolean(spec.deleting) ||
-      (this.pass.settings.upgradeSettings.maxSurge === 0 && !this.pass.members.some((it) => it.launch));
-    return others.some((it) => !(hopeless && it.unschedulable));
+    if (!pass.actions.has(`evict ${pod.uid}`)) return;
+    if (isReplica(pass, pod)) pass.accounts.take(pod);
+    if (!how.knock) this.count(action, false);
   }
 }

@@ -1,12 +1,13 @@
 /** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
 import { admit, finishLaunch } from "./admission.js";
+import { discard } from "./arbiter.js";
 import { followRequest, namePrefix, leaveQueue } from "./launch.js";
 import { marksOn, placeOf } from "./marks.js";
 import { isMade, type Made, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
 import type { Launch } from "./record.js";
-import { keepsStopped, retire } from "./retire.js";
+import { keepForData } from "./retire.js";
 import { failGate, launchRevision } from "./steering.js";
 
 /**
@@ -28,7 +29,7 @@ function findLost(pass: Pass) {
     if (!found || (found.result && (found.result.providerId === node.providerId || name !== node.name))) continue;
     const member: Member = { name, zone, revision: "", node, admitted: false };
     pass.members.push(member);
-    retire(pass, member, "lost");
+    discard(pass, member, "lost");
   }
 }
 
@@ -54,7 +55,7 @@ function awaitNode(pass: Pass, member: Made, launch: Launch) {
   }
   const { rounds = 0, at = -Infinity } = record.joinFailures ?? {};
   if (launch.askedAt >= at) record.joinFailures = { rounds: rounds + 1, at: pass.now };
-  retire(pass, member, "reclaim");
+  discard(pass, member, "reclaim");
 }
 
 export function intake(pass: Pass) {
@@ -62,7 +63,7 @@ export function intake(pass: Pass) {
     !pass.spec.deleting && (revision === pass.record.target || revision === launchRevision(pass));
   for (const member of [...pass.members]) {
     const { name, zone, revision, machine } = member;
-    if (member.retirement || keepsStopped(pass, member)) continue;
+    if (member.retirement || keepForData(pass, member)) continue;
     if (machine && !member.admitted && (member.launch?.made?.id ?? machine.id) !== machine.id)
       member.launch = undefined;
     if (machine && !member.admitted) member.launch ??= { name, zone, revision, askedAt: pass.now };
@@ -75,11 +76,11 @@ export function intake(pass: Pass) {
 
     const { launch } = member;
     if (machine ? machine.state === "stopped" : launch?.made) {
-      retire(pass, member, "lost");
+      discard(pass, member, "lost");
       if (launch) leaveQueue(pass, member, launch);
     } else if (!launch || !isMade(member)) continue;
     else if (member.admitted) finishLaunch(pass, member);
-    else if (launch.request && !isWanted(member) && !pass.spec.deleting) retire(pass, member, "reclaim");
+    else if (launch.request && !isWanted(member) && !pass.spec.deleting) discard(pass, member, "reclaim");
     else awaitNode(pass, member, launch);
   }
   findLost(pass);

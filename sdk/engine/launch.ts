@@ -6,11 +6,11 @@ import type { Template } from "../spec/node-config.js";
 import { digest } from "../spec/revision.js";
 import { backoffFor, withRefusal, withSuccess } from "./backoff.js";
 import { applyChoice, poolChoices } from "./choices.js";
-import { giveUp } from "./demand.js";
 import { registration } from "./marks.js";
 import { countOf, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import type { Backoff, Choice, Launch } from "./record.js";
+import { giveUp } from "./sizes.js";
 import type { Failure } from "./world.js";
 
 /** After this many unclear answers we stop asking, give the last request time to land, and look for the machine. */

@@ -10,7 +10,7 @@ import { memoized } from "./memo.js";
 import type { Pass } from "./pass.js";
 import { isFinished } from "./pods.js";
 import { labelOf } from "./selector.js";
-import type { Labels, Machine, Node, NodePatch } from "./world.js";
+import type { Labels, Machine, Node, NodePatch, Pod } from "./world.js";
 
 const marksSchema = z.object({
   owner: z.string().optional(),
@@ -63,9 +63,9 @@ export const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "Pre
 export const isShunned = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
 
 /** An agent removes such a taint when it is ready, so we set it once and never put it back. */
-export const isStartupTaint = ({ key }: Taint) => /not-ready$|^(startup|ignore)-taint\./.test(key);
+export const isStartupTaint = ({ key }: Taint) => /(not-ready|\/uninitialized)$|^(startup|ignore)-taint\./.test(key);
 
-const poolLabels = ({ settings, seen }: Pass, revision: string): Labels => ({
+export const poolLabels = ({ settings, seen }: Pass, revision: string): Labels => ({
   ...settings.labels,
   [Label.pool]: seen.pool,
   [Label.recyclingPool]: seen.pool,
@@ -85,7 +85,11 @@ export function machineLabels({ nodeConfig }: Template): Labels {
 /** What a new machine's node registers with. */
 export function registration(pass: Pass, revision: string, template: Template) {
   const labels = Object.entries({ ...machineLabels(template), ...poolLabels(pass, revision) });
-  return { labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))), taints: pass.settings.taints };
+  const { taints, startupTaints } = pass.settings;
+  return {
+    labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))),
+    taints: [...taints, ...startupTaints],
+  };
 }
 
 /** A node that has not joined cannot say which of its marks are ours, so the record does while there are launches. */
@@ -110,7 +114,7 @@ function mapChanges(current: Labels, owned: string[], claimed: Labels, wished: L
   return { owned: Object.keys(wanted).sort(), changes: Object.fromEntries(changes) as Record<string, string | null> };
 }
 
-/** A NoExecute taint evicts at once and past every budget, so it waits until the node's pods all tolerate it. */
+/** A NoExecute taint evicts at once and past every budget, so it waits until the node's pods all tolerate it for good. */
 function isSafeToAdd(pass: Pass, node: Node, taint: Taint) {
   if (
     taint.effect !== "NoExecute" ||
@@ -118,9 +122,14 @@ function isSafeToAdd(pass: Pass, node: Node, taint: Taint) {
   ) {
     return true;
   }
+  // Kubernetes goes by the first toleration that matches.
+  const stays = ({ placement: { tolerations = [] } }: Pod) => {
+    const toleration = tolerations.find((it) => tolerates([it], taint));
+    return toleration !== undefined && toleration.seconds === undefined;
+  };
   const hurt = pass.view.pods
     .by("node", node.name)
-    .find((pod) => !isFinished(pod) && pod.owner?.kind !== "DaemonSet" && !tolerates(pod.placement.tolerations, taint));
+    .find((pod) => !isFinished(pod) && pod.owner?.kind !== "DaemonSet" && !stays(pod));
   if (hurt) pass.wait({ kind: "taintWithheld", taint: taintId(taint), pod: idOf(hurt) }, "stuck");
   return !hurt;
 }

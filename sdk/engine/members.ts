@@ -1,4 +1,4 @@
-import { Annotation } from "../spec/names.js";
+import { Annotation, Label } from "../spec/names.js";
 import type { ClusterView } from "./cluster-view.js";
 import type { Launch, PoolRecord, Retirement } from "./record.js";
 import type { Machine, Node } from "./world.js";
@@ -27,6 +27,15 @@ export const isStanding = (member: Member) => member.admitted && !member.retirem
 
 export const isUsable = (member: Member) =>
   isStanding(member) && member.node?.ready === "True" && !member.node.unschedulable;
+
+/** Pods and local volumes still name a Node that has been deleted. This stands in for it while its machine exists. */
+export function nodeOrAbsent({ node, machine }: Member): Node | undefined {
+  if (node || !machine) return node;
+  const name = machine.providerId.split("/").at(-1) ?? machine.name;
+  const identity = { uid: machine.id, name, resourceVersion: "", createdAt: machine.createdAt, version: "" };
+  const state = { unschedulable: true, ready: "Unknown", taints: [], allocatable: {} } as const;
+  return { ...identity, ...state, labels: { [Label.hostname]: name }, annotations: {} };
+}
 
 export const countOf = <T>(items: readonly T[], test: (item: T) => unknown) => items.filter(test).length;
 

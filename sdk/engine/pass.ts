@@ -1,10 +1,24 @@
+import { Label } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
 import type { PoolSpec, Sealed } from "../spec/stored.js";
+import { Accounts } from "./accounts.js";
 import { Agenda, type Memory } from "./agenda.js";
 import type { ClusterView } from "./cluster-view.js";
+import type { Ledger } from "./ledger.js";
 import { type Member, membersOf } from "./members.js";
 import { newRecord, type Phase, type PoolRecord } from "./record.js";
-import type { Machine } from "./world.js";
+import type { Machine, Node } from "./world.js";
+
+/** Another pool of the cluster, as its custom resource shows it. */
+export interface Peer {
+  name: string;
+  deleting: boolean;
+  /** The provider IDs of the machines that it is removing. */
+  retiring: ReadonlySet<string | undefined>;
+  /** It has the cluster's one turn to recycle. A recycle that is `heldUp` waits for a person or for a long time. */
+  recycling?: "working" | "heldUp";
+  ledger: Ledger;
+}
 
 /** All that a decision depends on. */
 export interface Observation {
@@ -13,15 +27,12 @@ export interface Observation {
   spec: PoolSpec;
   sealed: Omit<Sealed, "cloud">;
   record: PoolRecord | undefined;
+  /** The record's `workloads`, parsed. */
+  ledger: Ledger;
   view: ClusterView;
   /** Complete: a machine that is missing here is known to be gone. */
   machines: readonly Machine[];
-  /** Another pool has a recycle under way. */
-  othersRecycling: boolean;
-  /** That recycle waits for a person or for a long time. */
-  othersHeldUp?: boolean;
-  /** The machines that other pools are retiring, by provider ID, each with its pool. */
-  othersRetiring: ReadonlyMap<string | undefined, string>;
+  peers: readonly Peer[];
   memory: Memory;
   now: number;
   /** New for each decision. Machine names and request ids come from it. */
@@ -35,12 +46,20 @@ export class Pass extends Agenda {
   readonly view: ClusterView;
   readonly spec: PoolSpec;
   readonly settings: PoolSpec["settings"];
+  readonly drain: PoolSpec["settings"]["drain"];
+  readonly accounts: Accounts;
 
   constructor(readonly seen: Observation) {
     super(seen.now, seen.memory);
     this.view = seen.view;
     this.spec = seen.spec;
     this.settings = seen.spec.settings;
+    this.drain = this.settings.drain;
+    this.accounts = new Accounts(
+      seen.view,
+      seen.ledger,
+      seen.peers.map((peer) => peer.ledger),
+    );
     this.record = seen.record ? structuredClone(seen.record) : newRecord(seen.spec, seen.now);
     // Machines that are older than the record have answered the last request already.
     if (!seen.record && seen.machines.length) this.record.demand = seen.spec.demand?.id;
@@ -55,6 +74,17 @@ export class Pass extends Agenda {
   template = (revision: string): Template | undefined => this.seen.sealed.templates[revision];
 
   isOutdated = (member: Member) => member.revision !== this.record.target;
+
+  /** The nodes of the whole cluster that an evicted pod could go to and stay on. */
+  openNodes(closedPools = this.seen.peers.flatMap((peer) => (peer.deleting ? peer.name : [])) as readonly string[]) {
+    const isUnproven = (member: Member) => !member.admitted && this.settings.upgradeSettings.waitForSpot;
+    const own = new Set(this.members.map((member) => (member.retirement ?? isUnproven(member)) && member.node));
+    const isGoing = (node: Node) =>
+      own.has(node) ||
+      closedPools.includes(node.labels[Label.pool] ?? "") ||
+      this.seen.peers.some((peer) => peer.retiring.has(node.providerId));
+    return this.view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !isGoing(node));
+  }
 
   enter(phase: Phase) {
     if (this.record.phase !== phase) this.tell({ kind: "phase", phase });

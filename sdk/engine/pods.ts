@@ -10,9 +10,6 @@ export const isTerminating = (pod: Pod) => pod.deletingAt !== undefined;
 /** It is part of its node, and goes with it. */
 export const isResident = (pod: Pod) => pod.mirror || pod.owner?.kind === "DaemonSet";
 
-/** It runs to an end, rather than serving. */
-export const isBatch = (pod: Pod) => pod.runsToCompletion;
-
 export const isLive = (pod: Pod) => !isFinished(pod) && !isTerminating(pod);
 
 export const isServing = (pod: Pod) => pod.ready && isLive(pod);
@@ -26,8 +23,6 @@ const tenantsAmong = memoized((pods: readonly Pod[]): readonly Pod[] =>
   pods.filter((pod) => !isResident(pod) && !isFinished(pod)),
 );
 
-/** The pods that must leave before the node can go, those already leaving included. */
+/** The node's unfinished pods, but for those of DaemonSets and static ones. */
 export const tenantsOf = (view: ClusterView, node: Node | undefined) =>
   node ? tenantsAmong(view.pods.by("node", node.name)) : [];
-
-export const isOccupied = (view: ClusterView, node: Node | undefined) => tenantsOf(view, node).some(isLive);

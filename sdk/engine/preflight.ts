@@ -1,17 +1,20 @@
 /** What is checked before a rollout buys its first machine, and before a pool is deleted. */
 import { SECOND } from "../spec/duration.js";
 import { BLOCKED_FOR, blockersOn } from "./blockers.js";
-import { idOf } from "./cluster-view.js";
-import { Destinations } from "./destinations.js";
-import { healthyWorkloads, takeBaseline } from "./gates.js";
-import { countOf, isUsable, type Member } from "./members.js";
+import { idOf, workloadOf } from "./cluster-view.js";
+import { checkBeforeStart } from "./health-checks.js";
+import { countOf, isUsable, type Member, nodeOrAbsent } from "./members.js";
 import type { Pass } from "./pass.js";
-import { isServing, tenantsOf } from "./pods.js";
+import { livePodsToDrain } from "./pod-classes.js";
 import type { Hold } from "./reasons.js";
-import { hasBegun, type Rollout, type StrategyName } from "./record.js";
+import { hasBegun, type Rollout, skip, type StrategyName } from "./record.js";
 import type { Sizes } from "./sizes.js";
+import { type Stranded, strandedBy } from "./stranding.js";
 import { awaitingIn, countOutdated, outdatedIn } from "./strategies/strategy.js";
 import { isWindowOpen } from "./windows.js";
+
+/** Pulumi starts the deletions of one `destroy` together, and each takes about this long to show in the cluster. */
+const DELETIONS_SEEN_WITHIN = 3 * SECOND;
 
 const MEASURE_EVERY = 30 * SECOND;
 
@@ -45,22 +48,36 @@ function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
   return verdicts.every(Boolean);
 }
 
-const blockersOf = (pass: Pass, { node }: Member) => blockersOn(pass.view, pass.settings.drain, node);
+/** Earlier work has left the pod's workload short, and taking another of its pods may well end the same way. */
+function unrecoveredOn(pass: Pass, { node }: Member): Hold[] {
+  return livePodsToDrain(pass, node).flatMap((pod): Hold[] => {
+    const workload = workloadOf(pod) ?? "";
+    if (!pod.ready || pass.accounts.ledger.get(workload)?.state !== "carried") return [];
+    const { ready, required: expected } = pass.accounts.of(workload);
+    return ready < expected ? [{ kind: "unrecovered", pod: idOf(pod), workload, ready, expected }] : [];
+  });
+}
 
-/** Does for these members' known blockers what `drain.onTimeout` would do later. False if the rollout must wait. */
-function passBlockers(pass: Pass, rollout: Rollout, members: Member[]): boolean {
-  const { onTimeout } = pass.settings.drain;
-  const blocked = members
-    .map((member) => ({ name: member.name, holds: blockersOf(pass, member) }))
-    .filter(({ holds }) => holds.length);
-  // The days that autoscaled blue-green waits are there for such pods to end.
-  if (!blocked.length || onTimeout === "force" || rollout.strategy === "autoscaled blue-green") return true;
+const blockersOf = (pass: Pass, member: Member) => [
+  ...blockersOn(pass, nodeOrAbsent(member)),
+  ...unrecoveredOn(pass, member),
+];
+
+const blockersAmong = (pass: Pass, members: Member[]): Stranded[] =>
+  members.flatMap((member) => blockersOf(pass, member).map((hold) => ({ member, hold })));
+
+/** Does for these blockers what `drain.onTimeout` would do later. False if the rollout must wait. */
+function passBlockers(pass: Pass, rollout: Rollout, blockers: Stranded[]): boolean {
+  const { onTimeout } = pass.drain;
+  if (!blockers.length || onTimeout === "force") return true;
   if (onTimeout === "pause") {
-    pass.wait({ kind: "blocked", holds: blocked.flatMap((it) => it.holds) }, "stuck");
+    pass.wait({ kind: "blocked", holds: blockers.map(({ hold }) => hold) }, "stuck");
     return false;
   }
-  for (const { name, holds } of blocked)
-    rollout.skipped.push({ name, reason: { kind: "blocked", holds: holds.slice(0, 3) } });
+  for (const member of new Set(blockers.map((it) => it.member))) {
+    const holds = blockers.flatMap((it) => (it.member === member ? it.hold : []));
+    skip(rollout, member.name, { kind: "blocked", holds: holds.slice(0, 3) });
+  }
   return true;
 }
 
@@ -69,48 +86,44 @@ export function onlyBlockedLeft(pass: Pass, rollout: Rollout, zone: string): boo
   const left = awaitingIn(pass, rollout, zone);
   if (pass.settings.drain.onTimeout === "force" || !left.length) return false;
   if (!left.every((member) => isUsable(member) && blockersOf(pass, member).length)) return false;
-  if (!pass.lasted(`blocked ${zone}`, BLOCKED_FOR)) {
-    pass.wait({ kind: "blocked", holds: left.flatMap((member) => blockersOf(pass, member)) });
-  } else if (passBlockers(pass, rollout, left)) pass.reached(pass.now + 1);
+  const blockers = blockersAmong(pass, left);
+  if (!pass.lasted(`blocked ${zone}`, BLOCKED_FOR))
+    pass.wait({ kind: "blocked", holds: blockers.map((it) => it.hold) });
+  else if (passBlockers(pass, rollout, blockers)) pass.reached(pass.now + 1);
   return true;
 }
 
 export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
   if (hasBegun(rollout)) return true;
   if (pass.record.halt || !isWindowOpen(pass)) return false;
-  if (
-    !passBlockers(pass, rollout, awaitingIn(pass, rollout)) ||
-    !hasHeadroom(pass, rollout, sizes) ||
-    !takeBaseline(pass, rollout)
-  )
-    return false;
-  const holds = outdatedIn(pass).flatMap((member) => blockersOf(pass, member));
+  // The days that autoscaled blue-green waits are there for the pods that block a drain to end.
+  const blockers = rollout.strategy === "autoscaled blue-green" ? [] : blockersAmong(pass, awaitingIn(pass, rollout));
+  const stranded = strandedBy(pass, { going: awaitingIn(pass, rollout), sizes });
+  if (!passBlockers(pass, rollout, [...blockers, ...stranded])) return false;
+  if (!hasHeadroom(pass, rollout, sizes) || !checkBeforeStart(pass, rollout)) return false;
+
+  const holds = [...blockersAmong(pass, outdatedIn(pass)), ...stranded].map(({ hold }) => hold);
   if (holds.length) pass.tell({ kind: "foreseen", holds });
-  Object.assign(rollout, {
-    begun: true,
-    startedAt: pass.now,
-    total: countOutdated(pass),
-    watched: healthyWorkloads(pass),
-  });
+  Object.assign(rollout, { begun: true, startedAt: pass.now, total: countOutdated(pass) });
   return true;
 }
 
-/** Deleting a pool whose budgeted pods have nowhere to go would take them down as far as it could, and then hang. */
+/** Deleting a pool whose pods have nowhere to go would take them down as far as it could, and then hang. */
 export function mayDelete(pass: Pass): boolean {
-  const { view, members, settings } = pass;
-  if (pass.spec.deleting === "teardown" || settings.drain.onTimeout === "force") return true;
-  const own = new Set(members.map((member) => member.node));
-  const destinations = new Destinations(
-    view,
-    view.nodes.all().filter((node) => node.ready === "True" && !own.has(node)),
-  );
-  const holds = members.flatMap(({ node }) => [
-    ...blockersOn(view, settings.drain, node),
-    ...tenantsOf(view, node).flatMap((pod): Hold[] => {
-      const lacks = isServing(pod) && view.budgetsOf(pod).some((it) => it.desired > 0) && destinations.reserve(pod);
-      return lacks ? [{ kind: "nowhere", pod: idOf(pod), lacks }] : [];
-    }),
-  ]);
+  const { members, seen } = pass;
+  if (pass.spec.deleting === "teardown" || pass.drain.onTimeout === "force") return true;
+  const holdsWithout = (closedPools: string[]) =>
+    strandedBy(pass, { going: members, closedPools }).map((it) => it.hold);
+  // Two pools that are deleted together must not each count on the other's nodes. One that has been refused drops its
+  // request, so it stays closed for as long as this one is considered.
+  const closed = seen.peers.filter((peer) => pass.remember(`deleting ${peer.name}`, peer.deleting));
+  const needsPeers = seen.peers.length > 0 && holdsWithout(seen.peers.map((peer) => peer.name)).length > 0;
+  if (needsPeers && !pass.lasted("deleting", DELETIONS_SEEN_WITHIN)) {
+    pass.unfinished = true;
+    return false;
+  }
+  const blockers = members.flatMap((member) => blockersOn(pass, nodeOrAbsent(member)));
+  const holds = [...blockers, ...holdsWithout(closed.map((peer) => peer.name))];
   if (holds.length) pass.wait({ kind: "blocked", holds, deleting: true }, "stuck");
   return !holds.length;
 }

@@ -1,5 +1,5 @@
 /** What a runner must remember, because it cannot be observed. The lease holder keeps it in the pool's status. */
-import { FORMAT, type Overrides, type PoolSpec } from "../spec/stored.js";
+import { type Overrides, type PoolSpec, RECORD_FORMAT } from "../spec/stored.js";
 import type { Reason } from "./reasons.js";
 import type { Failure } from "./world.js";
 
@@ -58,8 +58,8 @@ export interface Retirement {
   stage: "drain-only" | "draining" | "deleting";
   /** The machine has gone, and only its Node is left. */
   gone?: true;
-  /** For the canary: the ready pods that each of its workloads had. */
-  ready?: Record<string, number>;
+  /** For the canary: its workloads that have yet to be seen running on the new revision. */
+  unproven?: string[];
 }
 
 export interface Rollout {
@@ -71,18 +71,18 @@ export interface Rollout {
   total: number;
   /** The checks that come before the first purchase have passed. */
   begun?: true;
+  /** The ledger holds how each workload of the pool stood at the start. */
+  accountsOpened?: true;
   /** A new node has been admitted. */
   proven?: true;
   /** Moved pods have become ready on new nodes. */
   verified?: true;
   /** The cloud has refused a machine. */
   refused?: true;
-  /** Short digests of the pool's workloads that were healthy at the start. Only these can fail a gate. */
-  watched: string;
   /** Checks that failed at the start, and have not passed since. */
   excused?: string[];
-  /** Machines whose drain timed out, and that stay. */
-  skipped: { name: string; reason: Reason }[];
+  /** Machines whose drain timed out, and that stay. The first few have their reason. */
+  skipped: { name: string; reason?: Reason }[];
   /** Blue-green drains blue in the order of names, up to and including `through`. */
   batch?: { number: number; through: string };
   /** The end of the current soak or wait. */
@@ -93,6 +93,16 @@ export interface Rollout {
 
 /** A short-lived upgrade buys and evicts nothing, so it has nothing to check or wait for first. */
 export const hasBegun = ({ begun, strategy }: Rollout) => begun === true || strategy === "short-lived";
+
+export const isSkipped = (rollout: Rollout, { name }: { name: string }) =>
+  rollout.skipped.some((it) => it.name === name);
+
+/** More reasons than these are never shown, and thousands would not fit in the record. */
+const SKIP_REASONS_KEPT = 3;
+
+export function skip({ skipped }: Rollout, name: string, reason: Reason) {
+  skipped.push(skipped.length < SKIP_REASONS_KEPT ? { name, reason } : { name });
+}
 
 export interface Backoff {
   /** What it covers. */
@@ -107,7 +117,10 @@ export interface Backoff {
 }
 
 /** An operator's decision stands until an operator ends it. The others end with the next `pulumi up`. */
-export type Stop = { by: "operator" } | { by: "gate" | "drain"; reason: Reason };
+export type Stop = { by: "operator"; frozen?: true } | { by: "gate" | "drain"; reason: Reason };
+
+/** After `pause`, nothing is evicted or deleted. After `cancel`, the nodes that have started still finish. */
+export const isFrozen = ({ halt }: PoolRecord) => halt?.by === "operator" && halt.frozen === true;
 
 export interface PoolRecord {
   format: number;
@@ -115,6 +128,8 @@ export interface PoolRecord {
   /** The revision that the pool is moving to. It is the spec's, except after a rollback. */
   target: string;
   rollout?: Rollout;
+  /** The ledger of the workloads that the pool is moving. See `ledger.ts`. */
+  workloads?: string;
   halt?: Stop;
   rolledBack?: Stop & { revision: string };
   /** The size that each zone's budget is measured from. It shrinks only once the new capacity is there. */
@@ -144,7 +159,7 @@ export interface PoolRecord {
 }
 
 export const newRecord = ({ revision: target, command }: PoolSpec, now: number): PoolRecord => ({
-  format: FORMAT,
+  format: RECORD_FORMAT,
   phase: "Creating",
   target,
   sizes: {},

@@ -4,13 +4,17 @@ import { Annotation } from "../spec/names.js";
 import type { Proposal } from "./arbiter.js";
 import { blockersOn } from "./blockers.js";
 import { countOf, isStanding, type Member } from "./members.js";
-import type { Pass } from "./pass.js";
+import type { Pass, Peer } from "./pass.js";
 import { hasRoom, isReserved } from "./preflight.js";
 import { scaleDownOrder } from "./scale-down.js";
 import type { Node } from "./world.js";
 
 /** How long a pool that has claimed the turn has to record that it has started. */
 export const TURN_CLAIM = MINUTE;
+
+const FIND_RUNNER_EVERY = 10 * SECOND;
+/** Time enough for a standby controller, or for the same `pulumi up`, to take the other pool's lease. */
+const RUNNER_RETURNS_WITHIN = 30 * SECOND;
 
 export const wantsRecycling = (node: Node | undefined) => node?.annotations[Annotation.recycle] === "true";
 
@@ -32,21 +36,31 @@ function nextInLine(pass: Pass): Member | undefined {
   const steady = new Set(pass.zones().filter((zone) => isSteady(pass, zone)));
   const asked = scaleDownOrder(pass.members.filter((member) => steady.has(member.zone) && wantsRecycling(member.node)));
   return asked.find(({ member }) => {
-    const holds = blockersOn(pass.view, pass.settings.drain, member.node).filter((it) => it.kind !== "closedBudget");
+    const holds = blockersOn(pass, member.node).filter((it) => it.kind !== "closedBudget");
     if (holds.length) pass.wait({ kind: "blocked", holds }, "stuck");
     return !holds.length;
   })?.member;
 }
 
+/** A pool whose runner has died keeps the turn, as its node may be half drained. Only a person can bring a runner. */
+function awaitTurn(pass: Pass, node: string, { name: pool, recycling }: Peer) {
+  const attended = pass.latest(pool, { kind: "findRunner", pool }, FIND_RUNNER_EVERY);
+  const abandoned = attended === false && pass.lasted(`abandoned turn ${pool}`, RUNNER_RETURNS_WITHIN);
+  pass.wait({ kind: "turn", node, pool, abandoned }, abandoned || recycling === "heldUp" ? "stuck" : "working");
+}
+
 function takeTurn(pass: Pass, member: Member): boolean {
-  const { othersRecycling, othersHeldUp } = pass.seen;
-  if (!othersRecycling) {
-    const last = pass.outcome("claimTurn", member.name);
-    const life = last?.state === "done" && !last.result ? SECOND : TURN_CLAIM / 2;
-    const claim = pass.perform(member.name, { kind: "claimTurn" }, life);
-    if (claim?.result && pass.now < claim.at + life) return true;
+  const node = member.node?.name ?? member.name;
+  const holder = pass.seen.peers.find((peer) => peer.recycling);
+  if (holder) {
+    awaitTurn(pass, node, holder);
+    return false;
   }
-  pass.wait({ kind: "turn", node: member.node?.name ?? member.name }, othersHeldUp ? "resting" : "working");
+  const last = pass.outcome("claimTurn", member.name);
+  const life = last?.state === "done" && !last.result ? SECOND : TURN_CLAIM / 2;
+  const claim = pass.perform(member.name, { kind: "claimTurn" }, life);
+  if (claim?.result && pass.now < claim.at + life) return true;
+  pass.wait({ kind: "turn", node });
   return false;
 }
 
@@ -61,7 +75,7 @@ function startNext(pass: Pass): Member | undefined {
   const started = last?.started ? room !== false : room && takeTurn(pass, member);
   record.recycling = { name, zone, started: started || undefined };
   if (!started || !room) return undefined;
-  const holds = last?.started && last.name === name ? [] : blockersOn(pass.view, settings.drain, member.node);
+  const holds = last?.started && last.name === name ? [] : blockersOn(pass, member.node);
   if (holds.length) pass.tell({ kind: "foreseen", holds });
   return member;
 }

@@ -1,19 +1,23 @@
 /** Starts, redirects and ends rollouts as the spec's revision changes, and runs the strategy of the current one. */
 import { revisionOf } from "../spec/revision.js";
 import { standStill } from "./arbiter.js";
-import { watchHealth } from "./gates.js";
+import { type Health, judgeHealth } from "./gates.js";
+import { checksPass } from "./health-checks.js";
 import { countOf, isStanding } from "./members.js";
 import type { Pass } from "./pass.js";
+import { workloadsOn } from "./pod-classes.js";
 import { mayBegin } from "./preflight.js";
-import type { Phase, Rollout, StrategyName } from "./record.js";
-import { spare } from "./retire.js";
+import { isSkipped, type Phase, type Rollout, type StrategyName } from "./record.js";
+import { awaitRecovery, movedAndShort } from "./shortfalls.js";
 import type { Sizes } from "./sizes.js";
-import { canRollBack, rollBack } from "./steering.js";
+import { spare } from "./spare.js";
+import { canRollBack, failGate, isPastReturn, rollBack } from "./steering.js";
 import { autoscaledBlueGreen } from "./strategies/autoscaled-blue-green.js";
 import { blueGreen } from "./strategies/blue-green.js";
 import { shortLived } from "./strategies/short-lived.js";
-import { countOutdated, isSkipped, outdatedIn, type Plan, type Strategy } from "./strategies/strategy.js";
+import { countOutdated, outdatedIn, type Plan, type Strategy } from "./strategies/strategy.js";
 import { surge } from "./strategies/surge.js";
+import { closedUntil } from "./windows.js";
 
 const STRATEGIES: Record<StrategyName, { run: Strategy; first: Phase }> = {
   surge: { run: surge, first: "Surging" },
@@ -41,7 +45,7 @@ function start(pass: Pass, from: string) {
   const { record } = pass;
   const strategy = strategyFor(pass, from);
   const total = countOutdated(pass);
-  record.rollout = { strategy, from, startedAt: pass.now, total, watched: "", skipped: [] };
+  record.rollout = { strategy, from, startedAt: pass.now, total, skipped: [] };
   record.phase = STRATEGIES[strategy].first;
   pass.tell({ kind: "rolloutStarted", strategy, total, version: pass.spec.version });
 }
@@ -51,7 +55,7 @@ export function followSpec(pass: Pass) {
   const { record, spec } = pass;
   const { rollout, phase } = record;
   if (record.rolledBack?.revision !== spec.revision) record.rolledBack = undefined;
-  if (spec.revision === record.target || record.rolledBack || phase === "DeletingBlue") return;
+  if (spec.revision === record.target || record.rolledBack || isPastReturn(record)) return;
 
   const doubles = rollout?.strategy === "blue-green" && rollout.begun;
   // There is no room for a third colour, so blue-green undoes the second revision before it starts on the third.
@@ -81,8 +85,59 @@ function reportSkipped(pass: Pass, rollout: Rollout) {
   const old = outdatedIn(pass);
   const lastPhase = rollout.strategy === "surge" || pass.record.phase === "DeletingBlue";
   if (!lastPhase || !old.length || !old.every((member) => isSkipped(rollout, member))) return;
-  const skipped = rollout.skipped.map(({ reason }) => reason);
+  const skipped = rollout.skipped.flatMap(({ reason }) => reason ?? []);
   pass.wait({ kind: "unfinished", done: rollout.total - old.length, total: rollout.total, skipped }, "stuck");
+}
+
+/** Notes how each workload of the pool stands, unless that has been done for this rollout. */
+function openAccounts(pass: Pass, rollout: Rollout) {
+  if (rollout.accountsOpened) return;
+  rollout.accountsOpened = true;
+  for (const member of pass.members)
+    for (const workload of workloadsOn(pass, member.node)) pass.accounts.open(workload);
+}
+
+function watchGates(pass: Pass, rollout: Rollout): Health {
+  const { phase, halt } = pass.record;
+  const gated = rollout.proven && phase !== "RollingBack" && phase !== "Converging" && halt?.by !== "operator";
+  // The last machines of blue are going, and nothing that a gate could find would bring them back.
+  const hasBlue = outdatedIn(pass).some((member) => member.retirement?.stage !== "deleting");
+  if (!gated || (phase === "DeletingBlue" && !hasBlue && !movedAndShort(pass).length)) return { troubled: false };
+  const health = judgeHealth(pass, rollout);
+  if (health.failure) failGate(pass, health.failure.evidence, health.failure.blamesRevision);
+  return health;
+}
+
+/** Replacing every machine is not success yet: the workloads that have moved must be back, and the checks pass. */
+function hasSucceeded(pass: Pass, rollout: Rollout, { troubled }: Health): boolean {
+  const { halt, rolledBack, phase } = pass.record;
+  if (rolledBack)
+    return !awaitRecovery(
+      pass,
+      movedAndShort(pass).filter(({ overdue }) => !overdue),
+    );
+  if (halt?.by === "gate" || awaitRecovery(pass, movedAndShort(pass))) return false;
+  const isChecked = rollout.begun && phase !== "RollingBack" && phase !== "DeletingBlue";
+  return !isChecked || (!troubled && checksPass(pass, "end"));
+}
+
+function finish(pass: Pass) {
+  const { record, accounts } = pass;
+  for (const [workload, { state, zones: before }] of accounts.ledger) {
+    const after = state === "moved" && before.length > 1 ? accounts.zonesOf(workload) : before;
+    const couldCover = Math.min(before.length, accounts.of(workload).ready);
+    if (after.length < couldCover) pass.tell({ kind: "fewerZones", workload, before, after });
+  }
+  record.rollout = record.halt = undefined;
+  // The pool's minimum applies again, and the spec may have moved on while the rollout could not follow.
+  pass.revisit();
+}
+
+/** A rollout that only waits for its time lets the pool grow meanwhile. One that has been refused buys only repairs. */
+function planBeforeStart(pass: Pass, rollout: Rollout): Plan {
+  const isDeferred = pass.record.halt !== undefined || closedUntil(pass) !== undefined;
+  const limit = isDeferred || pass.settings.autoscaling ? undefined : rollout.total;
+  return { propose: () => ({ ...standStill(), limit }), wishes: () => ({}) };
 }
 
 /** Undefined when no rollout is running. */
@@ -91,33 +146,26 @@ export function planRollout(pass: Pass, sizes: Sizes): Plan | undefined {
   // Outdated machines with no rollout mean that the record was lost.
   const stray = record.rollout ? undefined : outdatedIn(pass).find(isStanding);
   if (stray) start(pass, stray.revision);
+  const isReplaced = () =>
+    !outdatedIn(pass).length &&
+    !pass.members.some((it) => it.retirement && pass.isOutdated(it)) &&
+    isWhole(pass, sizes);
 
-  const leaving = pass.members.some((member) => member.retirement && member.revision !== record.target);
-  const finished = !outdatedIn(pass).length && !leaving && isWhole(pass, sizes);
-  if (record.rollout && finished) {
-    record.rollout = record.halt = undefined;
-    // The pool's minimum applies again, and the spec may have moved on while the rollout could not follow.
-    pass.revisit();
+  let health: Health = { troubled: false };
+  if (record.rollout) {
+    if (!isReplaced() && !mayBegin(pass, record.rollout, sizes)) return planBeforeStart(pass, record.rollout);
+    if (record.rollout.begun) openAccounts(pass, record.rollout);
+    if (pass.members.some((it) => isStanding(it) && !pass.isOutdated(it))) record.rollout.proven = true;
+    health = watchGates(pass, record.rollout);
+    // A failed gate may just have replaced the rollout with its rollback.
+    if (isReplaced() && hasSucceeded(pass, record.rollout, health)) finish(pass);
   }
-  if (!record.rollout) {
-    if (record.phase !== "Creating" || finished) pass.enter(record.rolledBack ? "RolledBack" : "Ready");
+  const { rollout } = record;
+  if (!rollout) {
+    if (record.phase !== "Creating" || isReplaced()) pass.enter(record.rolledBack ? "RolledBack" : "Ready");
     return undefined;
   }
-
-  if (!mayBegin(pass, record.rollout, sizes)) return { propose: () => standStill(), wishes: () => ({}) };
-  if (pass.members.some((member) => isStanding(member) && !pass.isOutdated(member))) record.rollout.proven = true;
-  const gated =
-    record.rollout.proven &&
-    !["RollingBack", "DeletingBlue", "Converging"].includes(record.phase) &&
-    record.halt?.by !== "operator";
-  const troubled = gated ? watchHealth(pass, record.rollout) : false;
-  // A failed gate may just have replaced the rollout with its rollback.
-  const { rollout } = record;
   reportSkipped(pass, rollout);
-  return STRATEGIES[rollout.strategy].run({
-    pass,
-    rollout,
-    sizes,
-    troubled: troubled && record.phase !== "RollingBack",
-  });
+  const troubled = health.troubled && record.phase !== "RollingBack";
+  return STRATEGIES[rollout.strategy].run({ pass, rollout, sizes, troubled });
 }

@@ -4,19 +4,18 @@ import { surgeable } from "./blockers.js";
 import { idOf, workloadOf } from "./cluster-view.js";
 import type { Pass } from "./pass.js";
 import { isLive, isServing } from "./pods.js";
-import type { Pod } from "./world.js";
+import type { Deployment, Pod } from "./world.js";
 
-/** Whether the pod must still wait for its successor. */
-export function awaitsSuccessor(pass: Pass, pod: Pod): boolean {
-  const deployment = pod.ready ? surgeable(pass.view, pass.settings.drain, pod) : undefined;
-  if (!deployment) return false;
-  if (deployment.annotations[Annotation.surgedFor]) {
-    return !pass.view.pods.by("workload", workloadOf(pod) ?? "").some((it) => it.uid !== pod.uid && isServing(it));
-  }
-  if (deployment.replicas !== 1) return false;
+export function lacksSecondReplica({ view }: Pass, deployment: Deployment, pod: Pod): boolean {
+  if (!deployment.annotations[Annotation.surgedFor]) return deployment.replicas === 1;
+  return !view.pods.by("workload", workloadOf(pod) ?? "").some((it) => it.uid !== pod.uid && isServing(it));
+}
+
+export function addSecondReplica(pass: Pass, pod: Pod) {
+  const deployment = surgeable(pass, pod);
+  if (!deployment || deployment.annotations[Annotation.surgedFor]) return;
   const annotations = { [Annotation.surgedFor]: `${pass.seen.pool} ${pod.uid}` };
   pass.perform(`up ${pod.uid}`, { kind: "scale", deployment, replicas: 2, annotations });
-  return true;
 }
 
 /** Scales back once the pod has left, or no longer has to. A count that someone else has changed since then stays. */

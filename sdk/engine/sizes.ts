@@ -1,5 +1,6 @@
-import { countOf, isStanding } from "./members.js";
+import { countOf, isStanding, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
+import type { PoolRecord } from "./record.js";
 
 export type Sizes = Record<string, number>;
 
@@ -42,4 +43,24 @@ export function recordSizes(pass: Pass, wanted: Sizes) {
       return [zone, held > size && !mayShrink(zone) ? held : size];
     }),
   );
+}
+
+/** In blue-green, only green counts toward the pool's size. */
+export const hasColours = ({ rollout }: PoolRecord) =>
+  Boolean(rollout?.begun && rollout.strategy.endsWith("blue-green"));
+
+export function resize(pass: Pass, member: Member, by: 1 | -1) {
+  const { record } = pass;
+  if (!hasColours(record) || !pass.isOutdated(member))
+    record.sizes[member.zone] = (record.sizes[member.zone] ?? 0) + by;
+}
+
+/** Growth that the cloud refuses is given up, so that the autoscaler can look elsewhere. A replacement never is. */
+export function giveUp(pass: Pass, member: Member) {
+  const { rollout, recycling, sizes } = pass.record;
+  const replacing = recycling?.started ?? (rollout?.strategy === "surge" || rollout?.strategy === "blue-green");
+  if (!pass.settings.autoscaling || replacing) return;
+  const counts = (it: Member) =>
+    (it.machine ?? it.launch) && !it.retirement && (!hasColours(pass.record) || !pass.isOutdated(it));
+  sizes[member.zone] = Math.min(sizes[member.zone] ?? 0, countOf(pass.inZone(member.zone), counts));
 }

@@ -2,25 +2,40 @@
 import { type Verb, VERBS } from "../spec/stored.js";
 import type { Pass } from "./pass.js";
 import type { Evidence, Happening } from "./reasons.js";
-import { hasBegun, type PoolRecord, type Stop } from "./record.js";
-import { spare } from "./retire.js";
-import { closedUntil } from "./windows.js";
+import { hasBegun, isFrozen, type PoolRecord, type Stop } from "./record.js";
+import { spareAll } from "./spare.js";
 
-/** Deleting blue is past the point of return, and GKE never rolls back its autoscaled strategy. */
-export const canRollBack = ({ rollout, phase, target }: PoolRecord) =>
-  rollout !== undefined &&
-  rollout.strategy !== "autoscaled blue-green" &&
-  phase !== "DeletingBlue" &&
-  rollout.from !== target;
+/** Only a failed gate stops the deletion of blue. */
+export const isPastReturn = ({ phase, halt }: PoolRecord) => phase === "DeletingBlue" && halt?.by !== "gate";
+
+/** GKE never rolls back its autoscaled strategy. */
+export const canRollBack = (record: PoolRecord) =>
+  record.rollout !== undefined &&
+  record.rollout.strategy !== "autoscaled blue-green" &&
+  !isPastReturn(record) &&
+  record.rollout.from !== record.target;
 
 /** A rollback that moves pods runs to its end. A short-lived one only waits, so it can be given up at any time. */
 const isUndoing = ({ phase, rollout }: PoolRecord) => phase === "RollingBack" && rollout?.strategy !== "short-lived";
 
+const isStoppable = ({ rollout, phase }: PoolRecord) =>
+  rollout !== undefined && rollout.strategy !== "short-lived" && phase !== "DeletingBlue";
+
+/** A recycle or a shrink drains nodes too, with no rollout. */
+const isDrainingAlone = ({ rollout, retirements, phase }: PoolRecord) =>
+  (!rollout || phase === "Converging") && phase !== "Deleting" && retirements.some(({ stage }) => stage !== "deleting");
+
+/** Outside a running rollout, the ledger holds only workloads that have not recovered. */
+const hasUnrecovered = ({ rollout, workloads, retirements }: PoolRecord) =>
+  Boolean(workloads) && !rollout?.begun && !retirements.length;
+
 const ALLOWED: Record<Verb, (record: PoolRecord) => boolean> = {
-  pause: ({ rollout, phase, halt }) =>
-    rollout !== undefined && rollout.strategy !== "short-lived" && phase !== "DeletingBlue" && halt?.by !== "operator",
+  pause: (record) => (isStoppable(record) || isDrainingAlone(record)) && !isFrozen(record),
+  cancel: (record) => isStoppable(record) && record.halt?.by !== "operator",
   resume: (record) =>
-    Boolean(record.halt ?? record.rollout?.skipped.length) || (record.rolledBack !== undefined && !isUndoing(record)),
+    Boolean(record.halt ?? record.rollout?.skipped.length) ||
+    (record.rolledBack !== undefined && !isUndoing(record)) ||
+    hasUnrecovered(record),
   rollback: canRollBack,
   complete: ({ phase }) => phase === "Soaking",
 };
@@ -35,12 +50,7 @@ export function refusalOf(record: PoolRecord, verb: Verb): Happening | undefined
 export function launchRevision(pass: Pass): string {
   const { halt, rollout, target } = pass.record;
   if (!rollout || !pass.template(rollout.from)) return target;
-  const deferred = !hasBegun(rollout) && (halt !== undefined || closedUntil(pass) !== undefined);
-  return deferred || halt?.by === "gate" ? rollout.from : target;
-}
-
-export function spareAll(pass: Pass) {
-  for (const member of pass.members) if (member.retirement?.cause === "upgrade") spare(pass, member);
+  return !hasBegun(rollout) || halt?.by === "gate" ? rollout.from : target;
 }
 
 /** With `stop`, the pool then stays on the old revision although the spec asks for the new one. */
@@ -58,7 +68,6 @@ export function rollBack(pass: Pass, stop?: Stop) {
     from,
     startedAt: pass.now,
     total,
-    watched: "",
     skipped: [],
     begun: true,
     proven: true,
@@ -68,20 +77,21 @@ export function rollBack(pass: Pass, stop?: Stop) {
   pass.enter("RollingBack");
 }
 
-export function failGate(pass: Pass, evidence: Evidence) {
+export function failGate(pass: Pass, evidence: Evidence, blamesRevision = true) {
   const { record } = pass;
   if (record.halt?.by === "gate" || record.phase === "RollingBack") return;
   const reason = { kind: "gateFailed", evidence } as const;
   pass.tell(reason);
   // An operator who has paused is in charge, and decides what happens next.
   if (record.halt?.by === "operator") return;
-  const possible = canRollBack(record) && pass.template(record.rollout?.from ?? "");
-  if (possible && pass.settings.health.onFailure === "rollback") return rollBack(pass, { by: "gate", reason });
   record.halt = { by: "gate", reason };
-  spareAll(pass);
+  const possible = blamesRevision && canRollBack(record) && pass.template(record.rollout?.from ?? "");
+  if (possible && pass.settings.health.onFailure === "rollback") rollBack(pass, record.halt);
+  else spareAll(pass);
 }
 
-function tryAgain({ record, now }: Pass) {
+function tryAgain({ record, accounts, now }: Pass) {
+  if (!record.rollout?.begun && !record.retirements.length) accounts.carryOver();
   if (record.halt?.by !== "operator") record.halt = undefined;
   if (record.rolledBack?.by !== "operator" && !isUndoing(record)) record.rolledBack = undefined;
   if (record.rollout) record.rollout.skipped = [];
@@ -91,8 +101,11 @@ function tryAgain({ record, now }: Pass) {
 }
 
 const EFFECTS: Record<Verb, (pass: Pass) => void> = {
-  pause: ({ record }) => (record.halt = { by: "operator" }),
+  pause: ({ record }) => (record.halt = { by: "operator", frozen: true }),
+  cancel: ({ record }) => (record.halt = { by: "operator" }),
   resume(pass) {
+    // Resuming from a pause says nothing about the workloads.
+    if (pass.record.halt?.by !== "operator") pass.accounts.accept();
     pass.record.halt = undefined;
     if (!isUndoing(pass.record)) pass.record.rolledBack = undefined;
     tryAgain(pass);

@@ -71,6 +71,8 @@ export interface Pod {
   unschedulable: boolean;
   /** Set while it terminates: the end of its grace period. */
   deletingAt?: number;
+  /** Set while it terminates: the grace period that its deletion gave it. */
+  deletionGrace?: number;
   gracePeriod: number;
   /** Its controller. The owner of a ReplicaSet's pod is the Deployment, where there is one. */
   owner?: { kind: string; name: string };

@@ -37,14 +37,22 @@ function lacking(lack: Lack): string {
   }
 }
 
+const quoted = (message: string | undefined) => (message ? `: "${message.slice(0, 400)}"` : "");
+
 function evidenceOf(evidence: Evidence): string {
   switch (evidence.kind) {
     case "join":
       return `machine ${evidence.machine} still waited for ${lacking(evidence.lack)} after ${formatDuration(evidence.after)}`;
     case "node":
       return `new node ${evidence.node} is no longer Ready`;
-    case "pod":
-      return `pod ${evidence.pod} ${evidence.crashLooping ? "is crash-looping" : "is not ready"} on new node ${evidence.node}`;
+    case "pod": {
+      const { pod, node, crashLooping, problem } = evidence;
+      if (!node) return `pod ${pod} is Pending with no node${quoted(problem)}`;
+      const where = `on ${evidence.elsewhere ? "" : "new "}node ${node}`;
+      return `pod ${pod} ${crashLooping ? `is crash-looping ${where}` : `is not ready ${where}${quoted(problem)}`}`;
+    }
+    case "workload":
+      return `${evidence.workload} has ${evidence.ready} of ${plural(evidence.required, "pod")} ready, and its controller ${evidence.refusal ? `cannot create the rest${quoted(evidence.refusal)}` : "has not created the rest"}`;
     case "check":
       return `the ${evidence.check} check fails: ${evidence.detail}`;
   }
@@ -65,11 +73,14 @@ const THEN: Record<OnTimeout, string> = {
   pause: "the rollout pauses",
   skip: "the node is skipped",
   force: "the remaining pods are deleted",
-  wait: "it is reported as stuck",
+  report: "it is reported as stuck",
+  wait: "it is reported as stuck, and waits on without limit",
+  cancel: "the node is kept",
 };
 
 const DONE: Record<Verb, string> = {
   pause: "An operator paused the rollout",
+  cancel: "An operator cancelled the rollout, which finishes the nodes that it has started",
   resume: "An operator resumed the rollout",
   rollback: "An operator asked for a rollback",
   complete: "An operator ended the soak",
@@ -97,7 +108,7 @@ function whyRefused({ verb, phase, strategy }: Extract<Reason, { kind: "commandR
   if (verb === "complete") return "only a blue-green upgrade in phase Soaking can be completed";
   if (verb === "resume") return "the rollout is not paused";
   if (phase === "DeletingBlue") return "blue is being deleted, which cannot be stopped";
-  if (verb === "pause")
+  if (verb === "pause" || verb === "cancel")
     return strategy === "short-lived" ? "a short-lived upgrade evicts nothing" : "it is already paused";
   return strategy === "autoscaled blue-green" ? "autoscaled blue-green has no rollback" : "it is already going back";
 }
@@ -141,11 +152,15 @@ export function describe(reason: Reason): string {
     case "joining":
       return `${reason.machine} waits for ${lacking(reason.lack)}, since ${timeOf(reason.since)}${reason.deadline ? `; health.joinTimeout ends at ${timeOf(reason.deadline)}` : ""}`;
     case "draining":
-      return `${reason.node} is draining since ${timeOf(reason.since)}: ${describeHolds(reason.holds)}. ${reason.deadline ? `At ${timeOf(reason.deadline)} ${THEN[reason.then]}` : "It waits without limit"}`;
+      return `${reason.node} is draining since ${timeOf(reason.since)}: ${describeHolds(reason.holds)}. At ${timeOf(reason.deadline)} ${THEN[reason.then]}`;
     case "drainTimedOut":
       return `${reason.node} did not drain within drain.timeout, from ${timeOf(reason.since)}: ${describeHolds(reason.holds)}`;
     case "blocked":
+      if (reason.shrinking)
+        return `Cannot shrink: ${describeHolds(reason.holds)}. To remove the nodes all the same, set drain.onTimeout to "force"`;
       return `Cannot drain: ${describeHolds(reason.holds)}${reason.deleting ? ". To delete the machines without a drain, set `teardown: true`, or name the pool in NODEPOOLS_TEARDOWN" : ""}`;
+    case "nodeless":
+      return `${reason.machine} runs, but its Node has been deleted. It is kept until you restart its kubelet or delete it: ${describeHolds(reason.holds)}`;
     case "stopped":
       return `${reason.machine} has stopped, and is kept until you start it or delete it: ${describeHolds(reason.holds)}`;
     case "detaching":
@@ -155,9 +170,15 @@ export function describe(reason: Reason): string {
     case "deleting":
       return `The cloud is deleting ${reason.machine}`;
     case "verifying":
-      return `Waiting for ${some(reason.workloads)} to be ready on the new nodes`;
+      return `Waiting for ${some(reason.workloads)} to be ready again, ${reason.deadline ? `until ${timeOf(reason.deadline)} at most` : "once the next machine has joined"}: ${evidenceOf(reason.evidence)}`;
+    case "notBack":
+      return `A moved workload has not recovered in time: ${evidenceOf(reason.evidence)}. Mend it, and run \`pulumi up\``;
+    case "failingAtStart":
+      return `The ${reason.check} check fails before anything has changed (${reason.detail}), so the rollout does not start. Mend that, or set health.startWhenFailing`;
+    case "fewerZones":
+      return `${reason.workload} ran in ${reason.before.join(", ")}, and now runs only in ${reason.after.join(", ")}. Restart it, or give it a topology spread constraint`;
     case "suspect":
-      return `Holding, since ${evidenceOf(reason.evidence)}; the gate fails if that lasts`;
+      return `Holding, since ${evidenceOf(reason.evidence)}; the gate fails if that lasts until ${timeOf(reason.deadline)}`;
     case "capacity":
       return `${reason.zone} lacks ${plural(reason.missing, "machine")} since ${timeOf(reason.since)}: ${reason.refusals.slice(0, 10).map(refusal).join("; ")}. Add a fallback rule or another zone, or mend what the cloud names`;
     case "headroom":
@@ -167,9 +188,9 @@ export function describe(reason: Reason): string {
     case "frozen":
       return `Nothing is removed in ${reason.zone} while ${reason.unreachable} of ${reason.of} nodes are unreachable. If the zone is lost for good, take it out of nodeLocations`;
     case "floor":
-      return `${reason.zone} has ${reason.usable} usable nodes and must keep ${reason.floor}. Uncordon or mend its other nodes`;
+      return `${reason.zone} has ${reason.usable} usable nodes and must keep ${reason.floor}. Mend its other nodes. From ${timeOf(reason.deadline)} this is reported as stuck`;
     case "taintWithheld":
-      return `Taint ${reason.taint} would evict ${reason.pod} at once, past any budget. Add a toleration or move the pod, or use NoSchedule`;
+      return `Taint ${reason.taint} would evict ${reason.pod} at once, past any budget. Add a toleration with no tolerationSeconds or move the pod, or use NoSchedule`;
     case "soaking":
       return `${{ batch: "The batch soaks", pool: "The pool soaks", blue: "Blue may work" }[reason.what]} until ${timeOf(reason.until)}`;
     case "expiring":
@@ -177,7 +198,8 @@ export function describe(reason: Reason): string {
     case "window":
       return `The next maintenance window opens at ${timeOf(reason.opensAt)}`;
     case "turn":
-      return `${reason.node} waits for another pool's recycle to end`;
+      if (!reason.pool) return `${reason.node} waits for the cluster's turn to recycle`;
+      return `${reason.node} waits for the recycle in pool ${reason.pool} to end${reason.abandoned ? ", which no runner is working on. Run `nodepools run --once`, or `pulumi up` for that pool" : `. \`nodepools status ${reason.pool}\` says what that waits for`}`;
     case "unfinished":
       return `Replaced ${reason.done} of ${reason.total}, and skipped the rest. ${reason.skipped.slice(0, 3).map(describe).join(". ")}`;
     case "failing":
@@ -205,6 +227,7 @@ const WARNINGS = new Set<Reason["kind"]>([
   "volumesAbandoned",
   "gateFailed",
   "checkExcused",
+  "fewerZones",
   "commandRefused",
 ]);
 export const isWarning = ({ kind }: Reason) => WARNINGS.has(kind);

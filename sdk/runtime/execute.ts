@@ -3,9 +3,10 @@ import type { Action } from "../engine/actions.js";
 import { TURN_CLAIM } from "../engine/recycle.js";
 import type { Sealed } from "../spec/stored.js";
 import type { Inventory } from "./inventory.js";
+import { isHeld } from "./overview.js";
 import { Conflict, type Machines } from "./ports.js";
 import type { Session } from "./session.js";
-import { asPool } from "./stored-pool.js";
+import { asPool, companionOf } from "./stored-pool.js";
 
 export interface Means {
   session: Session;
@@ -68,6 +69,10 @@ export async function execute(means: Means, action: Action): Promise<unknown> {
       return cluster.deleteNode(action.node);
     case "scale":
       return cluster.scale(action.deployment, action.replicas, action.annotations);
+    case "findRefusal":
+      return cluster.podRefusalOf(action.owner);
+    case "findRunner":
+      return isHeld(await cluster.leases.get(companionOf(action.pool)), session.clock.now());
     case "probe":
       return session.probe(action.check, means.sealed.checks);
     case "claimTurn":

@@ -1,6 +1,9 @@
 /** The lease holder's loop for one pool: observe, decide, record, act. */
 import type { Action, Outcome } from "../engine/actions.js";
 import { decide, type Decision } from "../engine/decide.js";
+import { parseLedger } from "../engine/ledger.js";
+import { memoized } from "../engine/memo.js";
+import type { Peer } from "../engine/pass.js";
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
 import { isSameData } from "../spec/revision.js";
@@ -49,17 +52,19 @@ const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
 
 const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
 
-function doingsOf(peers: PoolDoc[]) {
-  const recycler = peers.find(({ status }) => status?.record?.recycling?.started);
-  const retiring = peers.flatMap(({ name, status }) =>
-    (status?.record?.retirements ?? []).map(({ providerId }) => [providerId, name] as const),
-  );
+const ledgerOf = memoized(({ status }: PoolDoc) => parseLedger(status?.record?.workloads));
+
+const peerOf = memoized((doc: PoolDoc): Peer => {
+  const { name, spec, status } = doc;
+  const { retirements = [], recycling } = status?.record ?? {};
   return {
-    othersRecycling: recycler !== undefined,
-    othersHeldUp: recycler && recycler.status?.state !== "working",
-    othersRetiring: new Map(retiring),
+    name,
+    deleting: spec.deleting !== undefined,
+    retiring: new Set(retirements.map(({ providerId }) => providerId)),
+    recycling: recycling?.started && (status?.state === "working" ? "working" : "heldUp"),
+    ledger: ledgerOf(doc),
   };
-}
+});
 
 export class PoolLoop {
   private readonly outcomes = new Map<string, Outcome>();
@@ -139,7 +144,8 @@ export class PoolLoop {
       record: doc.status?.record,
       view: watch.view,
       machines: cloud.inventory.all(),
-      ...doingsOf(([...watch.pools.values()] as PoolDoc[]).filter(({ name }) => name !== pool)),
+      ledger: ledgerOf(doc),
+      peers: ([...watch.pools.values()] as PoolDoc[]).filter(({ name }) => name !== pool).map(peerOf),
       memory: { outcomes: this.outcomes, timers: this.timers },
       now,
       seed: session.unique(),

@@ -66,7 +66,7 @@ export async function steerPool(session: Session, name: string, verb: Verb, prin
   });
   const { refused } = status?.record ?? {};
   if (refused?.id === id) throw new UserError(`${describe(refused.reason)}.`);
-  const asked = verb === "pause" || verb === "rollback" || pending.status?.phase === "RollingBack";
+  const asked = verb === "pause" || verb === "cancel" || verb === "rollback" || pending.status?.phase === "RollingBack";
   const failure = status && (status.state === "stuck" || !asked) && failureOf(name, status);
   if (failure) throw new UserError(failure);
   return status;

@@ -3,7 +3,8 @@ import type { State } from "../engine/decide.js";
 import type { Phase, PoolRecord } from "../engine/record.js";
 import { UserError } from "../spec/errors.js";
 import { parse } from "../spec/parse.js";
-import { FORMAT, type PoolSpec, type StoredSpec, storedSpec } from "../spec/stored.js";
+import { FORMAT, type PoolSpec, RECORD_FORMAT, type StoredSpec, storedSpec } from "../spec/stored.js";
+import { migrated } from "./migrations.js";
 import { type Cluster, Conflict, type Doc } from "./ports.js";
 import type { Timings } from "./stopwatch.js";
 import type { Row } from "./timeline.js";
@@ -37,21 +38,27 @@ export type PoolDoc = Doc<StoredSpec, PoolStatus>;
 /** Of its lease and its Secret. */
 export const companionOf = (pool: string) => `pool-${pool}`;
 
-export function assertReadable(kind: string, doc: Doc | undefined) {
+export function assertReadable(kind: string, doc: Doc | undefined, recordFormat = FORMAT) {
   const { spec, status } = (doc ?? {}) as Partial<PoolDoc>;
-  const format = Math.max(spec?.format ?? 0, status?.record?.format ?? 0);
-  if (format <= FORMAT) return;
-  throw new UserError(
-    `${kind} ${doc?.name} is stored in format ${format}, and this release reads ${FORMAT}: upgrade pulumi-nodepools`,
-  );
+  for (const [found = 0, known] of [
+    [spec?.format, FORMAT],
+    [status?.record?.format, recordFormat],
+  ] as const) {
+    if (found <= known) continue;
+    throw new UserError(
+      `${kind} ${doc?.name} is stored in format ${found}, and this release reads ${known}: upgrade pulumi-nodepools`,
+    );
+  }
 }
 
 export function asPool(doc: Doc): PoolDoc;
 export function asPool(doc: Doc | undefined): PoolDoc | undefined;
 export function asPool(doc: Doc | undefined): PoolDoc | undefined {
   const pool = doc as PoolDoc | undefined;
-  assertReadable("Pool", doc);
-  return pool && !pool.status?.record ? { ...pool, status: undefined } : pool;
+  assertReadable("Pool", doc, RECORD_FORMAT);
+  if (!pool?.status?.record) return pool && { ...pool, status: undefined };
+  const record = migrated(pool.status.record);
+  return record === pool.status.record ? pool : { ...pool, status: { ...pool.status, record } };
 }
 
 export const specOf = (doc: PoolDoc): PoolSpec => parse(storedSpec, doc.spec, `The spec of pool ${doc.name}`);

@@ -226,7 +226,7 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
       removed: deleted - replaced,
       peakMachines: Math.max(...counts.map(({ count }) => count)),
       fewestUsable,
-      blockers: drains ? outdated.flatMap((node) => blockersOn(view, drain, node)) : [],
+      blockers: drains ? outdated.flatMap((node) => blockersOn({ view, drain }, node)) : [],
       graceCut: drains ? moving.filter((pod) => pod.gracePeriod > mostGrace).map(idOf) : [],
       stop: last && failureOf(pool, last),
     },

@@ -62,7 +62,7 @@ export class Pods {
   delete(pod: Pod, gracePeriod = pod.gracePeriod) {
     if (!holdsRoom(pod) || gracePeriod === 0) return this.remove(pod);
     const deletingAt = this.world.now() + gracePeriod;
-    if (deletingAt < (pod.deletingAt ?? Infinity)) this.update(pod, { deletingAt });
+    if (deletingAt < (pod.deletingAt ?? Infinity)) this.update(pod, { deletingAt, deletionGrace: gracePeriod });
   }
 
   remove(pod: Pod) {

@@ -283,6 +283,7 @@ export class Workloads {
       unschedulable: false,
       problem: undefined,
       deletingAt: undefined,
+      deletionGrace: undefined,
       claims: volume ? [claim] : template.claims,
     };
     this.pods.add(pod, workload.conduct);

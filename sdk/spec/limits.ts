@@ -21,8 +21,9 @@ export const LIMITS = {
   forcedGrace: HOUR,
   /** Minor versions that a kubelet may lag behind the API server, by Kubernetes' skew policy. */
   versionSkew: 3,
-  /** Keeps the record small however large the pool is. */
+  /** These two keep the record small however large the pool is. */
   launchesAtOnce: 200,
+  teardownsAtOnce: 200,
   /** For one file of manifests. Each is far above what real files have, and bounds the time and memory of a read. */
   manifest: {
     bytes: 1024 * 1024,

@@ -96,6 +96,8 @@ export const poolFields = z.strictObject({
     labels: labels.optional(),
     /** Kubernetes taints. They change in place. Default: none. */
     taints: taints.optional(),
+    /** Taints that a node joins with and that an agent removes. The node counts once they are gone. Default: none. */
+    startupTaints: taints.optional(),
   }),
   /** Changing it replaces machines. */
   networkConfig: networkConfig.optional(),

@@ -1,6 +1,29 @@
 /** A pool's `drain`, `health` and `maintenanceWindows`. Changing them replaces no machine. */
 import { z } from "zod";
 import { DAY, duration, HOUR, MINUTE, SECOND } from "./duration.js";
+import { LIMITS } from "./limits.js";
+
+const drainRule = z
+  .strictObject({
+    /** The pods' namespace, in which `*` stands for any text. Default: every namespace. */
+    namespace: z
+      .string()
+      .max(63)
+      .regex(/^[-a-z0-9*]+$/, 'must be a namespace, such as "rook-ceph" or "team-*"')
+      .optional(),
+    /** Labels that the pods must all have. Default: none. */
+    matchLabels: z.record(z.string().min(1), z.string()).optional(),
+    /**
+     * `skip`: the pod is not evicted, and goes with its node. `wait`: the node waits until the pod ends. `evict`: the
+     * pod is evicted although it has no controller, is marked as protected or has data on the node.
+     */
+    behavior: z.enum(["skip", "wait", "evict"]),
+  })
+  .refine(({ namespace, matchLabels = {} }) => namespace !== undefined || Object.keys(matchLabels).length > 0, {
+    path: ["namespace"],
+    message: 'or matchLabels is required: to match every pod, give the namespace "*"',
+  });
+export type DrainRule = z.output<typeof drainRule>;
 
 export const drain = z.strictObject({
   /** How long a pod may hold up its node's drain. A pod's own grace period does not count. Default: `1h`. */
@@ -17,11 +40,21 @@ export const drain = z.strictObject({
    * Service of type LoadBalancer or NodePort, and otherwise none.
    */
   loadBalancerDelay: duration({ max: HOUR }).optional(),
-  /** Budgets, as `namespace/name`, that stay shut on purpose because an operator moves the pods. Default: none. */
+  /**
+   * Budgets, as `namespace/name`, that stay shut on purpose because an operator moves the pods. `*` stands for any
+   * text. Default: none.
+   */
   operatorBudgets: z
-    .array(z.string().regex(/^[-a-z0-9]+\/[-.a-z0-9]+$/, 'must be "namespace/name"'))
-    .max(1000)
+    .array(
+      z
+        .string()
+        .max(320)
+        .regex(/^[-a-z0-9*]+\/[-.a-z0-9*]+$/, 'must be "namespace/name", in which * stands for any text'),
+    )
+    .max(LIMITS.rules)
     .default([]),
+  /** How to treat pods whose needs cannot be told from their spec. The first rule that matches holds. Default: none. */
+  rules: z.array(drainRule).max(LIMITS.rules).default([]),
   /** Delete a pod that is not ready when its budget refuses to let it go. Default: false. */
   deleteUnhealthyPods: z.boolean().default(false),
   /** Scale a one-replica Deployment to two while its pod moves, so that it never has none. Default: false. */
@@ -52,12 +85,22 @@ export const health = z.strictObject({
   joinTimeout: duration({ min: SECOND, max: DAY }).default(15 * MINUTE),
   /** How much longer a machine that missed `joinTimeout` is kept, outside a rollout. It may still join. Default: `10m`. */
   reclaimAfter: duration({ max: DAY }).default(10 * MINUTE),
-  /** How long a moved pod may stay unready before the gate fails. Default: `10m`. */
+  /** How long a workload may stay short of ready pods after one has moved, before the gate fails. Default: `10m`. */
   readyTimeout: duration({ min: SECOND, max: DAY }).default(10 * MINUTE),
-  /** How long a new node, a crash-looping pod or a check may keep failing before the gate does. Default: `1m`. */
+  /** How long a new node, a crash-looping or refused pod, or a check may keep failing before the gate does. Default: `1m`. */
   failAfter: duration({ max: DAY }).default(MINUTE),
   /** What a failed gate does. A strategy that cannot roll back pauses. Default: `rollback`. */
   onFailure: z.enum(["rollback", "pause"]).default("rollback"),
+  /** Start a rollout although `http` or `prometheus` fails. The check counts once it has passed. Default: false. */
+  startWhenFailing: z.boolean().default(false),
+  /**
+   * The resource under which a new node must list its GPUs before it counts, or `none` where no node lists them, as
+   * with a DRA driver. Default: any resource under `nvidia.com/`.
+   */
+  gpuResource: z
+    .string()
+    .regex(/^(none|[-.a-z0-9]+\/[-.\w]+)$/, 'must be a resource, such as "nvidia.com/gpu", or "none"')
+    .optional(),
 });
 
 export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] as const;

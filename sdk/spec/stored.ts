@@ -7,10 +7,12 @@ import { digest, revisionOf } from "./revision.js";
 import type { MachineRule } from "./rules.js";
 import { type Checks, health } from "./safeguards.js";
 
-/** Of the custom resources' specs and records. A runner refuses a newer one. */
+/** Of the custom resources' specs, and of a class's record. A runner refuses a newer one. */
 export const FORMAT = 1;
+/** Of a pool's record. */
+export const RECORD_FORMAT = 2;
 
-export const VERBS = ["pause", "resume", "rollback", "complete"] as const;
+export const VERBS = ["pause", "cancel", "resume", "rollback", "complete"] as const;
 export type Verb = (typeof VERBS)[number];
 
 /** Laid over a template. Null removes a field. */
@@ -38,6 +40,7 @@ export const storedSpec = z.strictObject({
     health: health.prefault({}),
     labels: labels.default({}),
     taints: taints.default([]),
+    startupTaints: taints.default([]),
   }),
   /** Grows with each `pulumi up`, which tries again whatever had failed. */
   attempt: z.int().default(0),
@@ -66,7 +69,7 @@ export interface Sealed {
 }
 
 export function templateOf({ version, nodeConfig, networkConfig, maxPodsPerNode }: Pool): Template {
-  const { labels: _labels, taints: _taints, ...machine } = nodeConfig;
+  const { labels: _labels, taints: _taints, startupTaints: _startupTaints, ...machine } = nodeConfig;
   return { version, nodeConfig: machine, networkConfig, maxPodsPerNode };
 }
 
@@ -75,8 +78,8 @@ export function split(input: PoolInput, pool: Pool) {
   const { http: _http, prometheus: _prometheus, ...health } = input.health ?? {};
   const { http, prometheus } = pool.health;
   const given = Object.keys(settingFields).map((field) => [field, input[field as keyof typeof settingFields]]);
-  const { labels, taints } = input.nodeConfig;
-  const settings = { ...Object.fromEntries(given), health, labels, taints } as StoredSpec["settings"];
+  const { labels, taints, startupTaints } = input.nodeConfig;
+  const settings = { ...Object.fromEntries(given), health, labels, taints, startupTaints } as StoredSpec["settings"];
   return pack(templateOf(pool), settings, { cloud: pool.cloud, fallback: pool.fallback, checks: { http, prometheus } });
 }
 

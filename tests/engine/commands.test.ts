@@ -9,27 +9,27 @@ import { caughtIn, type Strategy } from "./moments.js";
 /** The commands that each phase takes, and those that it takes once paused. All others are refused. */
 const TABLE: [Strategy, Phase, running: Verb[], paused?: Verb[]][] = [
   ["surge", "Ready", []],
-  ["surge", "Surging", ["pause", "rollback"], ["resume", "rollback"]],
-  ["surge", "RollingBack", ["pause"], ["resume"]],
+  ["surge", "Surging", ["pause", "cancel", "rollback"], ["resume", "rollback"]],
+  ["surge", "RollingBack", ["pause", "cancel"], ["resume"]],
   ["surge", "RolledBack", ["resume"]],
-  ["blue-green", "CreatingGreen", ["pause", "rollback"], ["resume", "rollback"]],
-  ["blue-green", "CordoningBlue", ["pause", "rollback"], ["resume", "rollback"]],
-  ["blue-green", "DrainingBlue", ["pause", "rollback"], ["resume", "rollback"]],
-  ["blue-green", "Soaking", ["pause", "rollback", "complete"], ["resume", "rollback", "complete"]],
+  ["blue-green", "CreatingGreen", ["pause", "cancel", "rollback"], ["resume", "rollback"]],
+  ["blue-green", "CordoningBlue", ["pause", "cancel", "rollback"], ["resume", "rollback"]],
+  ["blue-green", "DrainingBlue", ["pause", "cancel", "rollback"], ["resume", "rollback"]],
+  ["blue-green", "Soaking", ["pause", "cancel", "rollback", "complete"], ["resume", "rollback", "complete"]],
   ["blue-green", "DeletingBlue", []],
-  ["blue-green", "RollingBack", ["pause"], ["resume"]],
+  ["blue-green", "RollingBack", ["pause", "cancel"], ["resume"]],
   ["blue-green", "RolledBack", ["resume"]],
   ["short-lived", "Converging", ["rollback"]],
 ];
 
-async function pause(scene: Scene) {
-  await scene.command("pause");
+async function pause(scene: Scene, verb: Verb = "pause") {
+  await scene.command(verb);
   await scene.sim.until(() => scene.status.state === "halted");
 }
 
 async function assertObeyed(scene: Scene, old: string[], phase: Phase, verb: Verb) {
-  if (verb === "pause") {
-    await pause(scene);
+  if (verb === "pause" || verb === "cancel") {
+    await pause(scene, verb);
     const before = [scene.status.phase, true, scene.names];
     await scene.sim.advance(2 * HOUR);
     assert.match(await scene.failingUp(), /paused at an operator's command.*nodepools resume web/);
@@ -66,12 +66,12 @@ for (const [strategy, phase, running, paused] of TABLE) {
 }
 
 describe("a command", () => {
-  it("lets a paused surge finish the nodes that it started, and no others", async () => {
+  it("lets a cancelled surge finish the nodes that it started, and no others", async () => {
     const scene = await Scene.ready({ nodeCount: 5, upgradeSettings: { maxSurge: 2 } });
     await scene.app("api", 10);
     const up = scene.startUp(NEW);
     await untilCordon(scene);
-    await scene.command("pause");
+    await scene.command("cancel");
     assert.match(await scene.failure(up), /2 of 5.*paused at an operator's command/);
     assert.deepEqual([scene.versions, cordoned(scene)], [[...times(3, OLD.version), ...times(2, NEW.version)], []]);
   });

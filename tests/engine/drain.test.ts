@@ -137,7 +137,9 @@ describe("a drain", () => {
       await running(scene, { name: "db", kind: "StatefulSet", stop: 0, volume: { detach } });
       scene.sim.annotate(first(scene.sim.podsOf("db")).node ?? "", { [Annotation.recycle]: "true" });
       const [evictions, deletions] = [recorded(scene, "evict"), recorded(scene, "deleteMachine")];
-      await scene.up({ drain: { volumeTimeout: "2m" } });
+      const up = scene.startUp({ drain: { volumeTimeout: "2m" } });
+      if (detach === Infinity) assert.match(await scene.failure(up), /has not recovered in time: pod default\/db-0/);
+      else await scene.sim.run(up.done);
       assert.equal(first(deletions).at - first(evictions).at, waited);
       assert.equal(scene.text.includes("did not detach"), detach === Infinity);
     });

@@ -56,12 +56,12 @@ for (const [strategy, input] of [
       assert.deepEqual(scene.names, old);
     });
 
-    it("move no more than the first node's pods, with no budget, to a revision that breaks them", async () => {
+    it("move no more than one pod of six, with no budget, to a revision that breaks them", async () => {
       const scene = await Scene.ready(input);
       await running(scene, { name: "api", replicas: 6 });
       const [old, evictions] = [scene.names, recorded(scene, "evict")];
       await scene.failingUp(BROKEN);
-      assert.equal(evictions.filter(({ pod }) => old.includes(pod.node ?? "")).length, 2);
+      assert.equal(evictions.filter(({ pod }) => old.includes(pod.node ?? "")).length, 1);
       assertRolledBack(scene);
     });
 
@@ -100,8 +100,18 @@ for (const [strategy, input] of [
       });
     }
 
-    it("excuse a check and a workload that were failing before", async () => {
+    it("do not start while a check fails, and start once it passes", async () => {
       const { scene, service } = await checked("http", input);
+      service.healthy = false;
+      assert.match(await scene.failingUp(NEW), /http check fails before anything has changed.*startWhenFailing/);
+      assert.equal(scene.sim.cloud.history.length, 3);
+      service.healthy = true;
+      await scene.up();
+      assertSettled(scene, times(3, NEW.version));
+    });
+
+    it("excuse a workload that was failing before, and by choice a check", async () => {
+      const { scene, service } = await checked("http", { ...input, health: { startWhenFailing: true } });
       await running(scene, { name: "broken", replicas: 3, neverReady: true });
       service.healthy = false;
       await scene.up(NEW);
@@ -189,7 +199,7 @@ describe("the soak", () => {
   });
 
   it("counts an excused check once it has passed", async () => {
-    const { scene, service } = await checked("http", SOAKS);
+    const { scene, service } = await checked("http", { ...SOAKS, health: { startWhenFailing: true } });
     service.healthy = false;
     const up = scene.startUp(NEW);
     await scene.untilPhase("Soaking");

@@ -64,7 +64,7 @@ describe("recycling a node", () => {
     request(scene, "recycle", [node]);
     await sim.advance(3 * HOUR);
     assert.deepEqual([cordoned(scene), first(sim.podsOf("held")).node], [[node], node]);
-    assert.match(scene.status.message, /default\/held.*without limit/);
+    assert.match(`${scene.status.state}: ${scene.status.message}`, /^stuck: .*default\/held/);
     release();
     await untilReplaced(scene, [node]);
   });
@@ -180,7 +180,7 @@ describe("a recycle request that is withdrawn", () => {
     const kept = other.names;
     request(other, "recycle", kept);
     await sim.advance(10 * SECOND);
-    assert.match(other.status.message, /waits for another pool's recycle/);
+    assert.match(other.status.message, /waits for the recycle in pool web/);
     request(other, "recycle", kept, null);
     await sim.advance(HOUR);
     assert.deepEqual(other.names, kept);

@@ -29,6 +29,7 @@ describe("a pool's size", () => {
     const scene = await Scene.ready({ nodeCount: 1, drain: { timeout: "5m" } });
     const before = scene.names;
     await heldPod(scene, first(before));
+    scene.sim.addNode({ name: "elsewhere" });
     assert.match(await scene.failingUp({ nodeCount: 0 }), /budget default\/held/);
     await scene.up({ nodeCount: 1 });
     assertSettled(scene, [OLD.version]);
@@ -105,7 +106,7 @@ describe("a pool's zones", () => {
   it("keep the last node that a pod's disk can reach", async () => {
     const scene = await withZonalDisks();
     const evictions = recorded(scene, "evict");
-    assert.match(await scene.failingUp({ nodeLocations: [A, B] }), /Cannot drain: default\/consul-\d/);
+    assert.match(await scene.failingUp({ nodeLocations: [A, B] }), /Cannot shrink: default\/consul-\d/);
     assert.deepEqual([zonesOf(scene), evictions], [[A, B, C], []]);
   });
 });

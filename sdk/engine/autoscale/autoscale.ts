@@ -4,11 +4,12 @@ import { Label } from "../../spec/names.js";
 import { Agenda } from "../agenda.js";
 import { isPinned } from "../blockers.js";
 import { UNBOUND } from "../cluster-view.js";
-import { isLive, isResident, tenantsOf } from "../pods.js";
+import { isBoundToNode, livePodsToDrain } from "../pod-classes.js";
+import { isLive, isResident } from "../pods.js";
 import type { Node, Pod } from "../world.js";
 import { Capacity, sizeOf } from "./capacity.js";
 import { consolidate, type Release, trackUse } from "./consolidate.js";
-import { type ClassRecord, DEFAULT_CLASS, type Group, type GroupPool, type Kind } from "./group.js";
+import { type ClassRecord, DEFAULT_CLASS, drainContextOf, type Group, type GroupPool, type Kind } from "./group.js";
 import { isBetweenMoves, migrate } from "./migrate.js";
 import { learn } from "./refusals.js";
 import { type Placing, ScaleUp } from "./scale-up.js";
@@ -49,13 +50,14 @@ export const waitingPods = ({ view, serves }: Pick<Group, "view" | "serves">) =>
 
 /** Pods on a draining node need a place too, and get it before they are evicted. */
 const displacedPods = ({ view, pools }: Group) =>
-  pools.flatMap(({ spec, record }) =>
-    (spec.deleting ? [] : record.retirements).flatMap(({ providerId, cause }) => {
+  pools.flatMap((pool) =>
+    (pool.spec.deleting ? [] : pool.record.retirements).flatMap(({ providerId, cause }) => {
       const node = view.nodes.by("providerId", providerId).find((it) => it.ready === "True");
-      const pods = tenantsOf(view, node).filter(isLive);
+      const context = drainContextOf(view, pool);
+      const pods = livePodsToDrain(context, node);
       // The pool is about to back out of this removal.
-      if (cause === "unneeded" && pods.some((pod) => isPinned(view, pod))) return [];
-      return pods.filter((pod) => pod.owner);
+      if (cause === "unneeded" && pods.some((pod) => isPinned(context, pod))) return [];
+      return pods.filter((pod) => pod.owner && !isBoundToNode(context, pod));
     }),
   );
 

@@ -1,9 +1,9 @@
 /** The group's nodes as they will be once all that has been asked for has come, and what more may be asked for. */
 import { familyOf } from "../../spec/names.js";
 import { backoffFor, isSoldOutLike } from "../backoff.js";
-import { hasColours } from "../demand.js";
 import { Packing } from "../fit.js";
 import type { Backoff } from "../record.js";
+import { hasColours } from "../sizes.js";
 import type { Node } from "../world.js";
 import {
   coresOf,

@@ -55,7 +55,7 @@ export function consolidate(group: Group, tiers: Tiers, due: Release[], open: No
   for (const { pool, node } of ordered) {
     const fromPool = going.flatMap((it) => (it.pool === pool ? it.node : []));
     const hasTurn = fromPool.length + pool.record.retirements.length < pool.spec.settings.upgradeSettings.maxParallel;
-    if (hasTurn && isAboveMinimum(pool, node, fromPool) && !tenantsOf(view, node).some(isLive))
+    if (hasTurn && isAboveMinimum(pool, node, fromPool) && movablePods(view, pool, node)?.length === 0)
       going.push({ pool, node });
   }
   if (going.length || pools.some((pool) => pool.record.retirements.length)) return going;

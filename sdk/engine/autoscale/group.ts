@@ -68,6 +68,8 @@ export interface Group {
   now: number;
 }
 
+export const drainContextOf = (view: ClusterView, pool: GroupPool) => ({ view, drain: pool.spec.settings.drain });
+
 export const isAdmitted = (node: Node) => node.annotations[Annotation.admitted] !== undefined;
 
 export const zoneOf = (node: Node) => node.labels[Label.zone] ?? "";

@@ -1,13 +1,14 @@
 /** Which nodes the autoscaler may let go, whatever its reason. */
 import { Annotation } from "../../spec/names.js";
-import { blockerOf, idleVolumesOn, isPinned } from "../blockers.js";
+import { blockerOf, isPinned } from "../blockers.js";
 import type { ClusterView } from "../cluster-view.js";
 import { mayScaleDown } from "../demand.js";
+import { idleVolumesOn } from "../local-data.js";
 import { marksOn } from "../marks.js";
-import { isLive, tenantsOf } from "../pods.js";
+import { type DrainContext, livePodsToDrain } from "../pod-classes.js";
 import type { Node, Pod } from "../world.js";
 import { sizeOf } from "./capacity.js";
-import { type GroupPool, isAdmitted, isLeaving, isTarget, zoneOf } from "./group.js";
+import { drainContextOf, type GroupPool, isAdmitted, isLeaving, isTarget, zoneOf } from "./group.js";
 
 /** `going` are the nodes of this pool that the same decision has already let go. */
 export function isAboveMinimum(pool: GroupPool, node: Node, going: Node[] = []): boolean {
@@ -31,14 +32,15 @@ export function isRemovable(pool: GroupPool, node: Node): boolean {
   );
 }
 
-function isMovable(view: ClusterView, pool: GroupPool, pod: Pod): boolean {
-  if (isPinned(view, pod) || blockerOf(view, pool.spec.settings.drain, pod)) return false;
-  return view.budgetsOf(pod).every((budget) => budget.allowed > 0);
+function isMovable(context: DrainContext, pod: Pod): boolean {
+  if (isPinned(context, pod) || blockerOf(context, pod)) return false;
+  return context.view.budgetsOf(pod).every((budget) => budget.allowed > 0);
 }
 
 /** The pods that would have to move, or undefined if one of them may not, or if data would stay behind. */
 export function movablePods(view: ClusterView, pool: GroupPool, node: Node): Pod[] | undefined {
-  if (idleVolumesOn(view, node).length) return undefined;
-  const pods = tenantsOf(view, node).filter(isLive);
-  return pods.every((pod) => isMovable(view, pool, pod)) ? pods : undefined;
+  const context = drainContextOf(view, pool);
+  if (idleVolumesOn(context, node).length) return undefined;
+  const pods = livePodsToDrain(context, node);
+  return pods.every((pod) => isMovable(context, pod)) ? pods : undefined;
 }

@@ -1,7 +1,7 @@
 /** Starts green empty, cordons blue, lets blue work for days, and then drains what is left. The autoscaler grows green. */
 import { standStill } from "../arbiter.js";
 import { countOf } from "../members.js";
-import { tenantsOf } from "../pods.js";
+import { podsToDrain } from "../pod-classes.js";
 import { removeAll } from "./blue-green.js";
 import { outdatedIn, type Strategy } from "./strategy.js";
 
@@ -32,7 +32,7 @@ export const autoscaledBlueGreen: Strategy = (step) => {
       // No pod can land on a cordoned node, so an empty one has no more use.
       const waiting = record.phase === "WaitingToDrain";
       const all = removeAll(step, old, waiting ? "unneeded" : "upgrade", old.length);
-      const going = all.going.filter(({ node }) => !waiting || !tenantsOf(pass.view, node).length);
+      const going = all.going.filter(({ node }) => !waiting || !podsToDrain(pass, node).length);
       // Blue holds no place in the pool's size, so there is no floor for it to keep. The limit is for all zones.
       const elsewhere = countOf(blue, (it) => it.retirement && it.zone !== zone);
       return { ...all, going, unavailable: sizes[zone] ?? 0, parallel: all.parallel - elsewhere };

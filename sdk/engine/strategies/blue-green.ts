@@ -3,14 +3,14 @@ import { LIMITS } from "../../spec/limits.js";
 import { Label } from "../../spec/names.js";
 import { batchSize } from "../../spec/upgrade.js";
 import { type Proposal, standStill } from "../arbiter.js";
-import { checksPass, unreadyPods } from "../gates.js";
+import { witnessesFirst } from "../canary.js";
+import { checksPass } from "../health-checks.js";
 import { marksOn } from "../marks.js";
 import { countOf, isUsable, type Member } from "../members.js";
-import { idOf } from "../cluster-view.js";
-import { isOccupied } from "../pods.js";
-import type { Phase } from "../record.js";
-import { retire } from "../retire.js";
-import { isSkipped, outdatedIn, type Plan, replacementOrder, type Step } from "./strategy.js";
+import { isOccupied } from "../pod-classes.js";
+import { isSkipped, type Phase } from "../record.js";
+import { awaitRecovery, movedAndShort } from "../shortfalls.js";
+import { outdatedIn, type Plan, replacementOrder, type Step } from "./strategy.js";
 
 const isGreenWhole = ({ pass, sizes }: Step) =>
   pass
@@ -24,33 +24,33 @@ function startSoak({ pass, rollout }: Step, duration: number) {
   return (rollout.until = pass.now + granted);
 }
 
-/** A soak is over when its time is up, the pods that moved before then are ready, and the checks pass. */
-function hasSoaked({ pass, rollout, troubled }: Step, what: "batch" | "pool", until: number): boolean {
-  const unready = unreadyPods(pass, rollout).filter((pod) => pod.createdAt <= until);
-  if (unready.length) pass.wait({ kind: "verifying", workloads: unready.map(idOf) });
-  if (pass.reached(until)) return !unready.length && !troubled && checksPass(pass, `${what} ${until}`);
+/** A soak is over when its time is up, the workloads that have moved are back, and the checks pass. */
+function hasSoaked({ pass, troubled }: Step, what: "batch" | "pool", until: number): boolean {
+  const recovering = awaitRecovery(pass, movedAndShort(pass));
+  if (pass.reached(until)) return !recovering && !troubled && checksPass(pass, `${what} ${until}`);
   pass.wait({ kind: "soaking", what, until }, "resting");
   return false;
 }
 
-/** Whether the last batch has been drained and has soaked. */
+/** The nodes of the batches so far that still have pods, and are not being drained. */
+const awaitingDrain = ({ pass, rollout }: Step, blue: Member[]) =>
+  blue.filter(
+    (it) =>
+      it.name <= (rollout.batch?.through ?? "") &&
+      !it.retirement &&
+      !isSkipped(rollout, it) &&
+      isOccupied(pass, it.node),
+  );
+
+/** Moves from batch to batch. True once the last one has been drained and has soaked. */
 function drainBlue(step: Step, blue: Member[]): boolean {
   const { pass, rollout } = step;
   const settings = pass.settings.upgradeSettings;
   const size = batchSize(settings, rollout.total);
   if (size === 0) return true;
 
-  const whole = isGreenWhole(step);
   const { number = 0, through = "" } = rollout.batch ?? {};
-  const needsDrain = (it: Member) => !isSkipped(rollout, it) && isOccupied(pass.view, it.node);
-  const draining = countOf(blue, (it) => it.retirement);
-  const waiting = blue.filter((it) => it.name <= through && !it.retirement && needsDrain(it));
-  for (const member of waiting
-    .filter((it) => whole || !isUsable(it))
-    .slice(0, Math.max(0, settings.maxParallel - draining))) {
-    retire(pass, member, "upgrade", "drain-only");
-  }
-  if (draining || (waiting.length && rollout.until === undefined)) return false;
+  if (blue.some((it) => it.retirement) || awaitingDrain(step, blue).length) return false;
   if (number && !hasSoaked(step, "batch", rollout.until ?? startSoak(step, settings.batches.batchSoakDuration)))
     return false;
 
@@ -98,11 +98,8 @@ export function blueGreen(step: Step): Plan {
   for (let phase; !record.halt && (phase = nextPhase(step, blue));) pass.enter(phase);
 
   const back = record.phase === "RollingBack";
-  if (record.phase === "DeletingBlue") {
-    rollout.verified = true;
-    // What a batch left behind is forced out now, if the user chose that.
-    if (pass.settings.drain.onTimeout === "force") rollout.skipped = [];
-  }
+  // What a batch left behind is forced out now, if the user chose that.
+  if (record.phase === "DeletingBlue" && pass.drain.onTimeout === "force") rollout.skipped = [];
   // Green stays open until blue can take pods again.
   const blueIsOpen = pass.members.every(
     (it) => pass.isOutdated(it) || !it.node?.unschedulable || !marksOn(it.node).cordon,
@@ -112,7 +109,16 @@ export function blueGreen(step: Step): Plan {
     propose(zone) {
       const old = outdatedIn(pass, zone);
       const surge = record.halt ? 0 : (sizes[zone] ?? 0);
-      if (record.phase === "DeletingBlue") return removeAll(step, old, "upgrade", surge);
+      if (record.phase === "DrainingBlue" && !record.halt) {
+        const going = awaitingDrain(step, old).filter((it) => whole || !isUsable(it));
+        const elsewhere = countOf(blue, (it) => it.retirement && it.zone !== zone);
+        const parallel = pass.settings.upgradeSettings.maxParallel - elsewhere;
+        return { ...standStill(old), surge, going, parallel, drainOnly: true };
+      }
+      if (record.phase === "DeletingBlue" && !record.halt && !step.troubled) {
+        const all = removeAll(step, old, "upgrade", surge);
+        return { ...all, going: witnessesFirst(pass, rollout, all.going) };
+      }
       if (back && blueIsOpen && !record.halt) return removeAll(step, old, "rollback", Math.max(surge, 1));
       return { ...standStill(old), surge };
     },

@@ -1,38 +1,35 @@
 /** Two uses for free room on the new nodes: pods move there ahead of their drain, and old nodes go ahead of their turn. */
-import { blockerOf } from "../blockers.js";
-import { workloadOf } from "../cluster-view.js";
 import { Destinations } from "../destinations.js";
-import type { Evictions } from "../evictions.js";
+import { type Evictions, lackingSuccessors } from "../evictions.js";
 import { tolerates } from "../fit.js";
 import { isShunned, OUTDATED } from "../marks.js";
 import { countOf, isUsable, type Member } from "../members.js";
 import type { Pass } from "../pass.js";
-import { isBatch, isLive, isTerminating, tenantsOf } from "../pods.js";
+import { isReplica, livePodsToDrain } from "../pod-classes.js";
 import type { Budget, Pod } from "../world.js";
+import { blockerOf } from "../blockers.js";
 
 /** Nodes further down the line are left alone, which bounds the work of one decision. */
 const LOOK_AHEAD = 20;
 
-const livePodsOn = ({ view }: Pass, { node }: Member) => tenantsOf(view, node).filter(isLive);
+const livePodsOn = (pass: Pass, { node }: Member) => livePodsToDrain(pass, node);
 
-/** It is on its way out, and its controller has yet to make the pod that will need a place. */
-const awaitsSuccessor = ({ view }: Pass, pod: Pod) =>
-  isTerminating(pod) &&
-  view
-    .budgetsOf(pod)
-    .some(({ expected }) => countOf(view.pods.by("workload", workloadOf(pod) ?? ""), isLive) < expected);
-
-/** The room that the new nodes have left once the drains under way are served. Undefined if they cannot even serve those. */
-function spareRoom(pass: Pass, next: Member[]): Destinations | undefined {
-  const nodes = pass.members.flatMap((it) => (isUsable(it) && !pass.isOutdated(it) && it.node) || []);
+/**
+ * The room that the zone's new nodes have left once its drains are served. Undefined if they cannot even serve those.
+ * Room in other zones does not count, as pods that took it would leave their workloads in fewer zones.
+ */
+function spareRoom(pass: Pass, zone: string, next: Member[]): Destinations | undefined {
+  const members = pass.inZone(zone);
+  const nodes = members.flatMap((it) => (isUsable(it) && !pass.isOutdated(it) && it.node) || []);
   // The youngest are the emptiest, so most searches end at once.
   const room = new Destinations(
     pass.view,
     nodes.sort((a, b) => b.createdAt - a.createdAt),
   );
-  const retiring = pass.members.filter((member) => member.retirement);
-  const left = [...new Set([...retiring, ...next])].flatMap(({ node }) =>
-    tenantsOf(pass.view, node).filter((pod) => awaitsSuccessor(pass, pod)),
+  const retiring = members.filter((member) => member.retirement);
+  const left = lackingSuccessors(
+    pass,
+    [...new Set([...retiring, ...next])].map(({ node }) => node),
   );
   const displaced = [...left, ...retiring.flatMap((member) => livePodsOn(pass, member))];
   return displaced.every((pod) => room.take(pod)) ? room : undefined;
@@ -58,10 +55,9 @@ function longestChainFirst({ view }: Pass, evictions: Evictions, pods: Pod[]) {
 }
 
 /** Only a budget says that a pod may move at any time, and only a pod that shuns old nodes is sure to move once. */
-function mayMoveAhead({ view, settings }: Pass, pod: Pod) {
-  const fussy =
-    pod.critical || isBatch(pod) || pod.safeToEvict === false || tolerates(pod.placement.tolerations, OUTDATED);
-  return pod.ready && !fussy && !blockerOf(view, settings.drain, pod);
+function mayMoveAhead(pass: Pass, pod: Pod) {
+  const fussy = pod.critical || pod.safeToEvict === false || tolerates(pod.placement.tolerations, OUTDATED);
+  return pod.ready && isReplica(pass, pod) && !fussy && !blockerOf(pass, pod);
 }
 
 /** While machines boot, budgets would stand idle. This spends them on the nodes that are next in `line`. */
@@ -69,14 +65,15 @@ export function moveAhead(pass: Pass, evictions: Evictions, line: Member[], wind
   const old = pass.members.filter((member) => isUsable(member) && pass.isOutdated(member));
   if (!pass.members.some((member) => member.launch) || !old.every(({ node }) => node && isShunned(node))) return;
   const next = line.filter(isUsable).slice(0, Math.max(LOOK_AHEAD, window));
+  const zone = next[0]?.zone ?? "";
   let room: Destinations | undefined;
   for (let first = 0; first < next.length; first += window) {
     const pods = next.slice(first, first + window).flatMap((member) => livePodsOn(pass, member));
     for (const { pod, budget } of longestChainFirst(pass, evictions, pods)) {
       if (!evictions.isLeaving(pod) && !mayMoveAhead(pass, pod)) continue;
       // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
-      if (!(room ??= spareRoom(pass, next))?.take(pod)) return;
-      if (evictions.isOpen(budget) && !evictions.isLeaving(pod)) evictions.evict(pod);
+      if (!(room ??= spareRoom(pass, zone, next))?.take(pod)) return;
+      if (evictions.allowedBy(budget) > 0) evictions.request(pod, { cause: "upgrade", zone });
     }
   }
 }
@@ -86,7 +83,7 @@ export function packable(pass: Pass, zone: string, line: Member[]): Member[] {
   const { headroom, maxParallel } = pass.settings.upgradeSettings;
   const usable = pass.inZone(zone).filter(isUsable);
   const surplus = Math.max(0, usable.length - (pass.record.sizes[zone] ?? 0));
-  const room = spareRoom(pass, line.slice(0, maxParallel));
+  const room = spareRoom(pass, zone, line.slice(0, maxParallel));
   const pods = pass.inZone(zone).flatMap((member) => livePodsOn(pass, member));
   const keepsHeadroom = (going: number) =>
     ["cpu", "memory"].every((name) => {

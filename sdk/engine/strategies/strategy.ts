@@ -1,12 +1,14 @@
 import type { Proposal } from "../arbiter.js";
-import { blockersOn } from "../blockers.js";
+import { blockersOn, unreadyPredecessorOf } from "../blockers.js";
 import type { Evictions } from "../evictions.js";
 import type { Wishes } from "../marks.js";
 import { countOf, isUsable, type Member } from "../members.js";
 import type { Pass } from "../pass.js";
-import type { Rollout } from "../record.js";
+import { livePodsToDrain } from "../pod-classes.js";
+import { isSkipped, type Rollout } from "../record.js";
 import type { Sizes } from "../sizes.js";
 import { scaleDownOrder } from "../scale-down.js";
+import type { Pod } from "../world.js";
 
 export interface Step {
   pass: Pass;
@@ -33,8 +35,6 @@ export const outdatedIn = (pass: Pass, zone?: string) =>
 /** One that is still on its way in is withdrawn, not replaced. */
 export const countOutdated = (pass: Pass) => countOf(outdatedIn(pass), (member) => !member.launch?.request);
 
-export const isSkipped = (rollout: Rollout, { name }: Member) => rollout.skipped.some((it) => it.name === name);
-
 /** The outdated members whose turn is still to come. */
 export const awaitingIn = (pass: Pass, rollout: Rollout, zone?: string) =>
   outdatedIn(pass, zone).filter((member) => !member.retirement && !isSkipped(rollout, member));
@@ -47,8 +47,11 @@ export function replacementOrder({ pass, rollout }: Step, members: Member[]): Me
   // What a superseded revision has left goes before the last healthy one.
   const placeOf = (member: Member) => (isUsable(member) ? 1 + Number(member.revision === rollout.from) : 0);
   ranked.sort((a, b) => placeOf(a) - placeOf(b));
+  // Moving the unready pod first may well mend it.
+  const awaitsOtherNode = (pod: Pod) => (unreadyPredecessorOf(pass, pod)?.node ?? pod.node) !== pod.node;
   const isBlocked = (member: Member) =>
-    isUsable(member) && blockersOn(pass.view, pass.settings.drain, member.node).length > 0;
+    isUsable(member) &&
+    (blockersOn(pass, member.node).length > 0 || livePodsToDrain(pass, member.node).some(awaitsOtherNode));
   // Only the head of the line matters now, and judging every pod of a large pool is slow.
   const head = ranked.findIndex((member) => !isBlocked(member));
   return head > 0 ? [...ranked.slice(head), ...ranked.slice(0, head)] : ranked;

@@ -1,10 +1,12 @@
 /** Replaces nodes in a rolling window, one zone at a time. A rollback is the same roll toward the old revision. */
 import { standStill } from "../arbiter.js";
+import { isWitness, witnessesFirst } from "../canary.js";
 import type { Member } from "../members.js";
 import { onlyBlockedLeft } from "../preflight.js";
+import { isSkipped } from "../record.js";
 import { isWindowOpen } from "../windows.js";
 import { moveAhead, packable } from "./spare-room.js";
-import { isSkipped, outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
+import { outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
 
 export const surge: Strategy = (step) => {
   const { pass, rollout, troubled } = step;
@@ -26,7 +28,11 @@ export const surge: Strategy = (step) => {
   const zones = pass
     .zones()
     .filter((zone) => outdatedIn(pass, zone).length || pass.inZone(zone).some((it) => it.launch));
-  const active = zones.find((zone) => pass.inZone(zone).some(hasWork));
+  const open = zones.filter((zone) => pass.inZone(zone).some(hasWork));
+  // The canary needs a zone with pods to move, and a zone that has begun is finished before the next.
+  const hasWitness = (zone: string) => pass.inZone(zone).some((member) => isWitness(pass, rollout, member));
+  const isUnderWay = (zone: string) => !back && pass.inZone(zone).some((member) => !pass.isOutdated(member));
+  const active = (rollout.verified ? undefined : open.find(hasWitness)) ?? open.find(isUnderWay) ?? open[0];
   const unawaited = ({ machine, launch }: Member) => !waitForSpot && Boolean(rollout.proven && launch && machine?.spot);
 
   let line: Member[] = [];
@@ -37,8 +43,8 @@ export const surge: Strategy = (step) => {
       const canary = rollout.proven ? undefined : Math.max(extra, 1);
       if (zone !== active || failing || (!back && !paused && onlyBlockedLeft(pass, rollout, zone)))
         return { ...standStill(old), canary };
-      line = replacementOrder(step, old);
-      // A paused surge starts nothing, and still retires the old nodes whose replacements it has bought.
+      line = witnessesFirst(pass, rollout, replacementOrder(step, old));
+      // A cancelled surge starts nothing, and still retires the old nodes whose replacements it has bought.
       return {
         old,
         going: packs ? packable(pass, zone, line) : line,

@@ -81,6 +81,7 @@ export function toPod(raw: k8s.V1Pod): Pod {
         : undefined,
     unschedulable: !spec.nodeName && condition("PodScheduled")?.reason === "Unschedulable",
     deletingAt: metadata.deletionTimestamp && timeOf(metadata.deletionTimestamp),
+    deletionGrace: metadata.deletionGracePeriodSeconds && metadata.deletionGracePeriodSeconds * SECOND,
     gracePeriod: (spec.terminationGracePeriodSeconds ?? 30) * SECOND,
     owner: ownerOf(metadata),
     mirror: "kubernetes.io/config.mirror" in annotations,

@@ -168,6 +168,7 @@ describe("a class", () => {
     const batch = await controlled([{ nodepools: ["own"] }, N2D]);
     const own = await batch.tie("own", "n2-standard-4", ONE);
     await batch.serve("work", 2, WHOLE);
+    batch.sim.scale("work", 0);
     await batch.destroy();
     await batch.sim.advance(5 * MINUTE);
     assert.deepEqual([batch.status, [...batch.sim.pools.keys()], batch.families], [undefined, ["own"], ["n2"]]);
@@ -177,6 +178,7 @@ describe("a class", () => {
   it("does not hold up a single run after its deletion was cut short", async () => {
     const batch = classOf([N2], {}, { leaseDuration: 15_000 });
     await batch.serve("work", 1);
+    batch.sim.scale("work", 0);
     const deletion = batch.startDestroy();
     await batch.sim.until(() => batch.sim.view.nodes.all().some((node) => node.unschedulable));
     deletion.kill();

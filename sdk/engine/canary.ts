@@ -1,0 +1,39 @@
+/** An old machine is deleted only once its workloads have run on the new revision, so that they can return to it. */
+import { blockersOn } from "./blockers.js";
+import { checksPass } from "./health-checks.js";
+import type { Member } from "./members.js";
+import type { Pass } from "./pass.js";
+import { workloadsOn } from "./pod-classes.js";
+import { isSkipped, type Retirement, type Rollout } from "./record.js";
+import { awaitRecovery, movedAndShort, servesOnNewNode } from "./shortfalls.js";
+
+/** True once the emptied node may go. */
+export function awaitCanary(pass: Pass, { node }: Member, { name, unproven = [] }: Retirement): boolean {
+  const { rollout, phase } = pass.record;
+  // A node that is not Ready is no way back. With no surge, the first node has to go before there is a new one.
+  if (!rollout?.proven || node?.ready !== "True") return true;
+  const awaited = movedAndShort(pass).filter(({ account: { workload }, deadline }) => {
+    // These pods wait for the very machine that takes this one's place.
+    if (deadline === undefined) return false;
+    if (phase === "DeletingBlue") return true;
+    return (!rollout.verified || unproven.includes(workload)) && !servesOnNewNode(pass, workload);
+  });
+  if (awaitRecovery(pass, awaited)) return false;
+  if (rollout.verified) return true;
+  if (!checksPass(pass, `canary ${name}`)) return false;
+  if (unproven.some((workload) => servesOnNewNode(pass, workload))) rollout.verified = true;
+  return true;
+}
+
+/** Draining it puts the new revision to the test, or already has. */
+export function isWitness(pass: Pass, rollout: Rollout, member: Member): boolean {
+  if (member.retirement) return Boolean(member.retirement.unproven?.length);
+  if (!pass.isOutdated(member) || isSkipped(rollout, member) || member.node?.ready !== "True") return false;
+  return workloadsOn(pass, member.node).length > 0 && !blockersOn(pass, member.node).length;
+}
+
+/** An empty node proves nothing, so until the canary has passed it waits behind any node that would. */
+export function witnessesFirst(pass: Pass, rollout: Rollout, line: Member[]): Member[] {
+  if (rollout.verified || !rollout.proven || !pass.members.some((it) => isWitness(pass, rollout, it))) return line;
+  return line.filter((member) => member.node?.ready !== "True" || isWitness(pass, rollout, member));
+}
