@@ -5,6 +5,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { defaultImageOf } from "../sdk/clouds/gce/image.js";
 import type { Inputs } from "../sdk/resources/dynamic.js";
+import { noteOptions } from "../sdk/resources/lineage.js";
 import { NodePool, type NodePoolArgs } from "../sdk/resources/node-pool.js";
 import { bootDiskTypes } from "../sdk/spec/catalogue.js";
 import type { Cloud } from "../sdk/spec/cloud.js";
@@ -27,6 +28,7 @@ export interface GceNodePoolArgs extends Omit<NodePoolArgs, "cloud" | "nodeConfi
   template?: Partial<compute.InstanceTemplateArgs>;
 }
 
+const TYPE = "nodepools:index:GceNodePool";
 const ROLES = ["roles/logging.logWriter", "roles/monitoring.metricWriter"];
 
 const made = z.undefined("is made by this component: use NodePool to bring your own").optional();
@@ -58,7 +60,8 @@ export class GceNodePool extends pulumi.ComponentResource {
   readonly pool: NodePool;
 
   constructor(name: string, args: GceNodePoolArgs, options?: pulumi.ComponentResourceOptions) {
-    super("nodepools:index:GceNodePool", name, {}, options);
+    super(TYPE, name, {}, options);
+    noteOptions(this, TYPE, options);
     const what = `GceNodePool "${name}"`;
     const { accountId = accountIdOf(name), roles = ROLES, template, ...pool } = args;
     requirePlain(what, { cloud: pool.cloud, nodeConfig: pool.nodeConfig });

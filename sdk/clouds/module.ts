@@ -76,6 +76,7 @@ export async function loadModule(
       throw new MachineError(failureOf(error) ?? { kind: "unknown", scope: "all", message });
     }
   }
+  const ownersWith = machines.ownersWith?.bind(machines);
   return {
     joinsUnaided: machines.joinsUnaided,
     create: (request) => typed(() => machines.create(request)),
@@ -84,5 +85,6 @@ export async function loadModule(
     delete: (machine) => typed(() => machines.delete(machine)),
     shapes: (zone) => typed(() => machines.shapes(zone)),
     headroom: (zone, template) => typed(() => machines.headroom?.(zone, template)),
+    ownersWith: ownersWith && ((label, value) => typed(() => ownersWith(label, value))),
   };
 }

@@ -1,22 +1,33 @@
-/** The hooks of `ComputeClass`. */
+/** What the hooks do for a `ComputeClass`. */
 import pLimit from "p-limit";
 import { waitingPods } from "../engine/autoscale/autoscale.js";
 import { classTaint, DEFAULT_CLASS } from "../engine/autoscale/group.js";
 import { tolerates } from "../engine/fit.js";
 import type { Pod } from "../engine/world.js";
 import { type Admission, describeGaps, withAdmission } from "../kubernetes/admission.js";
-import { applyClass, deleteClass, serveClass, splitClass } from "../runtime/class-operations.js";
+import {
+  applyClass,
+  deleteClass,
+  poolsCreatedBy,
+  resealPools,
+  serveClass,
+  splitClass,
+} from "../runtime/class-operations.js";
 import { plural } from "../runtime/describe.js";
-import type { Session } from "../runtime/session.js";
-import { asClass, classLabelOf, classOwner } from "../runtime/stored-class.js";
+import { secretFault } from "../runtime/pool-store.js";
+import { ownerOf, type Session } from "../runtime/session.js";
+import { asClass, classCompanionOf, classLabelOf, classOwner, isNamedAfter, poolsIn } from "../runtime/stored-class.js";
 import { isCurrent, type PoolDoc } from "../runtime/stored-pool.js";
-import { type ClassInput, classSchema } from "../spec/compute-class.js";
+import { type ClassInput, classSchema, type StoredClass } from "../spec/compute-class.js";
 import { SECOND } from "../spec/duration.js";
-import { print } from "./hook-support.js";
-import { hooksOf, leftovers } from "./lifecycle.js";
-import { destroy } from "./teardown.js";
+import { Label } from "../spec/names.js";
+import { canonical } from "../spec/revision.js";
+import { leftovers, tampering, toRepair } from "./drift.js";
+import type { Doomed, Kind, OwnedDocs } from "./kind.js";
+import { print } from "./provider-process.js";
+import { deleteStrays, driverOf } from "./teardown.js";
 
-const TITLE = "Compute class";
+type Stored = Pick<ClassInput, "nodePoolAutoCreation"> & { createdPools?: string[] };
 
 const PATCHES_AT_ONCE = 16;
 /** A watch that is further behind than this leaves the pods to the next runner. */
@@ -50,8 +61,9 @@ async function admitPods(session: Session, admission: Admission, name: string) {
   if (!gaps.MutatingAdmissionPolicy) await tolerateWaiting(session, admission, name);
 }
 
-export const classHooks = hooksOf<ClassInput>({
-  title: TITLE,
+export const classKind: Kind<ClassInput> = {
+  title: "Compute class",
+  docs: (cluster) => cluster.classes as OwnedDocs,
   schema: classSchema,
   outputNames: ["pools", "createdPools", "waitingPods"],
 
@@ -64,16 +76,32 @@ export const classHooks = hooksOf<ClassInput>({
     };
   },
 
-  async drift(cluster, input, { incarnation }) {
+  async drift(cluster, input, { incarnation, clusterId }) {
     const doc = asClass(await cluster.classes.get(input.name));
     const left = leftovers(doc, splitClass(input).spec, incarnation);
     if (left || !doc) return left;
+    const fault = await secretFault(cluster, classCompanionOf(input.name), doc.spec.sealed);
+    if (fault) return toRepair(fault);
+    const tampered = await tampering(cluster, await poolsCreatedBy(cluster, input.name), clusterId);
+    if (tampered) return tampered;
     if (!isCurrent(doc) || doc.status?.phase !== "Ready") return "It has work left";
     if (await withAdmission(input, (admission) => admission.isIncomplete()))
       return "An admission policy of it has gone";
     const { view } = await cluster.watch(() => {});
     const waiting = waitingPods({ view, serves: (asked) => asked === input.name }).filter((pod) => pod.unschedulable);
     return waiting.length ? `It has ${plural(waiting.length, "pod")} waiting for a node` : undefined;
+  },
+
+  rolling({ watch }, input) {
+    const before = asClass(watch.classes.get(input.name))?.spec;
+    if (!before) return [];
+    const machinesOf = ({ sealed, version = before.version, settings }: Partial<StoredClass>) =>
+      canonical([sealed, version, settings?.nodePoolConfig?.serviceAccount]);
+    const isEdited = machinesOf(before) !== machinesOf(splitClass(input).spec);
+    const rolls = (pool: PoolDoc) => pool.status?.record.rollout || (isEdited && pool.spec.origin);
+    return poolsIn(watch, input.name)
+      .filter(rolls)
+      .map((pool) => pool.name);
   },
 
   write: applyClass,
@@ -83,12 +111,30 @@ export const classHooks = hooksOf<ClassInput>({
     await serveClass(session, input.name, print);
   },
 
-  async destroy(input, stored) {
-    const { createdPools = [] } = stored as { createdPools?: string[] };
-    await destroy(TITLE, stored, createdPools, async (session, teardown) => {
-      await deleteClass(session, input.name, stored, teardown, print);
-      // A class that another resource has taken over is still there, and needs them.
-      if (!(await session.cluster.classes.get(input.name))) await withAdmission(input, (it) => it.remove());
-    });
+  async restore({ cluster }, input) {
+    if ((await poolsCreatedBy(cluster, input.name)).length) await cluster.install();
+    await resealPools(cluster, input);
   },
-});
+
+  async remove(session, doomed, holder, teardown) {
+    await deleteClass(session, doomed.name, holder, teardown, print);
+    // A class that another resource has taken over is still there, and needs its policies and its machines.
+    if (await session.cluster.classes.get(doomed.name)) return;
+    await withAdmission(doomed, (admission) => admission.remove());
+    await deleteStrays(classKind, session, doomed, teardown);
+  },
+
+  async poolsInCloud(doomed) {
+    const { name, clusterId = "", createdPools = [], nodePoolAutoCreation } = doomed as Doomed & Stored;
+    // A claim has neither field, so its class may have created any pool.
+    if ("createdPools" in doomed && !nodePoolAutoCreation?.enabled) return { pools: createdPools, isComplete: true };
+    const owners = await (await driverOf(doomed, name)).ownersWith?.(Label.computeClass, name);
+    const found = (owners ?? []).filter(
+      ({ pool, id }) => isNamedAfter(name, pool) && id === ownerOf(clusterId, pool).id,
+    );
+    return {
+      pools: [...new Set([...createdPools, ...found.map(({ pool }) => pool)])],
+      isComplete: owners !== undefined,
+    };
+  },
+};

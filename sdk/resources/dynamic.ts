@@ -1,6 +1,7 @@
 /** What our dynamic resources share on the program's side. */
 import * as pulumi from "@pulumi/pulumi";
-import type * as hooks from "./hooks.js";
+import { declareClaim } from "./claim.js";
+import { type Kind, stubOf, typeOf } from "./stub.js";
 
 /** The same data, with any part allowed to be a promise or an output. */
 export type Inputs<T> = { [Field in keyof T]: InputOf<T[Field]> };
@@ -8,34 +9,28 @@ type InputOf<T> = [NonNullable<T>] extends [readonly (infer Item)[]]
   ? pulumi.Input<readonly InputOf<Item>[]> | Extract<T, undefined>
   : pulumi.Input<T> | (T extends object ? pulumi.Input<Inputs<T>> : never);
 
-type Kind = keyof typeof hooks;
-
-/**
- * Pulumi stores a provider's code in the state, and runs the stored copy to delete. This one holds only a name, so
- * the installed release always does the work.
- */
-function stub(kind: Kind): pulumi.dynamic.ResourceProvider {
-  const entry = "pulumi-nodepools/hooks";
-  const load = async () => ((await import(entry)) as Record<Kind, Required<pulumi.dynamic.ResourceProvider>>)[kind];
-  return {
-    check: async (olds, news) => (await load()).check(olds, news),
-    diff: async (id, olds, news) => (await load()).diff(id, olds, news),
-    create: async (inputs) => (await load()).create(inputs),
-    update: async (id, olds, news) => (await load()).update(id, olds, news),
-    read: async (id, props) => (await load()).read(id, props),
-    delete: async (id, props) => (await load()).delete(id, props),
-  };
-}
-
-/** Pulumi serialises each provider object once. */
-const stubs: Partial<Record<Kind, pulumi.dynamic.ResourceProvider>> = {};
-
-export const typeOf = (kind: Kind) => `pulumi-nodejs:dynamic/nodepools:${kind}`;
-
 interface Common {
   name?: unknown;
   kubeconfig?: unknown;
+  context?: unknown;
   cloud: unknown;
+  teardown?: unknown;
+  nodeConfig?: unknown;
+}
+
+const secretIfSet = (value: unknown) => (value === undefined ? undefined : pulumi.secret(value));
+
+/** Marks the `url` and `headers` of every request as secret. What is beside them stays readable in a diff. */
+function withSecretRequests(value: unknown): unknown {
+  if (pulumi.Output.isInstance(value) || value instanceof Promise)
+    return pulumi.output(value).apply(withSecretRequests);
+  if (Array.isArray(value)) return value.map(withSecretRequests);
+  if (!value || typeof value !== "object" || pulumi.Resource.isInstance(value)) return value;
+  const isRequest = "url" in value;
+  const isSecret = (field: string) => isRequest && (field === "url" || field === "headers");
+  return Object.fromEntries(
+    Object.entries(value).map(([field, it]) => [field, isSecret(field) ? secretIfSet(it) : withSecretRequests(it)]),
+  );
 }
 
 export abstract class ClusterResource extends pulumi.dynamic.Resource {
@@ -45,15 +40,28 @@ export abstract class ClusterResource extends pulumi.dynamic.Resource {
   declare readonly clusterId: pulumi.Output<string>;
 
   constructor(kind: Kind, name: string, args: Common, outputs: string[], options: pulumi.CustomResourceOptions = {}) {
+    if (options.import !== undefined) {
+      throw new pulumi.RunError(
+        `${kind} "${name}" cannot be imported. Remove \`import\`, and run \`pulumi up\` with its name in NODEPOOLS_TAKE_OVER`,
+      );
+    }
+    const { kubeconfig, context, cloud, teardown, nodeConfig, ...settings } = args;
+    const shared = {
+      name: args.name ?? name,
+      kubeconfig: secretIfSet(kubeconfig),
+      context,
+      cloud: secretIfSet(cloud),
+      teardown,
+    };
     const props = {
       ...Object.fromEntries(["clusterId", ...outputs].map((output) => [output, undefined])),
-      ...args,
-      name: args.name ?? name,
-      kubeconfig: args.kubeconfig === undefined ? undefined : pulumi.secret(args.kubeconfig),
-      cloud: args.cloud === undefined ? undefined : pulumi.secret(args.cloud),
+      ...(withSecretRequests(settings) as object),
+      nodeConfig,
+      ...shared,
       // Hooks are not told their URN.
       owner: pulumi.createUrn(name, typeOf(kind), options.parent),
+      claim: declareClaim(kind, name, shared, args, options),
     };
-    super((stubs[kind] ??= stub(kind)), name, props, options, "nodepools", kind);
+    super(stubOf(kind), name, props, options, "nodepools", kind);
   }
 }

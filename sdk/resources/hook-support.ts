@@ -10,11 +10,17 @@ const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 export const hasUnknowns = (value: unknown) => JSON.stringify(value ?? null).includes(UNKNOWN);
 
 /** Inputs as hooks get them, with the outputs of the last run if they come from the state. */
-export type Props<Input> = Input & { owner: string; __provider: string; clusterId?: string; incarnation?: string };
+export type Props<Input> = Input & {
+  owner: string;
+  claim?: string;
+  __provider: string;
+  clusterId?: string;
+  incarnation?: string;
+};
 
 /** The inputs that the user gave. */
 export function inputOf<Input>(props: Props<Input>, outputs: readonly string[] = []): Input {
-  const own = new Set(["owner", "__provider", "clusterId", "incarnation", ...outputs]);
+  const own = new Set(["owner", "claim", "__provider", "clusterId", "incarnation", ...outputs]);
   return Object.fromEntries(Object.entries(props).filter(([field]) => !own.has(field))) as Input;
 }
 
@@ -32,21 +38,9 @@ export function checkInput(schema: z.ZodType, input: object) {
     .map(({ field, message }) => failure(field, message));
 }
 
-const orphaned = new AbortController();
-let listening = false;
-
-/** After `kill -9` of `pulumi` this process lives on, and the end of its stdin is the only sign. */
-export function whileEngineLives(): AbortSignal {
-  if (listening) return orphaned.signal;
-  listening = true;
-  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => orphaned.abort());
-  process.stdin.on("end", () => orphaned.abort()).resume();
-  // Time enough to release a lease.
-  orphaned.signal.addEventListener("abort", () => setTimeout(() => process.exit(1), 1000));
-  return orphaned.signal;
-}
-
-export const print = (line: string) => void (orphaned.signal.aborted || console.log(line));
+/** `destroy` does not run the program, so the environment is the only way to ask for something at that moment. */
+export const isNamedIn = (variable: `NODEPOOLS_${"TEARDOWN" | "CLUSTER_GONE" | "TAKE_OVER"}`, name: string) =>
+  (process.env[variable] ?? "").split(/[\s,]+/).includes(name);
 
 /**
  * Besides reporting the message, Pulumi logs `${error}: ${error.stack}` when `diff`, `read` or `delete` fails. This

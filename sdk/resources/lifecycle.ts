@@ -1,53 +1,30 @@
 /** The hooks of a resource that lives in a cluster and owns machines. */
 import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
-import type { z } from "zod";
 import { driversOf } from "../clouds/index.js";
-import { hasStaticToken, type Source } from "../kubernetes/index.js";
+import { hasStaticToken } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
-import { type Ownership } from "../runtime/pool-store.js";
-import { skewOf } from "../spec/skew.js";
-import type { Cluster } from "../runtime/ports.js";
+import { identityOf, incarnationOf, isHeldBy, type Ownership } from "../runtime/pool-store.js";
 import type { Session } from "../runtime/session.js";
-import type { Cloud } from "../spec/cloud.js";
 import { messageOf, UserError } from "../spec/errors.js";
 import { canonical } from "../spec/revision.js";
+import { skewOf } from "../spec/skew.js";
 import {
   assertPinned,
   checkInput,
   failure,
   hasUnknowns,
   inputOf,
+  isNamedIn,
   partialFailure,
   plainly,
-  print,
   type Props,
-  whileEngineLives,
   WrongCluster,
 } from "./hook-support.js";
-import { isNamedForTeardown } from "./teardown.js";
-
-interface Common extends Source {
-  name: string;
-  version?: string;
-  cloud: Cloud;
-}
-
-/** What sets one kind of resource apart. */
-export interface Kind<Input> {
-  /** As a sentence starts with it. */
-  title: string;
-  schema: z.ZodType;
-  outputNames: string[];
-  outputs(cluster: Cluster, name: string): Promise<object>;
-  /** Why the cluster needs a run although the inputs are as before. A failed update leaves no other trace. */
-  drift(cluster: Cluster, input: Input, stored: Props<Input>): Promise<string | undefined>;
-  /** Lines for a preview, on what an update would do. */
-  foretell?(cluster: Cluster, input: Input): Promise<string[]>;
-  write(session: Session, input: Input, ownership: Ownership): Promise<void>;
-  work(session: Session, input: Input): Promise<void>;
-  destroy(input: Input, stored: Props<Input>): Promise<void>;
-}
+import type { Common, Kind } from "./kind.js";
+import { print, untilStopped } from "./provider-process.js";
+import { deleteInCluster, deleteWithoutCluster, isNamedForTeardown, troubleWith } from "./teardown.js";
+import { clearUnrecorded, isUnrecorded, markRecorded, markUnrecorded, thisRun } from "./unrecorded.js";
 
 export function hooksOf<Input extends Common>(
   kind: Kind<Input>,
@@ -56,31 +33,87 @@ export function hooksOf<Input extends Common>(
   const assertSameCluster = ({ name, clusterId }: Props<Input>, found: string) =>
     assertPinned(`${kind.title} ${name}`, clusterId, found);
 
+  function ownershipOf(news: Props<Input>, olds?: Props<Input>): Ownership {
+    const { id = randomUUID(), claim: formerClaim } = identityOf(olds ?? {});
+    return {
+      owner: news.owner,
+      incarnation: incarnationOf(id, news.claim ?? formerClaim),
+      formerly: olds?.owner,
+      formerClaim,
+      takesOver: isNamedIn("NODEPOOLS_TAKE_OVER", news.name),
+    };
+  }
+
+  async function write(session: Session, news: Props<Input>, ownership: Ownership) {
+    const { name } = news;
+    const rolling = kind.rolling(session, given(news));
+    await kind.write(session, given(news), ownership);
+    thisRun.written.add(kind, { name, clusterId: session.clusterId });
+    for (const pool of rolling) {
+      print(
+        `${name}: \`nodepools pause ${pool}\` freezes the rollout at once. Ctrl-C stops only this update, and not a controller`,
+      );
+    }
+  }
+
   function converge(news: Props<Input>, olds?: Props<Input>) {
-    const { name, kubeconfig, context, owner } = news;
-    const incarnation = olds?.incarnation ?? randomUUID();
-    const runner = { kubeconfig, context, drivers: driversOf(news.cloud), signal: whileEngineLives() };
+    const { name, kubeconfig, context } = news;
+    const ownership = ownershipOf(news, olds);
+    const { claim } = identityOf(ownership);
+    const runner = { kubeconfig, context, drivers: driversOf(news.cloud), signal: untilStopped() };
     return withSession("pulumi", runner, async (session) => {
       const { clusterId, cluster } = session;
       if (olds) assertSameCluster(olds, clusterId);
-      await kind.write(session, given(news), { owner, incarnation, formerly: olds?.owner });
-      if (!olds && kubeconfig && hasStaticToken({ kubeconfig, context })) {
+      else await markUnrecorded(session, claim);
+      await write(session, news, ownership);
+      if (olds) await clearUnrecorded(cluster, claim, ownership.formerClaim);
+      else if (kubeconfig && hasStaticToken({ kubeconfig, context })) {
         print(
           `${name}: The kubeconfig has a fixed token. If that can expire, use an exec plugin, or a long rollout or a later destroy will fail`,
         );
       }
-      const identity = { ...news, clusterId, incarnation };
-      try {
-        await kind.work(session, given(news));
-        return { ...identity, ...(await kind.outputs(cluster, name)) };
-      } catch (error) {
-        throw partialFailure(
-          name,
-          { ...identity, ...(await kind.outputs(cluster, name).catch(() => undefined)) },
+
+      const identity = { ...news, clusterId, incarnation: ownership.incarnation };
+      const outcome = await kind
+        .work(session, given(news))
+        .then(async () => ({ outputs: await kind.outputs(cluster, name), error: undefined }))
+        .catch(async (error: unknown) => ({
+          outputs: await kind.outputs(cluster, name).catch(() => undefined),
           error,
-        );
-      }
+        }));
+      if (!olds && claim) await markRecorded(session, name, claim);
+      if (outcome.error) throw partialFailure(name, { ...identity, ...outcome.outputs }, outcome.error);
+      return { ...identity, ...outcome.outputs };
     });
+  }
+
+  async function deleteIfOurs(session: Session, stored: Props<Input>, teardown: boolean) {
+    const { cluster } = session;
+    const { name, owner } = stored;
+    const holder = (await kind.docs(cluster).get(name))?.spec ?? stored;
+    const { claim } = identityOf(holder);
+    // A replacement that was killed is in no state, so what it took over is still this resource's to delete.
+    const isOurs =
+      isHeldBy(holder, stored) || (claim === identityOf(stored).claim && (await isUnrecorded(cluster, claim)));
+    if (!isOurs && !claim && holder.owner === owner) {
+      throw new UserError(
+        `${kind.title} ${name} was taken over by a replacement that may not have finished. Run \`pulumi up\` first`,
+      );
+    }
+    if (!isOurs) return print(`${name}: Left as it is, since another resource has taken it over`);
+    const held = { owner: holder.owner, incarnation: holder.incarnation };
+    await kind.restore(session, given(stored), held);
+    await kind.remove(session, stored, held, teardown);
+    await clearUnrecorded(cluster, claim);
+    thisRun.seenTo.add(kind, stored);
+  }
+
+  async function remove(stored: Props<Input>) {
+    if (thisRun.written.has(kind, stored)) return print(`${stored.name}: Its replacement keeps the machines`);
+    const trouble = await troubleWith(kind, stored);
+    if (!trouble) return deleteInCluster(stored, (session, teardown) => deleteIfOurs(session, stored, teardown));
+    await deleteWithoutCluster(kind, stored, trouble);
+    thisRun.seenTo.add(kind, stored);
   }
 
   /** It is only ever printed, and never fails a preview. */
@@ -117,7 +150,7 @@ export function hooksOf<Input extends Common>(
       );
       if (drift) print(`${news.name}: ${drift}`);
       if ((edited || drift) && kind.foretell) for (const line of await foretell(news)) print(`${news.name}: ${line}`);
-      return { changes: edited || drift !== undefined };
+      return { changes: edited || drift !== undefined || (news.claim ?? olds.claim) !== olds.claim };
     },
 
     create: async (news) => ({ id: news.name, outs: await converge(news) }),
@@ -138,20 +171,6 @@ export function hooksOf<Input extends Common>(
         // `destroy --refresh` must get past a cluster that is gone.
         .catch((error) => (isNamedForTeardown(id) ? { id, props } : plainly(id, "Not refreshed")(error))),
 
-    delete: (id, props) => kind.destroy(given(props), props).catch(plainly(id, "Not deleted")),
+    delete: (id, props) => remove(props).catch(plainly(id, "Not deleted")),
   };
-}
-
-/** What all our custom resources can show of a run that was cut short. */
-export function leftovers(
-  doc: { spec: { incarnation?: string; deleting?: unknown } } | undefined,
-  wanted: object,
-  incarnation?: string,
-) {
-  if (!doc) return "Its custom resource has gone. An update writes it again, and takes the machines back";
-  const same =
-    doc.spec.incarnation === incarnation &&
-    !doc.spec.deleting &&
-    canonical({ ...doc.spec, ...wanted }) === canonical(doc.spec);
-  return same ? undefined : "The cluster holds other settings, left by a run that did not finish";
 }

@@ -1,9 +1,9 @@
-/** The hooks of `NodePool`. */
+/** What the hooks do for a `NodePool`. */
 import { wantsRecycling } from "../engine/recycle.js";
 import { timeOf } from "../runtime/describe.js";
 import { drive, failureOf } from "../runtime/drive.js";
 import { applyPool, deletePool } from "../runtime/operations.js";
-import { writePool } from "../runtime/pool-store.js";
+import { lacksSecret, writePool } from "../runtime/pool-store.js";
 import type { Cluster } from "../runtime/ports.js";
 import { asPool, isCurrent } from "../runtime/stored-pool.js";
 import { describeForecast } from "../simulator/describe-forecast.js";
@@ -14,9 +14,10 @@ import { Annotation, Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
 import { type PoolInput, poolSchema } from "../spec/pool.js";
 import { split } from "../spec/stored.js";
-import { print } from "./hook-support.js";
-import { hooksOf, leftovers } from "./lifecycle.js";
-import { destroy } from "./teardown.js";
+import type { Kind, OwnedDocs } from "./kind.js";
+import { leftovers, tampering } from "./drift.js";
+import { print } from "./provider-process.js";
+import { deleteStrays } from "./teardown.js";
 
 const partsOf = (input: PoolInput) => split(input, parse(poolSchema, input, `Pool ${input.name}`));
 
@@ -28,8 +29,9 @@ async function look(cluster: Cluster, name: string) {
   };
 }
 
-export const poolHooks = hooksOf<PoolInput>({
+export const poolKind: Kind<PoolInput> = {
   title: "Pool",
+  docs: (cluster) => cluster.pools as OwnedDocs,
   schema: poolSchema,
   outputNames: ["phase", "revision", "nodes", "updatedNodes", "waitingUntil"],
 
@@ -54,6 +56,8 @@ export const poolHooks = hooksOf<PoolInput>({
     if (!doc.status || !isCurrent(doc)) return "No runner has taken up its latest settings";
     const { state, phase, progress, total } = doc.status;
     if (state !== "settled") return `It is ${phase} at ${progress}, and has work left`;
+    const tampered = await tampering(cluster, [doc], stored.clusterId);
+    if (tampered) return tampered;
     if (nodes.some(wantsRecycling)) return "A node is waiting to be recycled";
     const ready = nodes.filter((node) => node.ready === "True").length;
     if (ready < total) return `${ready} of its ${total} nodes are Ready`;
@@ -65,6 +69,11 @@ export const poolHooks = hooksOf<PoolInput>({
   foretell: async (cluster, input) =>
     describeForecast(await forecast(await snapshotOf(cluster, input.name), partsOf(input))),
 
+  rolling({ watch }, input) {
+    const record = asPool(watch.pools.get(input.name))?.status?.record;
+    return record && (record.rollout || record.target !== partsOf(input).spec.revision) ? [input.name] : [];
+  },
+
   write: applyPool,
 
   async work(session, { name, detach }) {
@@ -75,13 +84,17 @@ export const poolHooks = hooksOf<PoolInput>({
     if (why) throw new UserError(why);
   },
 
-  destroy: (input, stored) =>
-    destroy("Pool", stored, [input.name], async (session, teardown) => {
-      // Only a pool that is on record can be drained.
-      if (!session.watch.pools.has(input.name)) {
-        await session.cluster.install();
-        await writePool(session.cluster, input.name, partsOf(input), stored);
-      }
-      await deletePool(session, input.name, stored, teardown, print);
-    }),
-});
+  async restore({ cluster }, input, holder) {
+    const doc = asPool(await cluster.pools.get(input.name));
+    if (doc && !(await lacksSecret(cluster, doc))) return;
+    await cluster.install();
+    await writePool(cluster, input.name, partsOf(input), holder);
+  },
+
+  async remove(session, doomed, holder, teardown) {
+    if (await session.cluster.pools.get(doomed.name)) await deletePool(session, doomed.name, holder, teardown, print);
+    else await deleteStrays(poolKind, session, doomed, teardown);
+  },
+
+  poolsInCloud: async ({ name }) => ({ pools: [name], isComplete: true }),
+};

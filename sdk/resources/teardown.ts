@@ -1,62 +1,105 @@
 /** Deleting machines, also when their whole cluster has gone. */
 import { driversOf, loadMachines } from "../clouds/index.js";
-import type { Source } from "../kubernetes/index.js";
+import { ApiError } from "../kubernetes/client.js";
 import { withCluster, withSession } from "../runner.js";
 import { plural } from "../runtime/describe.js";
+import { Unreachable } from "../runtime/ports.js";
 import { ownerOf, type Session } from "../runtime/session.js";
 import { cloudSchema } from "../spec/cloud.js";
 import { messageOf, UserError } from "../spec/errors.js";
-import { assertPinned, print, whileEngineLives, WrongCluster } from "./hook-support.js";
+import { assertPinned, isNamedIn, WrongCluster } from "./hook-support.js";
+import type { Deletable, Doomed } from "./kind.js";
+import { print, untilStopped } from "./provider-process.js";
 
-/** `destroy` does not run the program, so the environment is the only way to ask for this at that moment. */
-export const isNamedForTeardown = (name: string) =>
-  (process.env.NODEPOOLS_TEARDOWN ?? "").split(/[\s,]+/).includes(name);
+const isSaidToBeGone = (name: string) => isNamedIn("NODEPOOLS_CLUSTER_GONE", name);
 
-interface Doomed extends Source {
-  name: string;
-  cloud: unknown;
-  teardown?: boolean;
-  clusterId?: string;
+export const isNamedForTeardown = (name: string) => isNamedIn("NODEPOOLS_TEARDOWN", name) || isSaidToBeGone(name);
+
+const wantsTeardown = ({ name, teardown }: Doomed) => teardown === true || isNamedForTeardown(name);
+
+const teardownRemedy = (name: string) =>
+  `set NODEPOOLS_TEARDOWN=${name} to delete its machines without a drain, if its cluster is gone for good`;
+
+const clauseOf = (error: unknown) => messageOf(error).replace(/\.$/, "");
+
+export const driverOf = ({ cloud, clusterId = "" }: Doomed, pool: string) =>
+  loadMachines(cloudSchema.parse(cloud), ownerOf(clusterId, pool), driversOf(cloud));
+
+/** Lists lag, so each machine is also asked for by name. */
+export async function machinesIn(doomed: Doomed, pools: string[]) {
+  const lists = pools.map(async (pool) => {
+    const driver = await driverOf(doomed, pool);
+    const found = await Promise.all((await driver.list()).map((machine) => driver.get(machine)));
+    return found.flatMap((machine) => (machine ? { ...machine, delete: () => driver.delete(machine) } : []));
+  });
+  return (await Promise.all(lists)).flat();
 }
 
-/** `inCluster` does the work while the cluster answers. Otherwise, `pools` are looked for in the cloud. */
-export async function destroy(
-  title: string,
-  doomed: Doomed,
-  pools: string[],
-  inCluster: (session: Session, teardown: boolean) => Promise<void>,
-) {
-  const { name, kubeconfig, context, clusterId = "" } = doomed;
-  const cloud = cloudSchema.parse(doomed.cloud);
-  const modules = driversOf(cloud);
-  const teardown = doomed.teardown === true || isNamedForTeardown(name);
-  const remedy = `set NODEPOOLS_TEARDOWN=${name} to delete its machines without a drain, if its cluster is gone for good`;
-  const trouble = await withCluster(doomed, async (cluster) =>
-    assertPinned(`${title} ${name}`, clusterId, (await cluster.identify()).id, remedy),
-  ).catch((error: unknown) => {
-    // `teardown: true` was set with the right cluster in mind, so it does not excuse a stray kubeconfig.
-    if (error instanceof WrongCluster && !isNamedForTeardown(name)) throw error;
-    return messageOf(error);
-  });
-  if (trouble === undefined) {
-    return withSession("pulumi", { kubeconfig, context, drivers: modules, signal: whileEngineLives() }, (session) =>
-      inCluster(session, teardown),
+/** For machines whose pool has lost its custom resource, and so cannot be drained. */
+export async function deleteStrays(kind: Deletable, { cluster, watch }: Session, doomed: Doomed, teardown: boolean) {
+  const { name } = doomed;
+  const onRecord = new Set((await cluster.pools.list()).map((pool) => pool.name));
+  const lost = (await kind.poolsInCloud(doomed)).pools.filter((pool) => !onRecord.has(pool));
+  const strays = await machinesIn(doomed, lost);
+  if (!strays.length) return;
+  const what = `${plural(strays.length, "machine")} whose pool has lost its custom resource`;
+  if (!teardown) {
+    throw new UserError(
+      `${kind.title} ${name} has ${what}. Set NODEPOOLS_TEARDOWN=${name} to delete its machines without a drain`,
     );
   }
-
-  const drivers = await Promise.all(pools.map((pool) => loadMachines(cloud, ownerOf(clusterId, pool), modules)));
-  const lists = await Promise.all(
-    drivers.map(async (driver) => (await driver.list()).map((machine) => () => driver.delete(machine))),
+  await Promise.all(
+    strays.map(async (machine) => {
+      await machine.delete();
+      for (const node of [...watch.view.nodes.by("providerId", machine.providerId)]) await cluster.deleteNode(node);
+    }),
   );
-  const deletions = lists.flat();
-  // A cluster that does not answer may be running workloads all the same. A class may have more pools than we know of.
-  if (!teardown && (deletions.length || title !== "Pool")) {
-    throw new UserError(`${title} ${name} cannot be drained: ${trouble.replace(/\.$/, "")}. Mend that, or ${remedy}`);
-  }
-  await Promise.all(deletions.map((remove) => remove()));
-  print(`${name}: Its cluster cannot be reached. Deleted ${plural(deletions.length, "machine")}`);
-  if (title !== "Pool")
-    print(
-      `${name}: A pool that the class created after its last update is not known here. Look for machines whose label nodepools-pool starts with its name`,
+  print(`${name}: Deleted ${what}`);
+}
+
+/** Why the cluster cannot be worked with. Undefined if it can. */
+export const troubleWith = ({ title }: Deletable, doomed: Doomed): Promise<unknown> =>
+  withCluster(doomed, async (cluster) => {
+    const { name, clusterId = "" } = doomed;
+    assertPinned(`${title} ${name}`, clusterId, (await cluster.identify()).id, teardownRemedy(name));
+  }).catch((error: unknown) => error);
+
+/** A cluster that lives on keeps the custom resource, and a controller there would buy the machines again. */
+function assertMayBeGone(what: string, name: string, trouble: unknown) {
+  if (trouble instanceof Unreachable || isSaidToBeGone(name)) return;
+  if (trouble instanceof ApiError) {
+    throw new UserError(
+      `${what} cannot be deleted: ${clauseOf(trouble)}. Mend that, ` +
+        `or set NODEPOOLS_CLUSTER_GONE=${name} if its cluster is gone for good and something else has answered`,
     );
+  }
+  // `teardown: true` was set with the right cluster in mind, so it does not excuse a stray or broken kubeconfig.
+  if (isNamedForTeardown(name)) return;
+  if (trouble instanceof WrongCluster) throw trouble;
+  throw new UserError(`${what} cannot be deleted: ${clauseOf(trouble)}. Mend that, or ${teardownRemedy(name)}`);
+}
+
+export async function deleteWithoutCluster(kind: Deletable, doomed: Doomed, trouble: unknown) {
+  const { name } = doomed;
+  const what = `${kind.title} ${name}`;
+  assertMayBeGone(what, name, trouble);
+  const { pools, isComplete } = await kind.poolsInCloud(doomed);
+  const machines = await machinesIn(doomed, pools);
+  // A cluster that does not answer may be running workloads all the same.
+  if (!wantsTeardown(doomed) && (machines.length || !isComplete)) {
+    throw new UserError(`${what} cannot be drained: ${clauseOf(trouble)}. Mend that, or ${teardownRemedy(name)}`);
+  }
+  await Promise.all(machines.map((machine) => machine.delete()));
+  print(`${name}: Its cluster cannot be reached. Deleted ${plural(machines.length, "machine")}`);
+  if (isComplete || isSaidToBeGone(name)) return;
+  throw new UserError(
+    `${what} may have created pools since its last update, and its driver has no \`ownersWith\` to find them. ` +
+      `Delete any machine whose name starts with the class's, and then set NODEPOOLS_CLUSTER_GONE=${name}`,
+  );
+}
+
+export function deleteInCluster<T>(doomed: Doomed, work: (session: Session, teardown: boolean) => Promise<T>) {
+  const { kubeconfig, context, cloud } = doomed;
+  const runner = { kubeconfig, context, drivers: driversOf(cloud), signal: untilStopped() };
+  return withSession("pulumi", runner, (session) => work(session, wantsTeardown(doomed)));
 }

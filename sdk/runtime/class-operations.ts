@@ -1,12 +1,23 @@
 /** What people do to a compute class: write it, see it served, and delete it. */
+import type { Group } from "../engine/autoscale/group.js";
+import { kindOf } from "../engine/autoscale/tiers.js";
 import { type ClassInput, classSchema, type SealedClass, type StoredClass } from "../spec/compute-class.js";
 import { UserError } from "../spec/errors.js";
 import { parse } from "../spec/parse.js";
 import { digest } from "../spec/revision.js";
-import { FORMAT } from "../spec/stored.js";
+import { FORMAT, pack } from "../spec/stored.js";
 import { failureOf } from "./drive.js";
 import { deletePool } from "./operations.js";
-import { assertOwner, assertSameHome, type Ownership, putSecret } from "./pool-store.js";
+import {
+  assertOwner,
+  assertSameHome,
+  isHeldBy,
+  lacksSecret,
+  type Ownership,
+  putSecret,
+  writePool,
+} from "./pool-store.js";
+import type { Cluster } from "./ports.js";
 import { skewOf } from "../spec/skew.js";
 import type { Session } from "./session.js";
 import { asClass, classCompanionOf, classOwner, poolsIn } from "./stored-class.js";
@@ -50,7 +61,7 @@ export async function applyClass(session: Session, input: ClassInput, ownership:
   await cluster.install();
   await untilWritten(async () => {
     const doc = asClass(await cluster.classes.get(name));
-    assertOwner(`Compute class ${name}`, doc?.spec.owner, ownership);
+    assertOwner("Compute class", doc, ownership);
     const { owner, incarnation } = ownership;
     // A version that was not given is fixed once, so that upgrading the control plane rolls nothing.
     const version = doc?.spec.version ?? clusterVersion.replace(/\+.*/, "");
@@ -82,6 +93,24 @@ export async function serveClass(session: Session, name: string, print: (line: s
   if (failures.length) throw new UserError(failures.join("\n"));
 }
 
+export const poolsCreatedBy = async (cluster: Cluster, name: string) =>
+  ((await cluster.pools.list()) as PoolDoc[]).filter((pool) => pool.spec.owner === classOwner(name));
+
+/** Writes again the Secrets that the class's pools have lost. No autoscaler does that for a class that is being deleted. */
+export async function resealPools(cluster: Cluster, input: ClassInput) {
+  const { name } = input;
+  const { cloud, nodeConfig = {}, networkConfig, ...settings } = parse(classSchema, input, `Compute class ${name}`);
+  for (const pool of await poolsCreatedBy(cluster, name)) {
+    const { origin, version } = pool.spec;
+    if (!origin || !(await lacksSecret(cluster, pool))) continue;
+    const group: Partial<Group> = { name, settings, base: { version, nodeConfig, networkConfig } };
+    const kind = kindOf(group as Group, origin);
+    if (!kind) continue;
+    const parts = pack(kind.template, pool.spec.settings, { cloud, fallback: [], checks: {} });
+    await writePool(cluster, pool.name, parts, pool.spec);
+  }
+}
+
 /** Deletes the pools that the class has created. Those that only carry its label stay. */
 export async function deleteClass(
   session: Session,
@@ -94,16 +123,14 @@ export async function deleteClass(
   const setDeleting = (deleting: true | undefined) =>
     untilWritten(async () => {
       const doc = asClass(await cluster.classes.get(name));
-      if (doc && (doc.spec.owner !== ownership.owner || doc.spec.incarnation !== ownership.incarnation))
-        return "foreign";
+      if (doc && !isHeldBy(doc.spec, ownership)) return "foreign";
       return doc && cluster.classes.replaceSpec(doc, { ...doc.spec, deleting });
     });
   const doc = await setDeleting(true);
   if (doc === "foreign") return print(`${name}: Left as it is, since another resource has taken it over`);
 
   const owner = classOwner(name);
-  const ownPools = async () => ((await cluster.pools.list()) as PoolDoc[]).filter((pool) => pool.spec.owner === owner);
-  for (let pools; (pools = await ownPools()).length;) {
+  for (let pools; (pools = await poolsCreatedBy(cluster, name)).length;) {
     const results = await Promise.allSettled(
       pools.map((pool) => deletePool(session, pool.name, { owner }, teardown, print)),
     );

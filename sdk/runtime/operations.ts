@@ -7,7 +7,7 @@ import { skewOf } from "../spec/skew.js";
 import { split, type Verb } from "../spec/stored.js";
 import { describe } from "./describe.js";
 import { drive, type DriveOptions, failureOf } from "./drive.js";
-import { findPool, markDeleting, type Ownership, writePool } from "./pool-store.js";
+import { findPool, isHeldBy, lacksSecret, markDeleting, type Ownership, writePool } from "./pool-store.js";
 import type { Session } from "./session.js";
 import { asPool, untilWritten } from "./stored-pool.js";
 
@@ -29,6 +29,10 @@ export async function deletePool(
   teardown: boolean,
   print: DriveOptions["print"],
 ) {
+  const doc = asPool(await session.cluster.pools.get(name));
+  if (doc && isHeldBy(doc.spec, owner) && (await lacksSecret(session.cluster, doc))) {
+    throw new UserError(`Pool ${name} has lost its Secret, which says where its machines are. \`pulumi up\` writes it`);
+  }
   if (!(await markDeleting(session.cluster, name, owner, teardown ? "teardown" : "drain"))) {
     return print(`${name}: Left as it is, since another resource has taken it over`);
   }

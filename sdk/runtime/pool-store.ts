@@ -2,7 +2,8 @@
 import { revisionsIn } from "../engine/record.js";
 import { homeOf } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";
-import { canonical } from "../spec/revision.js";
+import { NAMESPACE } from "../spec/names.js";
+import { canonical, digest } from "../spec/revision.js";
 import type { Sealed, split, StoredSpec } from "../spec/stored.js";
 import type { Cluster, Doc } from "./ports.js";
 import { asPool, companionOf, type PoolDoc, removePool, untilWritten } from "./stored-pool.js";
@@ -40,23 +41,89 @@ async function seal(cluster: Cluster, name: string, sealed: Sealed, doc: PoolDoc
   await putSecret(cluster, companionOf(name), secret, next);
 }
 
-export interface Ownership extends Pick<StoredSpec, "owner" | "incarnation"> {
-  /** Who the owner was before a rename. */
+/** Whose a pool or a class is, as its custom resource says. */
+export type Holder = Pick<StoredSpec, "owner" | "incarnation">;
+
+export interface Ownership extends Holder {
+  /** The owner that Pulumi's state has, which differs after a rename. Absent when the resource is being created. */
   formerly?: string;
+  /** The claim that Pulumi's state has. */
+  formerClaim?: string;
+  /** The user has asked to take it from whoever has it. */
+  takesOver?: boolean;
 }
 
-export function assertOwner(what: string, present: string | undefined, { owner, formerly }: Ownership) {
-  if (present === undefined || present === owner || present === formerly) return;
+/** The owner of what has left a Pulumi state without being deleted. Any resource may take it. */
+export const ABANDONED = "no resource";
+
+/**
+ * `claim` is the same for a resource and its replacement, and `id` is not. They share one field, because runners of
+ * release 0.1 refuse a spec with a field that they do not know. That release wrote only the id.
+ */
+export const incarnationOf = (id: string, claim?: string) => (claim ? `${id}/${claim}` : id);
+
+export function identityOf({ incarnation }: Pick<Holder, "incarnation">): { id?: string; claim?: string } {
+  const [id, claim] = incarnation?.split("/") ?? [];
+  return { id, claim };
+}
+
+/** An update that was killed may have written another URN or claim than the state has, but never another id. */
+export function isHeldBy(spec: Holder, holder: Holder) {
+  const { id } = identityOf(holder);
+  return identityOf(spec).id === id && (id !== undefined || spec.owner === holder.owner);
+}
+
+export function assertOwner(title: string, doc: Doc<Holder, { phase: string }> | undefined, ownership: Ownership) {
+  if (!doc || doc.spec.owner === ABANDONED || ownership.takesOver || isHeldBy(doc.spec, ownership)) return;
+  const { claim } = identityOf(doc.spec);
+  if (claim && [identityOf(ownership).claim, ownership.formerClaim].includes(claim)) return;
+
+  const belongs = `${title} ${doc.name} belongs to ${doc.spec.owner}`;
+  const takeOver = `set NODEPOOLS_TAKE_OVER=${doc.name} to take it, with its machines`;
+  if (doc.spec.owner !== ownership.owner && doc.spec.owner !== ownership.formerly) {
+    throw new UserError(
+      `${belongs}. Choose another \`name\`, use \`aliases\` if you have renamed that resource, or ${takeOver}`,
+    );
+  }
+  // With no claim to tell by, the URN is enough for a resource that is in the state, or whose creation was cut short.
+  const isHalfMade = !doc.status || doc.status.phase === "Creating";
+  if (!claim && (ownership.formerly !== undefined || isHalfMade)) return;
   throw new UserError(
-    `${what} belongs to ${present}. Choose another \`name\`, or use \`aliases\` if you have renamed that resource`,
+    `${belongs} of another Pulumi state, such as one in another backend. Choose another \`name\`, or ${takeOver}. ` +
+      "If it is in this state and you asked to replace it, run `pulumi up` without `--replace` first",
   );
+}
+
+/** Why runners cannot work from this Secret, if they cannot. `written` picks what its digest was taken of. */
+export async function secretFault<Contents>(
+  cluster: Cluster,
+  name: string,
+  sealed: string,
+  written: (contents: Contents) => unknown = (contents) => contents,
+) {
+  const secret = await cluster.secrets.get(name);
+  if (secret && digest(written(secret.spec as Contents), 12) === sealed) return undefined;
+  return `Secret ${NAMESPACE}/${name} ${secret ? "does not hold the current settings" : "is missing"}`;
+}
+
+export const poolSecretFault = (cluster: Cluster, { name, spec }: PoolDoc) =>
+  secretFault<Partial<Sealed>>(cluster, companionOf(name), spec.sealed, (contents) => ({
+    ...contents,
+    templates: { [spec.revision]: contents.templates?.[spec.revision] },
+  }));
+
+/** Whether a deletion would wait for a Secret that nobody writes. One that has emptied the pool removes it itself. */
+export async function lacksSecret(cluster: Cluster, { name, spec, status }: PoolDoc) {
+  if (!status || (spec.deleting && status.phase === "Deleting" && !status.done)) return false;
+  const sealed = (await cluster.secrets.get(companionOf(name)))?.spec as Partial<Sealed> | undefined;
+  return !sealed?.templates?.[spec.revision];
 }
 
 export async function writePool(cluster: Cluster, name: string, parts: ReturnType<typeof split>, ownership: Ownership) {
   const { owner, incarnation } = ownership;
   await untilWritten(async () => {
     const doc = asPool(await cluster.pools.get(name));
-    assertOwner(`Pool ${name}`, doc?.spec.owner, ownership);
+    assertOwner("Pool", doc, ownership);
     const spec: StoredSpec = {
       ...doc?.spec,
       ...parts.spec,
@@ -81,7 +148,7 @@ export async function markDeleting(
 ) {
   return untilWritten(async () => {
     const doc = asPool(await cluster.pools.get(name));
-    if (doc?.spec.owner !== ownership.owner || doc.spec.incarnation !== ownership.incarnation) return false;
+    if (!doc || !isHeldBy(doc.spec, ownership)) return false;
     // No runner has ever had the means to create a machine.
     if (!doc.status && !(await cluster.secrets.get(companionOf(name)))) await removePool(cluster, doc);
     else await cluster.pools.replaceSpec(doc, { ...doc.spec, deleting, attempt: (doc.spec.attempt ?? 0) + 1 });

@@ -142,6 +142,11 @@ export interface Machines {
   shapes(zone: string): Promise<Shape[]>;
   /** How many more such machines the region's quota or the named reservation allows. Stock cannot be known. */
   headroom(zone: string, template: Template): Promise<Headroom | undefined>;
+  /**
+   * The owner of every machine, in any pool, whose request had this node label. It finds the pools of a compute
+   * class when the cluster cannot name them. It fails whole rather than give a part.
+   */
+  ownersWith?(label: string, value: string): Promise<Owner[]>;
 }
 
 export interface Headroom {

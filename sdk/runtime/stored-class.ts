@@ -32,6 +32,10 @@ export const classCompanionOf = (name: string | undefined) => (name ? `class-${n
 
 export const classOwner = (name: string) => `compute class ${name}`;
 
+/** Whether the class gives such names to the pools that it creates: the start of its own, and a hash of the machine. */
+export const isNamedAfter = (name: string, pool: string) =>
+  /^(.+)-[0-9a-f]{8}$/.exec(pool)?.[1] === name.replace(/^(?=\d)/, "c").slice(0, 31);
+
 export const classLabelOf = (pool: PoolDoc) => pool.spec.settings.labels?.[Label.computeClass];
 
 /** A pool is tied to a class by its label and its taint. The default class also takes the pools that have none. */

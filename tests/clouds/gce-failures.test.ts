@@ -96,9 +96,10 @@ describe("the Compute Engine driver, when Google misbehaves", () => {
   it("keeps secrets out of an error that quotes them", async () => {
     const request = requestFor("a", { metadata: { password: "correct horse" } });
     const secrets = [request.join.token, "correct horse", ACCESS_TOKEN];
-    const { machines } = await scriptedGoogle(httpError(400, "invalid", `Invalid value: ${secrets.join()}`));
+    const { cloud } = await scriptedGoogle(httpError(400, "invalid", `Invalid value: ${secrets.join()}`));
+    const machines = await loadMachines(cloud, OWNER);
     const error = inspect(await machines.create(request).catch((it: unknown) => it), { depth: null });
-    assert.match(error, /Invalid value/);
+    assert.match(error, /Invalid value: \[joinToken\],\[nodeConfig.metadata.password\],\[cloud.accessToken\]/);
     assert.deepEqual(
       secrets.filter((it) => error.includes(it)),
       [],

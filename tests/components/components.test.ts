@@ -99,7 +99,7 @@ describe("GceNodePool", () => {
       gce("a-name-that-is-too-long-for-an-account", { roles: [], detach: true });
     `).resources();
     const children = all.filter(({ type }) => /^gcp:|dynamic/.test(type));
-    assert.equal(children.length, 8);
+    assert.equal(children.length, 10);
     for (const { type, options, provider } of children) {
       assert.equal(options.parent, "nodepools:index:GceNodePool");
       if (type.startsWith("gcp:")) assert.match(provider ?? "", /::mine::/);
@@ -122,6 +122,18 @@ describe("GceNodePool", () => {
       all.filter(({ options }) => options.retainOnDelete).map(({ name }) => name),
       ["a-name-that-is-too-long-for-an-account"],
     );
+  });
+
+  it("tells the pool's claim of its `deletedWith` and `retainOnDelete`, and keeps it from inheriting the first", async () => {
+    const { find } = await run(`
+      const args = { cloud, version: "1.34.1", ...common };
+      new GceNodePool("web", args, { deletedWith: new pulumi.ComponentResource("test:index:Cluster", "main") });
+      new GceNodePool("kept", args, { retainOnDelete: true });
+    `).resources();
+    const apart = find("NodePoolClaim", "nodepools:index:GceNodePool/web-claim");
+    assert.deepEqual([apart.inputs.deletedWith, apart.options.parent], [true, undefined]);
+    const kept = find("NodePoolClaim", "kept-claim");
+    assert.deepEqual([kept.inputs.retained, kept.options.retainOnDelete], [true, false]);
   });
 
   it("refuses a service account of the user's, which would leave its own unused", async () => {

@@ -1,6 +1,6 @@
 import { type ResourceValidationArgs, type StackValidationArgs, unknownCheckingProxy } from "@pulumi/policy";
 import { policies, type PolicyOptions } from "../../policies/index.js";
-import { typeOf } from "../../sdk/resources/dynamic.js";
+import { typeOf } from "../../sdk/resources/stub.js";
 
 export type Name = Exclude<keyof PolicyOptions, "all">;
 export interface Resource {

@@ -46,9 +46,9 @@ export class Compute extends Calls {
     return this.read(() => this.api.instances.get({ project: this.project, zone, instance })).catch(ignoring(404));
   }
 
-  /** In every zone. It fails whole rather than give a part. */
-  async instancesOf({ id }: Owner): Promise<Instance[]> {
-    const which = { project: this.project, filter: `labels.${CloudLabel.owner} = "${id}"` };
+  /** Of one owner, or else of all, in every zone. It fails whole rather than give a part. */
+  async instancesOf(owner?: Owner): Promise<Instance[]> {
+    const which = { project: this.project, filter: `labels.${CloudLabel.owner}${owner ? ` = "${owner.id}"` : ":*"}` };
     const pages = await this.pages((pageToken) => this.api.instances.aggregatedList({ ...which, pageToken }));
     const scopes = pages.flatMap(({ items }) => Object.entries(items ?? {}));
     const [unreachable] = [

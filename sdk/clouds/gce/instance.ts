@@ -60,6 +60,17 @@ export function machineOf(project: string, instance: Instance): Machine {
   };
 }
 
+/** The labels that its node was told to register with. */
+export function nodeLabelsOf({ metadata }: Instance): Record<string, string | undefined> {
+  const settings = metadata?.items?.find(({ key }) => key === JOIN_KEY)?.value;
+  try {
+    return (JSON.parse(settings ?? "{}") as { labels?: Record<string, string> }).labels ?? {};
+  } catch {
+    // Someone has edited it, and the parser's message would quote the join token.
+    return {};
+  }
+}
+
 /**
  * `base` holds the instance template's properties. A field of the request replaces the template's whole, lists
  * included, so each one here starts from the template's.

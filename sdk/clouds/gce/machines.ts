@@ -8,7 +8,7 @@ import { digest } from "../../spec/revision.js";
 import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
 import { type GoogleError, guarded, refusal } from "../google/errors.js";
 import { Compute, errorOf, type Instance } from "./compute.js";
-import { instanceOf, isReservedOnly, machineOf } from "./instance.js";
+import { instanceOf, isReservedOnly, machineOf, nodeLabelsOf } from "./instance.js";
 import { headroomIn, openReservationRoom, shapesIn } from "./offer.js";
 
 /** Each attempt has an id of its own, and any runner that repeats the request derives the same ones. */
@@ -30,19 +30,15 @@ export class GceMachines implements Machines {
 
   create(request: MachineRequest): Promise<Machine> {
     const { nodeConfig } = request.template;
-    const secrets = [nodeConfig.startupScript, ...Object.values(nodeConfig.metadata ?? {}), request.join.token];
-    return this.guard(
-      () => (isReservedOnly(nodeConfig) ? this.insertReserved(request) : this.insert(request)),
-      secrets,
-    );
+    return guarded(() => (isReservedOnly(nodeConfig) ? this.insertReserved(request) : this.insert(request)));
   }
 
   list(): Promise<Machine[]> {
-    return this.guard(async () => (await this.compute.instancesOf(this.owner)).flatMap((it) => this.ifOurs(it) ?? []));
+    return guarded(async () => (await this.compute.instancesOf(this.owner)).flatMap((it) => this.ifOurs(it) ?? []));
   }
 
   get({ name, zone }: Pick<Machine, "name" | "zone">): Promise<Machine | undefined> {
-    return this.guard(async () => this.ifOurs(await this.compute.instance(zone, name)));
+    return guarded(async () => this.ifOurs(await this.compute.instance(zone, name)));
   }
 
   delete(machine: Machine): Promise<void> {
@@ -51,7 +47,7 @@ export class GceMachines implements Machines {
     const exists = async () => (await this.get(machine))?.id === id;
     // Google deletes by name. With one request id, a repeat cannot hit a machine that has since taken that name.
     const which = { project: compute.project, zone, instance: name, requestId: randomUUID() };
-    return this.guard(async () => {
+    return guarded(async () => {
       if (!(await exists())) return;
       const operation = await compute.write(() => compute.api.instances.delete(which)).catch(ignoring(404));
       const error = operation && errorOf(await compute.finish(zone, operation));
@@ -60,11 +56,19 @@ export class GceMachines implements Machines {
   }
 
   shapes(zone: string) {
-    return this.guard(() => shapesIn(this.compute, zone));
+    return guarded(() => shapesIn(this.compute, zone));
   }
 
   headroom(zone: string, { nodeConfig }: Template) {
-    return this.guard(() => headroomIn(this.compute, zone, nodeConfig));
+    return guarded(() => headroomIn(this.compute, zone, nodeConfig));
+  }
+
+  ownersWith(label: string, value: string): Promise<Owner[]> {
+    return guarded(async () =>
+      (await this.compute.instancesOf())
+        .filter((instance) => nodeLabelsOf(instance)[label] === value)
+        .map(({ labels }) => ({ pool: labels?.[CloudLabel.pool] ?? "", id: labels?.[CloudLabel.owner] ?? "" })),
+    );
   }
 
   /** A reservation does not show the requests that are under way, so one that may not fit behind them waits for them. */
@@ -129,9 +133,5 @@ export class GceMachines implements Machines {
 
   private ifOurs(instance: Instance | undefined): Machine | undefined {
     return instance?.labels?.[CloudLabel.owner] === this.owner.id ? machineOf(this.cloud.project, instance) : undefined;
-  }
-
-  private guard<T>(work: () => Promise<T>, secrets: (string | undefined)[] = []) {
-    return guarded(work, [...secrets, this.cloud.accessToken]);
   }
 }

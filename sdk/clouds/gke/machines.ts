@@ -44,11 +44,11 @@ export class GkeMachines implements Machines {
         this.creating.delete(request.name);
       }
     };
-    return this.guard(work, Object.values(request.template.nodeConfig.metadata ?? {}));
+    return guarded(work);
   }
 
   list(): Promise<Machine[]> {
-    return this.guard(async () => {
+    return guarded(async () => {
       const isCreating = this.creatingSinceNow();
       const [groups, labelled] = await Promise.all([this.nodePools.groups(), this.compute.instancesOf(this.owner)]);
       const instances = new Map(labelled.map((it) => [it.id, it]));
@@ -64,7 +64,7 @@ export class GkeMachines implements Machines {
   }
 
   get(place: Place): Promise<Machine | undefined> {
-    return this.guard(async () => {
+    return guarded(async () => {
       const isCreating = this.creatingSinceNow();
       const found = await this.find(place);
       if (!found || (!found.member.id && isCreating(place.name))) return undefined;
@@ -74,7 +74,7 @@ export class GkeMachines implements Machines {
   }
 
   delete(machine: Machine): Promise<void> {
-    return this.guard(async () => {
+    return guarded(async () => {
       const found = await this.find(machine);
       // A member without an instance is no other machine, and its group would go on trying to make it one.
       if (found && (found.member.id ?? machine.id) === machine.id) {
@@ -86,11 +86,11 @@ export class GkeMachines implements Machines {
   }
 
   shapes(zone: string) {
-    return this.guard(() => shapesIn(this.compute, zone));
+    return guarded(() => shapesIn(this.compute, zone));
   }
 
   headroom(zone: string, { nodeConfig }: Template) {
-    return this.guard(() => headroomIn(this.compute, zone, nodeConfig));
+    return guarded(() => headroomIn(this.compute, zone, nodeConfig));
   }
 
   private async make(request: MachineRequest): Promise<Machine> {
@@ -160,9 +160,5 @@ export class GkeMachines implements Machines {
       state: "stopped",
       createdAt,
     };
-  }
-
-  private guard<T>(work: () => Promise<T>, secrets: string[] = []) {
-    return guarded(work, [...secrets, this.cloud.accessToken]);
   }
 }

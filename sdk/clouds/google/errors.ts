@@ -80,23 +80,11 @@ export function fromThrown(thrown: unknown): GoogleError {
   return classify({ status, message, codes: [...errors, ...details].flatMap(({ reason }) => reason ?? []) });
 }
 
-/** Shorter text is no secret, and hiding every `true` would garble the message. */
-const SHORTEST_SECRET = 8;
-
-/** Google quotes invalid values back. */
-function withoutSecrets({ failure, status }: GoogleError, secrets: (string | undefined)[]): GoogleError {
-  let { message } = failure;
-  for (const secret of secrets) {
-    if (secret && secret.length >= SHORTEST_SECRET) message = message.replaceAll(secret, "[secret]");
-  }
-  return new GoogleError({ ...failure, message }, status);
-}
-
-/** Whatever `work` throws comes out as a `GoogleError` that holds none of the secrets. */
-export async function guarded<T>(work: () => Promise<T>, secrets: (string | undefined)[]): Promise<T> {
+/** Whatever `work` throws comes out as a `GoogleError`. */
+export async function guarded<T>(work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    throw withoutSecrets(fromThrown(error), secrets);
+    throw fromThrown(error);
   }
 }

@@ -2,19 +2,20 @@
 import { invalid } from "./errors.js";
 
 const PAGE_SIZE = 500;
-const COMPARISON = /\s*(?:AND\s+)?\(?\s*([\w.-]+)\s*(!=|=)\s*(?:"([^"]*)"|([^\s()"]+))\s*\)?\s*/gy;
+const COMPARISON = /\s*(?:AND\s+)?\(?\s*([\w.-]+)\s*(?:(!=|=)\s*(?:"([^"]*)"|([^\s()"]+))|:\*)\s*\)?\s*/gy;
 
 const valueAt = (resource: unknown, field: string) =>
   field.split(".").reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], resource);
 
-/** Understands `=` and `!=` joined by `AND`. It refuses the rest of Google's syntax rather than ignore it. */
+/** Understands `=`, `!=` and `:*` (is set) joined by `AND`. It refuses the rest of Google's syntax rather than ignore it. */
 function parseFilter(filter: string): (resource: object) => boolean {
   const comparisons = [...filter.matchAll(COMPARISON)];
   if (comparisons.map(([text]) => text).join("") !== filter) {
-    throw invalid(`Invalid value for field 'filter': '${filter}'. The sandbox understands =, != and AND.`);
+    throw invalid(`Invalid value for field 'filter': '${filter}'. The sandbox understands =, !=, :* and AND.`);
   }
   return (resource) =>
     comparisons.every(([, field = "", operator, quoted, bare]) => {
+      if (!operator) return valueAt(resource, field) !== undefined;
       return (String(valueAt(resource, field)) === (quoted ?? bare)) === (operator === "=");
     });
 }
