@@ -7,7 +7,7 @@ import { startSandbox } from "../sdk/sandbox/index.js";
 import { cleanUp, defer } from "./support/cleanup.js";
 import { CHECKOUT, pulumiEnvironment } from "./support/environment.js";
 import { temporaryFolder } from "./support/pulumi.js";
-import { startWatcher } from "./support/watcher.js";
+import { startMeasuring } from "./support/watcher.js";
 import { workloads } from "./support/workloads.js";
 
 const REPLICAS = 10;
@@ -36,7 +36,7 @@ async function demo() {
   await workloads(client).deploy("app", { replicas: REPLICAS, budget: { maxUnavailable: 1 } });
 
   heading("Upgrading the pool: pulumi up --config version=1.34.1");
-  const watcher = await startWatcher({ ...sandbox, client });
+  const watcher = await startMeasuring({ ...sandbox, client });
   const start = performance.now();
   await up("--config", "version=1.34.1");
   const took = secondsSince(start);

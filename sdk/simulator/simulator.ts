@@ -68,6 +68,9 @@ export class Simulator {
   /** Precedes each thing that a runner does to a pod, a node or a machine. What the listener throws fails the run. */
   onEffect = (listener: (effect: Effect) => void) => this.world.effects.on(listener);
 
+  /** Fails the run from where throwing would not, as from inside a runner. */
+  fail = (error: unknown) => this.world.timeline.fail(error);
+
   /** `skew` is how far this runner's clock is ahead. */
   connect = ({ skew = 0 } = {}) => new Connection(this.world, this.plane, this.cloud, skew);
 

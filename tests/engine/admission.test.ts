@@ -126,7 +126,8 @@ describe("a Spot surge node", () => {
     it(`is ${waitForSpot ? "" : "not "}waited for with waitForSpot ${waitForSpot}`, async () => {
       const scene = await Scene.ready({ ...configured({ spot: true }), upgradeSettings: { waitForSpot } });
       const up = scene.startUp(NEW);
-      scene.guard.limits.maxUnavailable = 3 - fewest;
+      // Not waiting is a choice to go under the size.
+      if (!waitForSpot) scene.guard.waive("floor");
       await scene.sim.run(up.done);
       assert.deepEqual([scene.versions, scene.guard.fewestUsable], [times(3, NEW.version), fewest]);
     });

@@ -39,10 +39,7 @@ for (const [strategy, phase] of MOMENTS) {
         up?.stop();
         // What the stopped run had already sent is judged by the limits that it ran under.
         await scene.sim.advance(5 * scene.sim.settings.latency);
-        const { maxSurge } = scene.guard.limits;
         const edited = scene.startUp(edit);
-        // Green was bought under the earlier settings.
-        if (edit.upgradeSettings) scene.guard.limits.maxSurge = maxSurge;
 
         // An operator's rollback stands until the program names another revision.
         if (phase.startsWith("Roll") && !edit.version) {

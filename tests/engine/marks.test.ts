@@ -63,8 +63,6 @@ describe("a rollout's marks", () => {
     await scene.sim.until(() => shunned(scene));
     up.kill();
     scene.startUp(OLD);
-    // The node that they have cordoned is not missing through our doing.
-    scene.guard.limits.maxUnavailable = 1;
     await scene.sim.advance(60 * SECOND);
     assert.ok(cordoned(scene).includes(theirs));
     assert.ok(

@@ -53,7 +53,7 @@ describe("what a rollout tells people", () => {
       cloud: { kind: "gce", project: "simulated", accessToken: "hunter2" },
       ...configured({ startupScript: "login hunter2" }),
     });
-    scene.guard.limits.secrets = ["hunter2"];
+    scene.guard.judge.keepSecret("hunter2");
     await scene.up();
     await scene.up(NEW);
     assert.doesNotMatch(scene.text, /hunter2/);

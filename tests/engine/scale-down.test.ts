@@ -82,7 +82,7 @@ describe("the scale-down order", () => {
     for (let nodeCount = 6; nodeCount >= 0; nodeCount--) {
       scene.startUp({ nodeCount });
       // A marked node goes first even while others cannot serve.
-      scene.guard.limits.maxUnavailable = 4;
+      scene.guard.waive("floor");
       await scene.sim.until(() => scene.machines.length === nodeCount, HOUR);
     }
     assert.deepEqual(

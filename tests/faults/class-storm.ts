@@ -23,7 +23,7 @@ const SETTINGS: ClassInput["upgradeSettings"][] = [
 export async function classStorm(seed: number) {
   const random = randomFrom(seed);
   const { between, pick } = random;
-  const batch = ClassScene.watched(
+  const batch = new ClassScene(
     {
       nodeLocations: pick([[A], [A, B]]),
       version: VERSIONS[0],

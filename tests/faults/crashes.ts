@@ -66,7 +66,6 @@ const STORIES: Record<string, Story> = {
       ...blueGreen({ autoscaledRolloutPolicy: { waitForDrainDuration: "60s" } }),
     },
     NEW,
-    ({ guard }) => Object.defineProperty(guard.limits, "maxUnavailable", { get: () => 2, set: () => {} }),
   ),
   "a short-lived upgrade": async () => {
     const scene = await serving(configured({ flexStart: true, maxRunDuration: "1h" }));
@@ -115,7 +114,7 @@ const STORIES: Record<string, Story> = {
 };
 
 /** All that should be the same however the work was interrupted. */
-async function endOf({ sim }: Scene) {
+async function endOf({ sim, failures }: Scene) {
   await sim.advance(2 * MINUTE);
   return {
     machines: sim.cloud.machines
@@ -129,6 +128,7 @@ async function endOf({ sim }: Scene) {
     pools: [...sim.pools.keys()].sort(),
     secrets: [...sim.plane.secrets.all.keys()].sort(),
     tokens: sim.plane.tokens.outstanding(),
+    failures,
   };
 }
 
@@ -158,7 +158,7 @@ describe("a runner that is killed before or after any one side effect", () => {
       await whole.scene.sim.run(runner.done, 3 * HOUR);
       const expected = await endOf(whole.scene);
       assert.ok(effects() > 5, "the story does too little");
-      assert.deepEqual([expected.unready, expected.tokens, cordoned(whole.scene)], [0, [], []]);
+      assert.deepEqual([expected.unready, expected.tokens, expected.failures, cordoned(whole.scene)], [0, [], [], []]);
 
       for (let nth = 1; nth <= effects(); nth++) {
         for (const when of ["before", "after"] as const) {

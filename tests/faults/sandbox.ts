@@ -9,8 +9,22 @@ import { NEW, pool, poolStack } from "../support/stack.js";
 import { eventually } from "../support/waiting.js";
 import { startWatcher } from "../support/watcher.js";
 import { workloads } from "../support/workloads.js";
+import { scenarioOf } from "./scenarios/generate.js";
+import { onSandbox } from "./scenarios/on-sandbox.js";
+import { play } from "./scenarios/play.js";
+import { seedsIn } from "./seeds.js";
 
 const seed = Number(process.env.FAULT_SEED ?? 1);
+
+describe("a generated scenario on the sandbox", function () {
+  this.timeout("15m");
+
+  for (const seed of seedsIn("SCENARIOS", "1-12")) {
+    it(`breaks no guarantee, and finishes if it safely can, for seed ${seed}`, async () => {
+      await play(scenarioOf(seed), await onSandbox());
+    });
+  }
+});
 
 describe("a rollout on the sandbox", function () {
   this.timeout("30m");

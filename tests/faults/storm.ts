@@ -32,18 +32,12 @@ export async function storm(seed: number) {
     { latency: pick([0, 20, 400]) },
   );
   const { sim } = scene;
-  const firstCount = scene.input.nodeCount ?? 0;
   const { start, blow, recover, told } = weatherOver(scene, random);
   let up: ReturnType<Scene["runner"]> | undefined;
   /** Pulumi's stack lock lets one update run at a time. */
   const edit = (changes: Partial<PoolInput>) => {
     up?.kill();
-    const { limits } = scene.guard;
-    start((up = scene.startUp(changes)));
-    // A larger size binds no runner until it has reached the cluster, so the floor stays where it was.
-    limits.size = firstCount;
-    limits.maxSurge += (scene.input.nodeCount ?? 0) - firstCount;
-    return up;
+    return (up = start(scene.startUp(changes)));
   };
 
   try {

@@ -1,19 +1,15 @@
 import { classStorm } from "./class-storm.js";
+import { batchesOf, seedsIn } from "./seeds.js";
 import { storm } from "./storm.js";
 
-const BATCH = 50;
-
-for (const [what, run, seeds] of [
+for (const [what, run, usual] of [
   ["pool", storm, "1-200"],
   ["class", classStorm, "1-50"],
 ] as const) {
-  /** `STORMS=FIRST-LAST` runs other seeds. */
-  const [first = 1, last = first] = (process.env.STORMS ?? seeds).split("-").map(Number);
   describe(`a storm of faults, edits and commands over a ${what}`, () => {
-    for (let from = first; from <= last; from += BATCH) {
-      const to = Math.min(last, from + BATCH - 1);
-      it(`breaks no guarantee, and the ${what} settles after it, for seeds ${from} to ${to}`, async () => {
-        for (let seed = from; seed <= to; seed++) await run(seed);
+    for (const { seeds, range } of batchesOf(seedsIn("STORMS", usual))) {
+      it(`breaks no guarantee, and the ${what} settles after it, for seeds ${range}`, async () => {
+        for (const seed of seeds) await run(seed);
       });
     }
   });

@@ -1,9 +1,9 @@
 /** The faults that any storm is made of, drawn from one seed. */
 import assert from "node:assert/strict";
 import { HOUR, MINUTE, SECOND } from "../../sdk/spec/duration.js";
-import { UserError } from "../../sdk/spec/errors.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import type { Scene } from "../support/scene.js";
+import { isRefusal, needsResuming } from "../support/update.js";
 
 type Runner = ReturnType<Scene["runner"]>;
 type Faults = Record<string, () => unknown>;
@@ -37,17 +37,14 @@ export function weatherOver(scene: Scene, { between, pick }: ReturnType<typeof r
     calms.push(end);
   }
   function start(runner: Runner) {
-    // Refusing is a runner's right. Anything else that it throws is a fault.
-    runner.done.catch(
-      (error: unknown) => error instanceof UserError || /does not answer/.test(String(error)) || crashes.push(error),
-    );
+    runner.done.catch((error: unknown) => isRefusal(error) || crashes.push(error));
     runners.push(runner);
     return runner;
   }
   const names = () => sim.view.nodes.all().map(({ name }) => name);
   const onNode = (act: (name: string) => unknown) => () => names().length && act(pick(names().sort()));
 
-  const common: Faults = {
+  const common = {
     "a controller with a skewed clock": () => start(scene.startController(between(-20, 20) * SECOND)),
     "a kill": () => runners.length && pick(runners).kill(),
     "a suspension": () => runners.length && brief(pick(runners).connection.suspend()),
@@ -62,11 +59,20 @@ export function weatherOver(scene: Scene, { between, pick }: ReturnType<typeof r
     "a partition": onNode((name) => brief(sim.partition([name]))),
     "an API server outage": () => sim.plane.outage ?? brief(sim.blind({ empty: pick([true, false]) }), MINUTE),
     "a recycle": onNode((name) => sim.annotate(name, { [Annotation.recycle]: "true" })),
-  };
+  } satisfies Faults;
+
+  /** Ends every fault, and every runner. */
+  async function calm() {
+    for (const runner of runners) runner.kill();
+    for (const end of calms) end();
+    await sim.advance(2 * MINUTE);
+  }
 
   return {
     start,
     brief,
+    calm,
+    strike: (name: keyof typeof common) => void common[name](),
     /** A stretch of these faults and the common ones. It ends in calm, with no runner left. */
     async blow(own: Faults) {
       for (let left = between(4, 14); left > 0; left--) {
@@ -75,21 +81,16 @@ export function weatherOver(scene: Scene, { between, pick }: ReturnType<typeof r
         story.push(`${(sim.elapsed / SECOND).toFixed(1)}s ${name}`);
         fault();
       }
-      for (const runner of runners) runner.kill();
-      for (const calm of calms) calm();
-      await sim.advance(2 * MINUTE);
+      await calm();
     },
-    /** What an operator would do: run it again, and resume if it says so. */
+    /** In calm, the update must succeed. Only an operator's own command may stand in its way, until it is resumed. */
     async recover(up: () => Runner) {
-      for (let tries = 1; ; tries++) {
-        const error = await sim.run(
-          up().done.catch((thrown: Error) => thrown),
-          12 * HOUR,
-        );
-        if (!(error instanceof Error)) return assert.deepEqual(crashes, []);
-        if (!(error instanceof UserError) || tries === 4) throw error;
-        if (/operator's command/.test(error.message)) await scene.command("resume");
-      }
+      await sim.run(up().done, 12 * HOUR).catch(async (error: unknown) => {
+        if (!needsResuming(error)) throw error;
+        await scene.command("resume");
+        await sim.run(up().done, 12 * HOUR);
+      });
+      assert.deepEqual([...crashes, ...scene.failures], []);
     },
     /** Adds the story so far to a failure. */
     told(title: string, error: unknown) {

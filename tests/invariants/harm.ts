@@ -1,8 +1,8 @@
 /** A rollout succeeds, and blue is deleted, only once each workload that it moved is as ready as it was. */
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Invariant } from "./model/invariant.js";
-import { isLive, isLocal, isReady, nameOf, selectsNode } from "./model/objects.js";
-import { isService, volumesOf } from "./model/pods.js";
+import { isLive, isReady, nameOf } from "./model/objects.js";
+import { isService, waitsForLostVolume } from "./model/pods.js";
 import type { PoolHistory } from "./model/pool-history.js";
 
 const ROLLING = [
@@ -21,24 +21,13 @@ export const harm: Invariant = ({ world, history, breach }) => {
   /** Rollouts in which `force` and a lower size have allowed pods to be stranded. */
   const stranding = new Set<PoolHistory>();
 
-  const waitsForLostVolume = (pod: V1Pod) =>
-    isLive(pod) &&
-    !pod.spec?.nodeName &&
-    volumesOf(world, pod).some(
-      (volume) =>
-        isLocal(volume) &&
-        !world
-          .nodes()
-          .some((node) => !node.spec?.unschedulable && selectsNode(volume.spec?.nodeAffinity?.required, node)),
-    );
-
   function judge(pool: PoolHistory, moment: string) {
     for (const [key, sample] of stranding.has(pool) ? [] : (moved.get(pool) ?? [])) {
       const workload = world.workloadOf(sample);
       const pods = world.podsOf(key);
       if (!workload || (!workload.spec && !pods.length)) continue;
       const [ready, owed] = [pods.filter(history.seemsReady).length, pool.owedTo(workload)];
-      const lost = pods.filter(waitsForLostVolume).length;
+      const lost = pods.filter((pod) => waitsForLostVolume(world, pod)).length;
       // An ordered StatefulSet makes no further pod while one waits.
       if (ready + lost >= owed || (lost && workload.kind === "StatefulSet")) continue;
       breach("harm", `${moment} while ${key} has ${ready} ready pods, of ${owed} at the start`);

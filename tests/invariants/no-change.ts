@@ -7,8 +7,10 @@ import { isRequested, nameOf, RECYCLE } from "./model/objects.js";
 import type { PoolHistory } from "./model/pool-history.js";
 import type { Applied, Machine } from "./model/world.js";
 
+const IN_PLACE = ["labels", "taints", "startupTaints"];
+
 function machineFieldsOf({ name, version, nodeConfig, networkConfig, maxPodsPerNode }: Applied["program"]) {
-  const machine = Object.entries(nodeConfig).filter(([field]) => field !== "labels" && field !== "taints");
+  const machine = Object.entries(nodeConfig).filter(([field]) => !IN_PLACE.includes(field));
   return { name, version, networkConfig, maxPodsPerNode, ...Object.fromEntries(machine) };
 }
 

@@ -73,7 +73,8 @@ export const workloads: Invariant = ({ world, history, breach }) => {
     if (isBehindUnready(pod, workload)) return "went while a pod with a lower ordinal was not ready";
     if (pods.budgetsOf(world, pod).length) return undefined;
     if (!left && owed > 1) return `was the last ready pod of ${owed}`;
-    return left < owed - updateStepOf(workload) ? `left ${left} of ${owed} pods ready` : undefined;
+    const lost = world.podsOf(workload.key).filter((it) => pods.waitsForLostVolume(world, it)).length;
+    return left + lost < owed - updateStepOf(workload) ? `left ${left} of ${owed} pods ready` : undefined;
   }
 
   function bypassesBudget(pool: PoolHistory, pod: V1Pod) {
@@ -102,7 +103,7 @@ export const workloads: Invariant = ({ world, history, breach }) => {
     if (needsPlace(pool, pod, workload) && !history.hasPlace(pod) && !goesBeforeReplacement(pool, node, pod))
       fault("destination", "had nowhere to go");
     const serves = is.isReady(pod) && pods.isService(world, pool.wishes, pod);
-    const shortfall = serves && !pods.volumesOf(world, pod).some(is.isLocal) && shortfallOf(pool, pod, workload);
+    const shortfall = serves && shortfallOf(pool, pod, workload);
     if (shortfall) fault("availability", shortfall);
   }
 

@@ -1,4 +1,4 @@
-/** One compute class in the simulator, worked by the real runtime. */
+/** One compute class in the simulator, worked by the real runtime, with the guarantees watched in all its pools. */
 import { applyClass, deleteClass, serveClass } from "../../sdk/runtime/class-operations.js";
 import { asClass, classOwner } from "../../sdk/runtime/stored-class.js";
 import { asPool } from "../../sdk/runtime/stored-pool.js";
@@ -8,15 +8,14 @@ import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import { HOUR } from "../../sdk/spec/duration.js";
 import { Label } from "../../sdk/spec/names.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
-import { watchGuarantees } from "./guarantees.js";
 import { A, Scene, type SceneOptions } from "./scene.js";
+import { OWNERSHIP } from "./update.js";
 
 export class ClassScene {
   /** Lends its runners and its output. Its own pool exists only if the test brings it up. */
   readonly scene: Scene;
   readonly sim: Scene["sim"];
   input: ClassInput;
-  private readonly guards = new Map<string, ReturnType<typeof watchGuarantees>>();
 
   constructor(
     input: Partial<ClassInput> = {},
@@ -26,16 +25,6 @@ export class ClassScene {
     this.sim = this.scene.sim;
     const cloud = this.scene.input.cloud;
     this.input = { name: "batch", cloud, nodeLocations: [A], nodePoolAutoCreation: { enabled: true }, ...input };
-  }
-
-  /** A scene whose created pools are held to every guarantee but the budget, as they have no size to measure from. */
-  static watched(...args: ConstructorParameters<typeof ClassScene>) {
-    const it = new ClassScene(...args);
-    it.sim.onStep(() => {
-      for (const pool of it.createdPools.filter((name) => !it.guards.has(name)))
-        it.guards.set(pool, watchGuarantees(it.sim, { pool, size: 0, maxSurge: Infinity, maxUnavailable: 0 }));
-    });
-    return it;
   }
 
   get createdPools() {
@@ -60,7 +49,7 @@ export class ClassScene {
   startUp(changes: Partial<ClassInput> = {}) {
     const input = (this.input = { ...this.input, ...changes });
     return this.scene.runner("pulumi", async (session) => {
-      await applyClass(session, input, { owner: "test" });
+      await applyClass(session, input, OWNERSHIP);
       await serveClass(session, input.name, this.scene.print);
     });
   }
@@ -74,7 +63,7 @@ export class ClassScene {
 
   startDestroy = (teardown = false) =>
     this.scene.runner("pulumi", (session) =>
-      deleteClass(session, this.input.name, { owner: "test" }, teardown, this.scene.print),
+      deleteClass(session, this.input.name, OWNERSHIP, teardown, this.scene.print),
     );
 
   destroy = (teardown?: boolean) => this.sim.run(this.startDestroy(teardown).done);

@@ -1,8 +1,7 @@
 /** One pool in the simulator, worked by the real runtime as `pulumi up` and the CLI would, with the guarantees watched. */
 import assert from "node:assert/strict";
 import { describe } from "../../sdk/runtime/describe.js";
-import { drive, failureOf } from "../../sdk/runtime/drive.js";
-import { applyPool, deletePool, steerPool } from "../../sdk/runtime/operations.js";
+import { deletePool, steerPool } from "../../sdk/runtime/operations.js";
 import type { Probe } from "../../sdk/runtime/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
 import { asPool } from "../../sdk/runtime/stored-pool.js";
@@ -13,7 +12,9 @@ import { UserError } from "../../sdk/spec/errors.js";
 import { Label } from "../../sdk/spec/names.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
 import type { Verb } from "../../sdk/spec/stored.js";
-import { watchGuarantees } from "./guarantees.js";
+import type { Rule } from "../invariants/judge.js";
+import { Guard } from "./guard.js";
+import { OWNERSHIP, update } from "./update.js";
 
 export const [A, B, C] = ["us-central1-a", "us-central1-b", "us-central1-c"] as const;
 
@@ -25,13 +26,18 @@ export interface SceneOptions extends Partial<Settings> {
   /** The time between lists of the machines while nothing changes. Days go faster with a long one too. */
   resync?: number;
   probe?: Probe;
+  /** The parts of the guarantees that do not apply. Say in the test why. */
+  waive?: Rule[];
 }
+
+/** Every scene has this secret, which the judge looks for in all that the runners write and print. */
+const ACCESS_TOKEN = "token-for-the-simulated-cloud";
 
 let serial = 0;
 
 export class Scene {
   readonly sim: Simulator;
-  readonly guard: ReturnType<typeof watchGuarantees>;
+  readonly guard: Guard;
   /** What the runners have printed, each line with its time in seconds. */
   readonly output: string[] = [];
   input: PoolInput;
@@ -44,14 +50,16 @@ export class Scene {
     this.sim = options.sim ?? new Simulator(options);
     this.input = {
       name: "web",
-      cloud: { kind: "gce", project: "simulated" },
+      cloud: { kind: "gce", project: "simulated", accessToken: ACCESS_TOKEN },
       nodeLocations: [A],
       nodeCount: input.autoscaling ? undefined : 3,
       version: "1.33.1",
       nodeConfig: { machineType: "n2-standard-4" },
       ...input,
     };
-    this.guard = watchGuarantees(this.sim, { pool: this.input.name, size: 0, maxSurge: 0, maxUnavailable: 0 });
+    this.guard = new Guard(this.sim, this.input.name);
+    this.guard.waive(...(options.waive ?? []));
+    this.guard.judge.keepSecret(ACCESS_TOKEN);
   }
 
   /** A scene whose pool is Ready. */
@@ -88,11 +96,15 @@ export class Scene {
     return this.output.join("\n");
   }
 
-  print = (line: string) => void this.output.push(`${(this.sim.elapsed / 1000).toFixed(0).padStart(6)}s ${line}`);
+  print = (line: string) => {
+    this.output.push(`${(this.sim.elapsed / 1000).toFixed(0).padStart(6)}s ${line}`);
+    this.guard.judge.tell((judge) => judge.text("a printed line", line));
+  };
 
   /** Starts a runner in the background. `done` stays pending for ever if the runner is killed. */
   runner<T>(kind: string, work: (session: Session) => Promise<T>, skew = 0) {
     const connection = this.sim.connect({ skew });
+    this.guard.judge.watchRunner(connection);
     const stopping = new AbortController();
     const { cluster, clock } = connection;
     const { leaseDuration = 15_000, resync, probe } = this.options;
@@ -109,25 +121,14 @@ export class Scene {
       .then(() => openSession(kind, { ...ports, machines: (_, owner) => connection.machines(owner) }))
       .then(work)
       .finally(cluster.close);
-    done.catch(() => undefined);
+    done.catch((error: unknown) => this.guard.judge.tell((judge) => judge.text("an error", String(error))));
     return { connection, done, kill: connection.kill, stop: () => stopping.abort() };
   }
 
-  /** Edits the program, and starts `pulumi up`. The watched limits follow the program, and stay wide during a change. */
+  /** Edits the program, and starts `pulumi up`. */
   startUp(changes: Partial<PoolInput> = {}) {
     const input = (this.input = { ...this.input, ...changes });
-    this.followLimits();
-    return this.runner("pulumi", async (session) => {
-      await applyPool(session, input, { owner: "test" });
-      const status = await drive(session, input.name, {
-        print: this.print,
-        detach: input.detach,
-        linger: !input.detach,
-      });
-      const failure = status && failureOf(input.name, status);
-      if (failure) throw new UserError(failure);
-      if (status?.state === "settled") this.followLimits(true);
-    });
+    return this.runner("pulumi", (session) => update(session, input, this.print, this.guard.judge.tell));
   }
 
   up = (changes?: Partial<PoolInput>) => this.sim.run(this.startUp(changes).done);
@@ -176,10 +177,11 @@ export class Scene {
   command = (verb: Verb) => this.sim.run(this.startCommand(verb).done);
 
   startDestroy(teardown = false) {
-    Object.assign(this.guard.limits, { size: 0, maxSurge: Infinity }, teardown && { force: true });
-    return this.runner("pulumi", (session) =>
-      deletePool(session, this.input.name, { owner: "test" }, teardown, this.print),
-    );
+    return this.runner("pulumi", async (session) => {
+      const pool = this.input.name;
+      await deletePool(session, pool, OWNERSHIP, teardown, this.print);
+      this.guard.judge.outcome({ pool, command: "destroy", result: "succeeded" });
+    });
   }
 
   destroy = (teardown?: boolean) => this.sim.run(this.startDestroy(teardown).done);
@@ -193,33 +195,4 @@ export class Scene {
     this.sim.addBudget({ name });
     await this.sim.until(() => this.sim.podsOf(name).every((pod) => pod.ready));
   }
-
-  private followLimits(settled = false) {
-    const { nodeLocations, nodeCount, autoscaling, upgradeSettings = {}, drain, recycleDeletesFirst } = this.input;
-    const { limits } = this.guard;
-    // Autoscaled blue-green cordons all of blue before green has a node.
-    const fromZero = !settled && upgradeSettings.blueGreenSettings?.autoscaledRolloutPolicy;
-    const size = fromZero ? 0 : (nodeCount ?? autoscaling?.minNodeCount ?? 0);
-    const most = nodeCount ?? autoscaling?.maxNodeCount ?? autoscaling?.totalMaxNodeCount ?? 0;
-    const surge = upgradeSettings.strategy === "BLUE_GREEN" ? most : (upgradeSettings.maxSurge ?? 1);
-    const before = settled
-      ? 0
-      : Math.max(0, ...nodeLocations.map((zone) => this.machines.filter((it) => it.zone === zone).length));
-    limits.size = Object.fromEntries(nodeLocations.map((zone) => [zone, size]));
-    // A pool that shrinks while it rolls is measured from the size that it had.
-    const shrinking = !settled && (this.most > most || (this.shrinking && before > most));
-    limits.maxSurge = surge + (shrinking ? Math.max(this.most, before) : most) - size;
-    const { maxUnavailable = 0, maxParallel = 20 } = upgradeSettings;
-    limits.recycleDeletesFirst = recycleDeletesFirst;
-    limits.maxUnavailable = Math.max(
-      maxUnavailable === "auto" ? maxParallel - surge : maxUnavailable,
-      Number(recycleDeletesFirst ?? 0),
-    );
-    limits.force = drain?.onTimeout === "force";
-    limits.deleteUnhealthyPods = drain?.deleteUnhealthyPods;
-    [this.most, this.shrinking] = [most, shrinking];
-  }
-
-  private most = 0;
-  private shrinking = false;
 }

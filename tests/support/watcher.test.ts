@@ -5,7 +5,7 @@ import { HOUR } from "../../sdk/spec/duration.js";
 import { defer } from "./cleanup.js";
 import { OWNER, requestFor } from "./machines.js";
 import { testSandbox } from "./sandbox.js";
-import { startWatcher } from "./watcher.js";
+import { startMeasuring } from "./watcher.js";
 import { workloads } from "./workloads.js";
 
 describe("the independent watcher", () => {
@@ -21,7 +21,7 @@ describe("the independent watcher", () => {
     const old = await create("web-old");
     await apps.deploy("app", { replicas: 2, budget: { maxUnavailable: 1 } });
 
-    const watcher = await startWatcher(sandbox, { pool: OWNER.pool });
+    const watcher = await startMeasuring(sandbox, { pool: OWNER.pool });
     await client.patch("/api/v1/nodes/web-old", { spec: { unschedulable: true } });
     await client.delete("/api/v1/namespaces/default/pods");
     await create("web-new");

@@ -1,8 +1,12 @@
-/** Measures a rollout from the raw API and the cloud's own log, with none of the engine's view or bookkeeping. */
+/** Measures and judges a rollout from the raw API and the cloud's own log, with none of the engine's view or bookkeeping. */
+import assert from "node:assert/strict";
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import type { KubeClient, KubeObject } from "../../sdk/kubernetes/client.js";
 import { inform } from "../../sdk/kubernetes/informer.js";
 import type { Sandbox } from "../../sdk/sandbox/index.js";
+import { catchUp } from "../invariants/adapters/journal.js";
+import { judgeSandbox } from "../invariants/adapters/sandbox.js";
+import type { JudgeOptions } from "../invariants/judge.js";
 import { defer } from "./cleanup.js";
 import { Changes } from "./waiting.js";
 import { isReady } from "./workloads.js";
@@ -27,8 +31,12 @@ export interface Measures {
   unbroken: boolean;
 }
 
+interface Scope {
+  pool?: string;
+  zone?: string;
+}
+
 const rangeOf = (counts: number[]): Range => ({ fewest: Math.min(...counts), most: Math.max(...counts) });
-const versionOf = ({ metadata }: KubeObject) => Number(metadata?.resourceVersion);
 
 /** Calls `sample` with all of a collection, at the start and after every single change. */
 export async function follow<Raw extends KubeObject>(
@@ -56,22 +64,16 @@ export async function follow<Raw extends KubeObject>(
 
   /** Catches up first, so that the last changes count too. */
   return async function stop() {
-    const seen = informer.all();
-    const listed = await client.list<Raw>(path, { labelSelector });
-    const latest = new Map(listed.map((raw) => [raw.metadata?.uid, versionOf(raw)]));
-    const deleted = new Set(seen.map(({ metadata }) => metadata?.uid).filter((uid) => !latest.has(uid)));
-    const isBehind = (raw: Raw) =>
-      deleted.has(raw.metadata?.uid) || versionOf(raw) < (latest.get(raw.metadata?.uid) ?? 0);
-    await changes.until(() => !informer.all().some(isBehind));
+    await catchUp(client, path, labelSelector, informer, changes);
     informer.close();
     return unbroken;
   };
 }
 
 /** Measures from now until `stop`. With `pool` or `zone`, only those nodes count; with `zone`, only its machines. */
-export async function startWatcher(
+export async function startMeasuring(
   sandbox: Pick<Sandbox, "history"> & { client: KubeClient },
-  { pool, zone }: { pool?: string; zone?: string } = {},
+  { pool, zone }: Scope = {},
 ): Promise<{ stop(): Promise<Measures> }> {
   const selector = [pool && `nodepools.internal/pool=${pool}`, zone && `topology.kubernetes.io/zone=${zone}`];
   const history = async () => (await sandbox.history()).filter((event) => !zone || event.zone === zone);
@@ -111,6 +113,20 @@ export async function startWatcher(
         nodesRemoved: first?.filter(({ metadata }) => !remaining.has(metadata?.uid)).length ?? 0,
         unbroken,
       };
+    },
+  };
+}
+
+/** Measures, and holds every pool to the guarantees. `stop` throws if one was broken. */
+export async function startWatcher(sandbox: Parameters<typeof judgeSandbox>[0], options: Scope & JudgeOptions = {}) {
+  const judge = await judgeSandbox(sandbox, options);
+  const measuring = await startMeasuring(sandbox, options);
+  return {
+    ...judge,
+    async stop() {
+      const [measures, { breaches }] = await Promise.all([measuring.stop(), judge.stop()]);
+      assert.deepEqual(breaches, []);
+      return measures;
     },
   };
 }

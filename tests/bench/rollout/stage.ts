@@ -11,7 +11,7 @@ import { split } from "../../../sdk/spec/stored.js";
 import type { TestSandbox } from "../../support/sandbox.js";
 import { OLD, ZONES } from "../../support/stack.js";
 import { watchUntil } from "../../support/waiting.js";
-import { follow, startWatcher } from "../../support/watcher.js";
+import { follow, startMeasuring } from "../../support/watcher.js";
 import { isReady, workloads } from "../../support/workloads.js";
 import { podsOf, type Profile } from "./profiles.js";
 
@@ -63,7 +63,7 @@ const lacksRoom = ({ spec, status }: V1Pod) =>
 
 /** The clock runs until `roll` has ended and every pod is ready again. */
 export async function measure({ sandbox, profile }: Stage, version: string, roll: () => Promise<unknown>) {
-  const watcher = await startWatcher(sandbox);
+  const watcher = await startMeasuring(sandbox);
   const seen = new Set<string | undefined>();
   let [pending, pendingSince, pendingTime] = [0, 0, 0];
   const stopPods = await follow<V1Pod>(sandbox.client, pathOf("pods"), "app", (pods) => {

@@ -18,7 +18,7 @@ export const NO_CREATION = { nodePoolAutoCreation: { enabled: false } };
 
 /** A class that takes nothing beyond its rules. */
 export const classOf = (priorities: Rules, more: Partial<ClassInput> = {}, options: SceneOptions = {}) =>
-  ClassScene.watched({ priorities, whenUnsatisfiable: "DoNotScaleUp", ...more }, { ...FOR_DAYS, ...options });
+  new ClassScene({ priorities, whenUnsatisfiable: "DoNotScaleUp", ...more }, { ...FOR_DAYS, ...options });
 
 /** With its controller running. */
 export async function controlled(...args: Parameters<typeof classOf>) {

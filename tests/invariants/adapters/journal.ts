@@ -1,6 +1,6 @@
 /** Records what happens in a sandbox: every change of the objects that matter, and of the cloud's machines. */
-import type { KubeClient, KubeObject } from "../../../sdk/kubernetes/client.js";
-import { inform } from "../../../sdk/kubernetes/informer.js";
+import { ignoring, type KubeClient, type KubeObject } from "../../../sdk/kubernetes/client.js";
+import { inform, type Informer } from "../../../sdk/kubernetes/informer.js";
 import type { MachineEvent, Sandbox, SandboxMachine } from "../../../sdk/sandbox/api.js";
 import { defer } from "../../support/cleanup.js";
 import { Changes } from "../../support/waiting.js";
@@ -47,6 +47,23 @@ export type Recorded = Pick<Sandbox, "history" | "machines"> & { client: KubeCli
 
 const versionOf = ({ metadata }: KubeObject) => Number(metadata?.resourceVersion);
 
+/** Waits until the informer shows all that a list shows now. `arrivals` must be notified of its changes. */
+export async function catchUp<Raw extends KubeObject>(
+  client: KubeClient,
+  path: string,
+  labelSelector: string | undefined,
+  informer: Informer<Raw, Raw>,
+  arrivals: Changes,
+) {
+  const seen = informer.all();
+  const listed = (await client.list<Raw>(path, { labelSelector }).catch(ignoring(404))) ?? [];
+  const latest = new Map(listed.map((raw) => [raw.metadata?.uid, versionOf(raw)]));
+  const deleted = new Set(seen.map(({ metadata }) => metadata?.uid).filter((uid) => !latest.has(uid)));
+  const isBehind = (raw: Raw) =>
+    deleted.has(raw.metadata?.uid) || versionOf(raw) < (latest.get(raw.metadata?.uid) ?? 0);
+  await arrivals.until(() => !informer.all().some(isBehind));
+}
+
 /** Gives the function that ends the recording, once it has caught up. */
 export async function record({ client, history, machines }: Recorded) {
   const earlier = (await history()).length;
@@ -90,17 +107,8 @@ export async function record({ client, history, machines }: Recorded) {
     listed = true;
     defer(informer.close);
 
-    return async function catchUp() {
-      const seen = informer.all();
-      const current = await client.list<KubeObject>(PATHS[kind]).catch(() => []);
-      const latest = new Map(current.map((raw) => [raw.metadata?.uid, versionOf(raw)]));
-      const deleted = new Set(seen.map(({ metadata }) => metadata?.uid).filter((uid) => !latest.has(uid)));
-      const newest = Math.max(0, ...latest.values());
-      const isBehind = () =>
-        informer.all().some(({ metadata }) => deleted.has(metadata?.uid)) ||
-        (newest > 0 &&
-          ![...journal.initial, ...journal.changes].some((it) => it.kind === kind && it.version >= newest));
-      await arrivals.until(() => !isBehind());
+    return async function stopFollowing() {
+      await catchUp(client, PATHS[kind], undefined, informer, arrivals);
       informer.close();
     };
   }
@@ -108,7 +116,7 @@ export async function record({ client, history, machines }: Recorded) {
   await readMachines();
   const followers = await Promise.all((Object.keys(PATHS) as Kind[]).map(follow));
   return async function stop() {
-    await Promise.all(followers.map((catchUp) => catchUp()));
+    await Promise.all(followers.map((stopFollowing) => stopFollowing()));
     await readMachines();
     journal.cloud = await history();
     return journal;

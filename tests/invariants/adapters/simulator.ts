@@ -160,21 +160,19 @@ export class SimulatorJudge extends Judge {
         holdsLease: !!holder && holder === lease?.holder && clock.now() <= lease.until,
         blind: this.blindSince < clock.now() - CALLS_BEHIND * this.sim.settings.latency,
       };
-      this.inRun(() => this.request(request));
+      this.tell((judge) => judge.request(request));
       return proceed();
     });
   }
 
-  /** For a check that is made from a runner's own code, which would catch what it throws. */
-  inRun(check: () => void) {
+  /** For a runner's own code, which would catch a breach that was thrown at it. */
+  tell = (remark: (judge: Judge) => void) => {
     try {
-      check();
+      remark(this);
     } catch (error) {
-      this.sim.clock.after(0, () => {
-        throw error;
-      });
+      this.sim.fail(error);
     }
-  }
+  };
 
   private poolOf(machine: string, { method, args: [request] }: Call) {
     if (method === "create") return (request as MachineRequest).labels[Label.pool];

@@ -7,12 +7,15 @@ import {
   claimsOf,
   controllerOf,
   HOSTNAME,
+  isCordoned,
+  isLive,
   isLocal,
   labelsOf,
   namespaceOf,
   priorityOf,
   runsToCompletion,
   selects,
+  selectsNode,
 } from "./objects.js";
 import { ruleFor, type Wishes } from "./wishes.js";
 import type { World } from "./world.js";
@@ -38,6 +41,14 @@ function writesToHost({ spec }: V1Pod) {
 
 export const hasLocalData = (world: World, pod: V1Pod) =>
   volumesOf(world, pod).some(isLocal) || (writesToHost(pod) && !belongsToNode(pod));
+
+/** Its volume is on a node that has gone or is going. */
+export function waitsForLostVolume(world: World, pod: V1Pod) {
+  if (!isLive(pod) || pod.spec?.nodeName) return false;
+  const open = world.nodes().filter((node) => !isCordoned(node));
+  const local = volumesOf(world, pod).filter(isLocal);
+  return local.some(({ spec }) => !open.some((node) => selectsNode(spec?.nodeAffinity?.required, node)));
+}
 
 /** Its owner accepts the loss of the pod and of its data. */
 export const consentsToLoss = (wishes: Wishes, pod: V1Pod) =>

@@ -4,17 +4,9 @@ import { HOUR, parseDuration, SECOND } from "../../../sdk/spec/duration.js";
 import type { StoredSpec } from "../../../sdk/spec/stored.js";
 import { hasLabels, labelsOf, namespaceOf } from "./objects.js";
 
-interface DrainRule {
-  namespace?: string;
-  matchLabels?: Record<string, string>;
-  behavior: string;
-}
-
-type Drain = StoredSpec["settings"]["drain"] & { rules?: DrainRule[]; surgeReplicas?: boolean };
-
 export function wishesOf({ settings, revision, deleting }: StoredSpec) {
   const { nodeLocations, nodeCount, autoscaling, upgradeSettings: upgrade = {}, health = {} } = settings;
-  const drain: Drain = settings.drain ?? {};
+  const { drain = {} } = settings;
   const { maxSurge = 1, maxUnavailable = 0, maxParallel = 20 } = upgrade;
   return {
     revision,
@@ -33,7 +25,7 @@ export function wishesOf({ settings, revision, deleting }: StoredSpec) {
     force: drain.onTimeout === "force",
     drainTimeout: parseDuration(drain.timeout ?? "") ?? HOUR,
     deleteUnhealthyPods: drain.deleteUnhealthyPods ?? false,
-    surgeSingleReplicas: Boolean(drain.surgeSingleReplicas || drain.surgeReplicas),
+    surgeSingleReplicas: drain.surgeSingleReplicas ?? false,
     rules: drain.rules ?? [],
     stableFor: parseDuration(health.stableFor ?? "") ?? 30 * SECOND,
     taintKeys: (settings.taints ?? []).map(({ key }) => key),
@@ -45,6 +37,7 @@ export type Wishes = ReturnType<typeof wishesOf>;
 /** The behaviour that the first matching entry of `drain.rules` gives the pod. */
 export const ruleFor = ({ rules }: Wishes, pod: V1Pod) =>
   rules.find(
-    ({ namespace = namespaceOf(pod), matchLabels }) =>
-      namespace === namespaceOf(pod) && hasLabels(labelsOf(pod), matchLabels),
+    ({ namespace = "*", matchLabels }) =>
+      new RegExp(`^${namespace.replaceAll("*", ".*")}$`).test(namespaceOf(pod)) &&
+      hasLabels(labelsOf(pod), matchLabels),
   )?.behavior;

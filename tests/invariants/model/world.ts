@@ -30,6 +30,7 @@ export interface PoolResource {
     phase: string;
     state: string;
     message: string;
+    waits?: string[];
     until?: number;
     generation?: number;
     observedGeneration?: number;
