@@ -88,6 +88,7 @@ export async function plan(name: string, options: PlanOptions) {
     from,
     to: from + result.estimated.duration,
   };
+  if (result.certain.stop) process.exitCode = 1;
   if (options.html) writeFileSync(options.html, drawPage(picture));
   if (options.json) return console.log(JSON.stringify({ ...result, imagined }, undefined, 2));
   console.log([notes.join("\n"), ...(rows.length ? [drawText(picture)] : [])].join("\n\n"));

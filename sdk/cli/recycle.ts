@@ -21,7 +21,7 @@ export function recycle(given: string[], options: Source & { json?: boolean }) {
     const nodes = names.flatMap((name) => all.get(name) ?? []);
     for (const node of nodes) await cluster.patchNode(node, { annotations: { [Annotation.recycle]: "true" } });
     const lease = await cluster.leases.get(companionOf(nodes[0]?.labels[Label.pool] ?? "")).catch(() => undefined);
-    const runner = isHeld(lease, Date.now());
+    const runner = isHeld(lease, cluster.now());
     if (options.json) return console.log(JSON.stringify({ nodes: names, runner }));
     for (const name of names) console.log(`${name} will be recycled.`);
     if (!runner) console.log("No runner is present. `nodepools run --once` or `pulumi up` does the work.");

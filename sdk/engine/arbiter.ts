@@ -101,14 +101,18 @@ function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
   }
 }
 
-function takeBackGrants(pass: Pass, zone: string, isStaying: (member: Member) => unknown) {
-  const members = pass.inZone(zone);
+const exists = (member: Member) => member.machine ?? member.launch;
+
+function takeBackGrants(pass: Pass, zone: string, old: ReadonlySet<Member>) {
+  const members = pass.inZone(zone).filter(exists);
   for (const member of members) {
     if (!member.retirement) continue;
     const { cause, startedAt } = member.retirement;
     // A zone that is to grow again first takes back what it was giving up.
     const isNeeded =
-      (cause === "resize" || cause === "deletion") && countOf(members, isStaying) < (pass.record.sizes[zone] ?? 0);
+      (cause === "resize" || cause === "deletion") &&
+      !old.has(member) &&
+      countOf(members, (it) => !it.retirement && !old.has(it)) < (pass.record.sizes[zone] ?? 0);
     // A grant that an earlier runner never acted on rests on a view that may be long out of date.
     const lapsed = startedAt < pass.presentSince() && member.node?.unschedulable === false;
     if (isNeeded || (lapsed && member.admitted && CAUSES[cause].replaced && cause !== "lost")) spare(pass, member);
@@ -120,10 +124,8 @@ function arbitrateZone(pass: Pass, zone: string, wanted: number, proposal: Propo
   const members = pass.inZone(zone);
   const size = pass.record.sizes[zone] ?? 0;
   const old = new Set(proposal.old);
-  const exists = (member: Member) => member.machine ?? member.launch;
-  const isStaying = (member: Member) => !old.has(member) && exists(member) && !member.retirement;
-  takeBackGrants(pass, zone, isStaying);
-  const staying = members.filter(isStaying);
+  takeBackGrants(pass, zone, old);
+  const staying = members.filter((member) => !old.has(member) && exists(member) && !member.retirement);
 
   // A machine holds its place in the budget from the request until it is known to be gone.
   const inBudget = size + proposal.surge - countOf(members, exists);

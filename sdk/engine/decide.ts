@@ -47,6 +47,8 @@ export interface Decision {
 /** These only ask, and go on for as long as the pool waits. */
 const INQUIRIES: Action["kind"][] = ["probe", "findRefusal", "findRunner"];
 
+const LONGEST_IDLE = 10 * MINUTE;
+
 /** A runner that dies can leave this much time uncounted toward a drain's timeout. */
 const ATTENDANCE = MINUTE;
 
@@ -88,20 +90,27 @@ function awaitMovedWorkloads(pass: Pass) {
   awaitRecovery(pass, shortfalls);
 }
 
+function isActing(pass: Pass): boolean {
+  const running = [...pass.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : []));
+  return pass.unfinished || [...pass.actions.values(), ...running].some(({ kind }) => !INQUIRIES.includes(kind));
+}
+
 function stateOf(pass: Pass): State {
   const { record } = pass;
   const has = (urgency: Urgency) => pass.waits.some((wait) => wait.urgency === urgency);
-  const started = [
-    ...pass.actions.values(),
-    ...[...pass.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : [])),
-  ];
-  if (has("working") || pass.unfinished || started.some(({ kind }) => !INQUIRIES.includes(kind))) return "working";
+  if (has("working") || isActing(pass)) return "working";
   if (has("stuck")) return "stuck";
   const retiring = record.retirements.some(({ stage }) => stage === "deleting" || !isFrozen(record));
   if (record.launches.length || retiring || pass.queued) return "working";
   if (record.halt ?? (record.phase === "RolledBack" || undefined)) return "halted";
   if (has("resting")) return record.rolledBack ? "halted" : "resting";
   return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
+}
+
+/** Unfinished work must wait for something that it can name. If it ever does not, it asks rather than hang. */
+function reportIdleWork(pass: Pass) {
+  const isIdle = !pass.waits.length && !isActing(pass) && stateOf(pass) === "working";
+  if (isIdle && pass.lasted("idle", LONGEST_IDLE)) pass.wait({ kind: "idle", phase: pass.record.phase }, "stuck");
 }
 
 function progressOf(pass: Pass, sizes: Sizes) {
@@ -158,6 +167,7 @@ export function decide(seen: Observation): Decision {
   record.retirements = pass.members.flatMap((member) => member.retirement ?? []);
   if (!isFrozen(record) && record.retirements.some(({ startedAt }) => startedAt === pass.now))
     record.attendedAt = pass.now;
+  reportIdleWork(pass);
   const { actions, kept, timers, events, wakeAt } = pass;
   const waits = pass.waits
     .toSorted((a, b) => Number(b.urgency === "stuck") - Number(a.urgency === "stuck"))

@@ -8,7 +8,7 @@ import type { Pass } from "./pass.js";
 import { livePodsToDrain } from "./pod-classes.js";
 import type { Hold } from "./reasons.js";
 import { hasBegun, type Rollout, skip, type StrategyName } from "./record.js";
-import type { Sizes } from "./sizes.js";
+import { measureFromPresentSize, type Sizes } from "./sizes.js";
 import { type Stranded, strandedBy } from "./stranding.js";
 import { awaitingIn, countOutdated, outdatedIn } from "./strategies/strategy.js";
 import { isWindowOpen } from "./windows.js";
@@ -104,6 +104,7 @@ export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
 
   const holds = [...blockersAmong(pass, outdatedIn(pass)), ...stranded].map(({ hold }) => hold);
   if (holds.length) pass.tell({ kind: "foreseen", holds });
+  measureFromPresentSize(pass);
   Object.assign(rollout, { begun: true, startedAt: pass.now, total: countOutdated(pass) });
   return true;
 }

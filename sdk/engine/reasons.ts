@@ -95,6 +95,7 @@ export type Wait =
   | { kind: "window"; opensAt: number }
   | { kind: "turn"; node: string; pool?: string; abandoned?: boolean }
   | { kind: "unfinished"; done: number; total: number; skipped: Reason[] }
+  | { kind: "idle"; phase: Phase }
   | { kind: "failing"; action: string; message: string };
 
 export type OnTimeout = "pause" | "skip" | "force" | "report" | "wait" | "cancel";

@@ -45,6 +45,14 @@ export function recordSizes(pass: Pass, wanted: Sizes) {
   );
 }
 
+/** A zone that has yet to shrink when a rollout begins would otherwise have no place in its budget for a new machine. */
+export function measureFromPresentSize(pass: Pass) {
+  for (const zone of pass.zones()) {
+    const present = countOf(pass.inZone(zone), (member) => isStanding(member) && pass.isOutdated(member));
+    if (present > (pass.record.sizes[zone] ?? Infinity)) pass.record.sizes[zone] = present;
+  }
+}
+
 /** In blue-green, only green counts toward the pool's size. */
 export const hasColours = ({ rollout }: PoolRecord) =>
   Boolean(rollout?.begun && rollout.strategy.endsWith("blue-green"));

@@ -1,5 +1,6 @@
 /** Finds the classes in a file, and judges each twice: as GKE would, and as our engine would. */
 import { closeSync, openSync, readSync } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { z } from "zod";
 import { classSchema, classSpec } from "../spec/compute-class.js";
 import { messageOf } from "../spec/errors.js";
@@ -180,6 +181,6 @@ export function inspectFile(file: string): Inspection {
   }
   if (bytes.length > MAX.bytes) return refused(file, `is larger than ${MAX.bytes} bytes: split it`);
   // Windows PowerShell saves `kubectl get -o yaml >file` as UTF-16.
-  const text = new TextDecoder(bytes[0] === 0xff ? "utf-16le" : "utf-8").decode(bytes);
+  const text = legacyHookDecode(bytes);
   return text.includes("\0") ? refused(file, "is not text: save it as UTF-8") : inspectText(file, text);
 }

@@ -202,6 +202,8 @@ export function describe(reason: Reason): string {
       return `${reason.node} waits for the recycle in pool ${reason.pool} to end${reason.abandoned ? ", which no runner is working on. Run `nodepools run --once`, or `pulumi up` for that pool" : `. \`nodepools status ${reason.pool}\` says what that waits for`}`;
     case "unfinished":
       return `Replaced ${reason.done} of ${reason.total}, and skipped the rest. ${reason.skipped.slice(0, 3).map(describe).join(". ")}`;
+    case "idle":
+      return `Nothing can be done next in phase ${reason.phase}, which is a fault of this package. Roll back or revert the program, and report it with the pool's status`;
     case "failing":
       return `${reason.action} keeps failing: ${reason.message.slice(0, 500)}`;
   }

@@ -75,6 +75,8 @@ export interface ClusterEvent {
 export class Unreachable extends Error {}
 
 export interface Cluster {
+  /** The API server's time, which is the one that the cluster's objects carry. */
+  now(): number;
   /** The id is the UID of `kube-system`. The version has no leading `v`. */
   identify(): Promise<{ id: string; version: string }>;
   /** Creates the namespace and the custom resource definitions where they are missing or older. */

@@ -65,6 +65,7 @@ export class Connection {
     this.direct = plane.client((notice) => this.clock.after(0, notice));
     this.cluster = {
       ...this.wrap("cluster", this.direct),
+      now: world.now,
       pools: this.wrap("pools", this.direct.pools),
       classes: this.wrap("classes", this.direct.classes),
       leases: this.wrap("leases", this.direct.leases),

@@ -14,7 +14,7 @@ export function copyTable<T, Index extends string>(from: Table<T, Index>, to: Ta
   for (const item of from.all()) to.put(item);
 }
 
-function copyView(from: ClusterView): ClusterView {
+export function copyView(from: ClusterView): ClusterView {
   const to = new ClusterView();
   for (const name of Object.keys(to) as Exclude<keyof ClusterView, `${string}Of`>[]) {
     copyTable(from[name] as Table<unknown>, to[name] as Table<unknown>);
@@ -74,6 +74,7 @@ export class ControlPlane {
     const watches = new Set<Watch>();
     const write = async <T>(change: () => T) => world.step(change);
     return {
+      now: world.now,
       identify: async () => ({ id: settings.clusterId, version: settings.version }),
       install: async () => {},
       watch: async (onChange) => {

@@ -26,11 +26,12 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
   }
 
   // Before the pods, as a new budget searches its whole namespace, and a new pod only an index.
-  for (const { namespace, name, selector, expected, desired, evictsUnhealthy } of from.budgets.all()) {
+  for (const budget of from.budgets.all()) {
+    const { namespace, name, selector, expected, desired, evictsUnhealthy, failure } = budget;
     const unhealthyPodEvictionPolicy = evictsUnhealthy ? "AlwaysAllow" : "IfHealthyBudget";
-    // The view lacks the spec, but this is the same for as long as nothing scales.
-    const minAvailable = expected > 0 ? desired : Number.MAX_SAFE_INTEGER;
-    plane.budgets.add({ namespace, name, selector, minAvailable, unhealthyPodEvictionPolicy });
+    // A budget that counts no pods stays as it is. For the rest, this is their spec for as long as nothing scales.
+    if (failure !== undefined || !expected) view.budgets.put(budget);
+    else plane.budgets.add({ namespace, name, selector, minAvailable: desired, unhealthyPodEvictionPolicy });
   }
 
   for (const pod of from.pods.all()) {
@@ -47,7 +48,11 @@ function inferWorkload(from: ClusterView, pod: Pod, { kind, name }: NonNullable<
   const id = idOf({ namespace: pod.namespace, name });
   const counted = pods.filter((it) => isLive(it) || (kind === "Job" && it.phase === "Succeeded"));
   const workload: Workload = { kind, name, replicas: counted.length, template: pod, conduct };
-  if (kind === "Deployment") workload.replicas = from.deployments.get(id)?.replicas ?? counted.length;
+  const deployment = kind === "Deployment" ? from.deployments.get(id) : undefined;
+  if (deployment) {
+    workload.replicas = deployment.replicas;
+    if (deployment.refusal?.lasting) workload.refusal = deployment.refusal;
+  }
   if (kind === "StatefulSet") workload.members = new Map(pods.map((it) => [it.name, it]));
   if (kind === "DaemonSet")
     workload.template = { ...pod, placement: from.daemonSets.get(id)?.placement ?? pod.placement };

@@ -30,33 +30,42 @@ function pace(bottleneck: Bottleneck): string {
 
 export function describeForecast({ certain, estimated }: Forecast): string[] {
   const { strategy, changes, replaced, added, removed, peakMachines, fewestUsable, blockers, graceCut, stop } = certain;
+  const { workCut, awaited, notMoved, countsAreExact } = certain;
   const { duration, extraCost, bottleneck, timings } = estimated;
   const work = Object.entries({ replaces: replaced, adds: added, removes: removed }).flatMap(([verb, count]) =>
     count ? `${verb} ${plural(count, "node")}` : [],
   );
-  if (!work.length && !strategy && !stop) return ["No machine changes"];
+  if (!work.length && !strategy && !stop && !estimated.stop) return ["No machine changes"];
 
   const assumptions = Object.entries(timings).map(
     ([what, { value, source }]) => `${TIMINGS[what as keyof typeof TIMINGS]} in ${formatDuration(value)} (${source})`,
   );
+  const counts =
+    work.length &&
+    `It ${work.join(" and ")}, with at most ${plural(peakMachines, "machine")} and at least ${plural(fewestUsable, "usable node")}`;
   const facts = [
     strategy &&
       `Strategy: ${strategy}${WHY[strategy]}${changes.length ? `, for the change of ${changes.join(", ")}` : ""}`,
-    work.length &&
-      `It ${work.join(" and ")}, with at most ${plural(peakMachines, "machine")} and at least ${plural(fewestUsable, "usable node")}`,
+    countsAreExact && counts,
     blockers.length && !stop && `Blockers today: ${describeHolds(blockers)}`,
     graceCut.length && `Force would cut the grace period of ${some(graceCut)}`,
+    workCut.length &&
+      `Work that is cut short if it still runs: ${some(workCut)} (to let a pod finish, annotate it karpenter.sh/do-not-disrupt="true", or add a "wait" rule to drain.rules)`,
+    awaited.length && `Work that its node waits for, until drain.timeout: ${some(awaited)}`,
+    notMoved.length && `Pods that go with their nodes, and are not moved: ${some(notMoved)}`,
     stop && `It would stop: ${stop.replace(/\.$/, "")}`,
   ];
   const guesses = [
+    !countsAreExact && counts,
+    estimated.stop && `It may stop: ${estimated.stop.replace(/\.$/, "")}`,
     `About ${formatDuration(duration)}${extraCost === undefined ? "" : `, and $${extraCost.toFixed(2)} extra at list prices`}`,
     bottleneck && pace(bottleneck),
-    `This takes it that ${assumptions.join(", ")}, that every machine can be had and that every gate passes`,
+    `This takes it that ${assumptions.join(", ")}, that every machine can be had and that every gate passes${awaited.length ? ", and leaves out the wait for work to end" : ""}`,
   ];
   const listed = (lines: unknown[]) => lines.flatMap((line) => (line ? `  ${String(line)}` : []));
   return [
     "Certain, as the cluster is now:",
     ...listed(facts),
-    ...(work.length ? ["Estimated:", ...listed(guesses)] : []),
+    ...(work.length || estimated.stop ? ["Estimated:", ...listed(guesses)] : []),
   ];
 }

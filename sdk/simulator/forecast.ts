@@ -3,12 +3,13 @@ import { blockersOn } from "../engine/blockers.js";
 import { type ClusterView, idOf, workloadOf } from "../engine/cluster-view.js";
 import type { Decision } from "../engine/decide.js";
 import { marksOn } from "../engine/marks.js";
+import { goesWithNode, isProtected } from "../engine/pod-classes.js";
 import { isLive, tenantsOf } from "../engine/pods.js";
 import type { Hold } from "../engine/reasons.js";
 import type { StrategyName } from "../engine/record.js";
 import type { Machine, Node, Pod } from "../engine/world.js";
 import { drive, failureOf } from "../runtime/drive.js";
-import { writePool } from "../runtime/pool-store.js";
+import { markDeleting, writePool } from "../runtime/pool-store.js";
 import { openSession, ownerOf } from "../runtime/session.js";
 import type { Timings } from "../runtime/stopwatch.js";
 import { companionOf, type PoolDoc } from "../runtime/stored-pool.js";
@@ -19,6 +20,7 @@ import { LIMITS } from "../spec/limits.js";
 import { Annotation, Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
 import { type pack, type Sealed, storedSpec } from "../spec/stored.js";
+import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
 import { DEFAULTS } from "./settings.js";
 import { Simulator } from "./simulator.js";
@@ -31,6 +33,8 @@ export interface Snapshot {
   clusterId: string;
   clusterVersion: string;
   now: number;
+  /** The checks that fail now, with their answers. */
+  failingChecks: ReadonlyMap<string, string>;
 }
 
 export interface Forecast {
@@ -47,10 +51,22 @@ export interface Forecast {
     blockers: Hold[];
     /** Pods whose grace period `force` would shorten. */
     graceCut: string[];
-    /** Why the run would end before its goal. */
+    /** Pods that run to completion, and would be evicted before they have. */
+    workCut: string[];
+    /** Pods that a node would wait for until they end. */
+    awaited: string[];
+    /** Pods that would go with their nodes, and run nowhere else. Those of DaemonSets are left out. */
+    notMoved: string[];
+    /** Why the run would end before it changes anything. */
     stop?: string;
+    /** That stop is the refusal of a shrink, or of the old pool's deletion after a rename. */
+    refusesRemoval: boolean;
+    /** False where the counts above depend on timing, on demand or on a stop that is only estimated. */
+    countsAreExact: boolean;
   };
   estimated: {
+    /** Why the run may end before its goal, later on. */
+    stop?: string;
     duration: number;
     /** In US dollars, at list prices. */
     extraCost?: number;
@@ -121,9 +137,13 @@ function costOf({ cloud, clock }: Simulator, from: number, size: number) {
   return Number.isNaN(paid) ? undefined : Math.max(0, paid - usual) / HOUR;
 }
 
-/** `parts` are the pool as it would be written. */
-export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack>): Promise<Forecast> {
-  const { view, doc, clusterId, now } = snapshot;
+/** `parts` are the pool as it would be written. Under a `newName` they make another pool, and this one is deleted. */
+export async function forecast(
+  snapshot: Snapshot,
+  parts: ReturnType<typeof pack>,
+  newName?: string,
+): Promise<Forecast> {
+  const { view, doc, clusterId, now, failingChecks } = snapshot;
   const { name: pool, status } = doc;
   const spec = parse(storedSpec, { ...doc.spec, ...parts.spec }, `Pool ${pool}`);
   const nodes = view.nodes.by("pool", pool);
@@ -155,16 +175,23 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
     share * Math.min(1, nodes.length / LARGE_POOL) * Math.min(timings.boot.value, timings.podStart.value),
   );
   const sim = new Simulator({ ...values, boot: timings.boot.value - LAG.boot * pace, clusterId, start: now });
-  sim.load(view, (pod) => ({ start: Math.max(0, startOf(pod) - LAG.pod * pace) }));
+  const context = { view, drain: spec.settings.drain };
+  sim.load(withWaitsOver(context, nodes), (pod) => ({ start: Math.max(0, startOf(pod) - LAG.pod * pace) }));
   const original = nodes.flatMap((node) => machineOf(node, snapshot.sealed));
   sim.cloud.adopt(ownerOf(clusterId, pool), original);
+  const templates = { ...snapshot.sealed.templates, ...parts.sealed.templates };
+  if (!newName) modelNewNodes(sim, { pool, spec, sealed: { ...parts.sealed, templates }, view, machines: original });
   const { cluster, clock, machines } = sim.connect();
 
   const rows = new Map<string, Row>();
   let busy: string[] = [];
   let strategy: StrategyName | undefined;
   let fewestUsable = Infinity;
-  const onDecision = ({ record, usable }: Decision) => {
+  let refusesRemoval = false;
+  let hasActed = false;
+  sim.onEffect(({ kind }) => (hasActed ||= kind !== "patchNode"));
+  const onDecision = ({ record, usable, waits }: Decision) => {
+    refusesRemoval = waits.some((wait) => wait.kind === "blocked" && (wait.shrinking ?? wait.deleting));
     const wereBusy = busy;
     busy = [...record.launches, ...record.retirements].map(({ name }) => name);
     const changing = [...new Set([...wereBusy, ...busy])].flatMap((name) => rows.get(name) ?? []);
@@ -183,18 +210,22 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
         record: { ...status.record, launches: [] },
       });
     await cluster.secrets.create(companionOf(pool), snapshot.sealed);
-    await writePool(cluster, pool, parts, doc.spec);
+    await writePool(cluster, newName ?? pool, parts, doc.spec);
     let serial = 0;
     const session = await openSession("forecast", {
       cluster,
       clock,
       machines: (_, owner) => machines(owner),
-      probe: async () => ({ passed: true, detail: "" }),
+      probe: async (check) => ({ passed: !failingChecks.has(check), detail: failingChecks.get(check) ?? "" }),
       unique: () => String(serial++),
       leaseDuration: 300 * DAY,
       resync: DAY,
       pace,
     });
+    if (newName) {
+      await drive(session, newName, { print: () => {} });
+      await markDeleting(cluster, pool, doc.spec, "drain");
+    }
     return drive(session, pool, { print: () => {}, onDecision });
   }
   const last = await sim.run(run());
@@ -213,6 +244,14 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
     drain.onTimeout !== "force" ? Infinity : strategy === "autoscaled blue-green" ? DAY : LIMITS.forcedGrace;
   const duration = clock.now() - now;
   const drains = strategy !== undefined && strategy !== "short-lived";
+  const stop = last && failureOf(pool, last);
+  const isStopCertain = !hasActed;
+  const isDrained = (node: Node) =>
+    strategy ? drains && node.labels[Label.revision] !== spec.revision : !sim.view.nodes.get(node.name);
+  const going = nodes.filter(isDrained);
+  const podsGoing = going.flatMap((node) => tenantsOf(view, node).filter(isLive));
+  const drained = podsGoing.filter((pod) => !goesWithNode(context, pod));
+  const isTimingFree = !spec.settings.upgradeSettings.auto && strategy !== "autoscaled blue-green";
   return {
     pool,
     certain: {
@@ -226,11 +265,17 @@ export async function forecast(snapshot: Snapshot, parts: ReturnType<typeof pack
       removed: deleted - replaced,
       peakMachines: Math.max(...counts.map(({ count }) => count)),
       fewestUsable,
-      blockers: drains ? outdated.flatMap((node) => blockersOn({ view, drain }, node)) : [],
+      blockers: drains ? outdated.flatMap((node) => blockersOn(context, node)) : [],
       graceCut: drains ? moving.filter((pod) => pod.gracePeriod > mostGrace).map(idOf) : [],
-      stop: last && failureOf(pool, last),
+      workCut: drained.filter((pod) => pod.runsToCompletion && !isProtected(context, pod)).map(idOf),
+      awaited: drained.filter((pod) => isProtected(context, pod)).map(idOf),
+      notMoved: podsGoing.filter((pod) => goesWithNode(context, pod)).map(idOf),
+      stop: isStopCertain ? stop : undefined,
+      refusesRemoval: refusesRemoval && stop !== undefined && (isStopCertain || newName !== undefined),
+      countsAreExact: isStopCertain || (isTimingFree && !stop),
     },
     estimated: {
+      stop: isStopCertain ? undefined : stop,
       duration,
       extraCost: costOf(sim, now, Math.max(original.length, sim.cloud.machines.length)),
       bottleneck:

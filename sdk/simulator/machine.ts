@@ -1,4 +1,4 @@
-import type { Machine } from "../engine/world.js";
+import type { Machine, Node } from "../engine/world.js";
 import type { MachineRequest, Owner } from "../runtime/ports.js";
 import { allocatable } from "../spec/catalogue.js";
 import { GPU_RESOURCE } from "../spec/names.js";
@@ -33,6 +33,8 @@ export interface Behaviour extends Omit<Kubelet, "up"> {
   startupTaint?: { key: string; lasts: number };
   /** The kubelet's version, if not the one asked for. */
   version?: string;
+  /** Labels that its node has besides the pool's, and what it offers if not the catalogue's estimate. */
+  like?: Pick<Node, "labels" | "allocatable">;
 }
 
 export function behaviourOfImage({ template }: MachineRequest): Behaviour {
@@ -43,12 +45,15 @@ export function behaviourOfImage({ template }: MachineRequest): Behaviour {
 /** Registers the machine's node, and plays out the rest of its start. */
 export function join(world: World, nodes: Nodes, machine: Machine, request: MachineRequest, behaviour: Behaviour) {
   const { name, zone, machineType, providerId } = machine;
-  const { template, labels } = request;
+  const { template } = request;
+  const labels = { ...behaviour.like?.labels, ...request.labels };
   const { startupTaint, gpuDelay, version = template.version } = behaviour;
-  const resources = allocatable(shapeOrGuess(machineType), {
-    maxPods: template.maxPodsPerNode,
-    gpus: template.nodeConfig.guestAccelerators?.[0]?.count,
-  });
+  const resources =
+    behaviour.like?.allocatable ??
+    allocatable(shapeOrGuess(machineType), {
+      maxPods: template.maxPodsPerNode,
+      gpus: template.nodeConfig.guestAccelerators?.[0]?.count,
+    });
   const taints = [...request.taints];
   if (startupTaint) taints.push({ key: startupTaint.key, value: "", effect: "NoSchedule" });
   const atFirst = gpuDelay ? { ...resources, [GPU_RESOURCE]: 0 } : resources;

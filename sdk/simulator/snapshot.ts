@@ -1,19 +1,39 @@
 /** Reads what a forecast needs from a real cluster, and writes nothing. */
+import { isHeld } from "../runtime/overview.js";
 import { findPool } from "../runtime/pool-store.js";
 import type { Cluster } from "../runtime/ports.js";
+import { type Probe, probe as realProbe } from "../runtime/probe.js";
 import { companionOf } from "../runtime/stored-pool.js";
-import type { Snapshot } from "./forecast.js";
 import { UserError } from "../spec/errors.js";
+import type { Checks } from "../spec/safeguards.js";
 import type { Sealed } from "../spec/stored.js";
+import type { Snapshot } from "./forecast.js";
 
-export async function snapshotOf(cluster: Cluster, pool: string): Promise<Snapshot> {
-  const [doc, secret, { id: clusterId, version: clusterVersion }, watch] = await Promise.all([
+async function failingAmong(checks: Checks, probe: Probe) {
+  const names = (["http", "prometheus"] as const).filter((name) => checks[name]);
+  const answers = await Promise.all(names.map(async (name) => ({ name, ...(await probe(name, checks)) })));
+  return new Map(answers.flatMap(({ name, passed, detail }) => (passed ? [] : [[name, detail]])));
+}
+
+/** `checks` are those that the pool is about to get, if not the ones that it has. */
+export async function snapshotOf(
+  cluster: Cluster,
+  pool: string,
+  { checks, probe = realProbe }: { checks?: Checks; probe?: Probe } = {},
+): Promise<Snapshot> {
+  const [doc, secret, lease, { id: clusterId, version: clusterVersion }, watch] = await Promise.all([
     findPool(cluster, pool),
     cluster.secrets.get(companionOf(pool)),
+    cluster.leases.get(companionOf(pool)),
     cluster.identify(),
     cluster.watch(() => {}),
   ]);
   watch.close();
   if (!secret) throw new UserError(`Secret ${companionOf(pool)} is missing, and \`pulumi up\` writes it`);
-  return { view: watch.view, doc, sealed: secret.spec as Sealed, clusterId, clusterVersion, now: Date.now() };
+  const sealed = secret.spec as Sealed;
+  const now = cluster.now();
+  // Another runner may reach hosts that we cannot, and a rollout that has begun is past this check.
+  const isBeyondUs = isHeld(lease, now) || doc.status?.record.rollout?.begun;
+  const failingChecks = await failingAmong(isBeyondUs ? {} : (checks ?? sealed.checks), probe);
+  return { view: watch.view, doc, sealed, clusterId, clusterVersion, now, failingChecks };
 }

@@ -1,3 +1,4 @@
+import type { Probe } from "../../sdk/runtime/probe.js";
 import { forecast } from "../../sdk/simulator/forecast.js";
 import { snapshotOf } from "../../sdk/simulator/snapshot.js";
 import { type PoolInput, poolSchema } from "../../sdk/spec/pool.js";
@@ -5,10 +6,10 @@ import { split } from "../../sdk/spec/stored.js";
 import type { Scene } from "./scene.js";
 
 /** What a preview of these changes would hand to the forecast. */
-export async function previewOf({ sim, input }: Scene, changes: Partial<PoolInput>) {
-  const snapshot = await sim.run(snapshotOf(sim.connect().cluster, input.name));
+export async function previewOf({ sim, input }: Scene, changes: Partial<PoolInput>, probe?: Probe) {
+  const snapshot = await sim.run(snapshotOf(sim.connect().cluster, input.name, { probe }));
   const edited = { ...input, ...changes };
-  return [{ ...snapshot, now: sim.clock.now() }, split(edited, poolSchema.parse(edited))] as const;
+  return [snapshot, split(edited, poolSchema.parse(edited))] as const;
 }
 
 export const foretold = async (scene: Scene, changes: Partial<PoolInput>) =>

@@ -1,0 +1,35 @@
+/** What a forecast takes for granted about the parts of a cluster that the simulator does not play. */
+import { isOperatorBudget } from "../engine/blockers.js";
+import { idOf } from "../engine/cluster-view.js";
+import { futureNode } from "../engine/future-node.js";
+import type { Observation } from "../engine/pass.js";
+import { Pass } from "../engine/pass.js";
+import { type DrainContext, isProtected, localVolumesOf } from "../engine/pod-classes.js";
+import { isResident } from "../engine/pods.js";
+import type { Node } from "../engine/world.js";
+import { copyView } from "./control-plane.js";
+import type { Simulator } from "./simulator.js";
+
+/** A copy of the cluster in which protected work on these nodes has ended, and operators have opened their budgets. */
+export function withWaitsOver(context: DrainContext, nodes: readonly Node[]) {
+  const view = copyView(context.view);
+  for (const budget of view.budgets.all()) if (isOperatorBudget(context, budget)) view.budgets.remove(idOf(budget));
+  for (const pod of nodes.flatMap(({ name }) => view.pods.by("node", name))) {
+    const ends = isProtected(context, pod) && !isResident(pod) && !localVolumesOf(view, pod).length;
+    if (ends) view.pods.remove(pod.uid);
+  }
+  return view;
+}
+
+/** New nodes get the labels and resources that agents have given the pool's real ones. */
+export function modelNewNodes(
+  sim: Simulator,
+  pool: Pick<Observation, "pool" | "spec" | "sealed" | "view" | "machines">,
+) {
+  const memory = { outcomes: new Map(), timers: new Map() };
+  const rest = { ownerId: "", record: undefined, ledger: new Map(), peers: [], memory, now: 0, seed: "" };
+  const pass = new Pass({ ...pool, ...rest });
+  sim.cloud.behave(({ zone, name, revision }) =>
+    revision === pool.spec.revision ? { like: futureNode(pass, zone, name) } : undefined,
+  );
+}
