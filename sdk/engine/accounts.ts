@@ -3,7 +3,7 @@ import { Annotation, Label } from "../spec/names.js";
 import { type ClusterView, workloadOf } from "./cluster-view.js";
 import { formatLedger, type Ledger, type LedgerEntry } from "./ledger.js";
 import { memoized } from "./memo.js";
-import { isFinished, isLive, isServing } from "./pods.js";
+import { isFinished, isLive, isServing, isStandby } from "./pods.js";
 import type { Deployment, Pod, PodRefusal } from "./world.js";
 
 export interface Account extends LedgerEntry {
@@ -160,9 +160,11 @@ export class Accounts {
   }
 
   private newEntry(workload: string): LedgerEntry {
-    const { ready } = tallyOf(this.view.pods.by("workload", workload));
+    const { ready, pods } = tallyOf(this.view.pods.by("workload", workload));
+    // With no ready pod, nothing shows that the app works at all.
+    const standbys = ready ? pods.filter(isStandby).length : 0;
     const owner = this.ownerOf(workload) ? "known" : "unknown";
-    return { readyAtStart: ready, mostReady: ready, zones: [], state: "unmoved", owner };
+    return { readyAtStart: ready, mostReady: ready, standbys, zones: [], state: "unmoved", owner };
   }
 
   private update(workload: string, change: Partial<LedgerEntry>) {

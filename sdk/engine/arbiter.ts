@@ -68,9 +68,10 @@ export function release(pass: Pass, member: Member) {
   grant(pass, member, "unneeded", pass.record.sizes[member.zone] ?? 0);
 }
 
-/** The floor counts only what we take away. These nodes are out of service through no doing of ours, and stay. */
-function isIdleThroughOthers(pass: Pass, member: Member, cause: Cause): boolean {
+/** The floor limits only what we take away, so a node that is out of service through no doing of ours counts too. */
+export function countsTowardFloor(pass: Pass, member: Member, cause: Cause): boolean {
   const { node } = member;
+  if (isUsable(member)) return true;
   if (!node || !isStanding(member)) return false;
   if (node.ready !== "True") return cause === "rollback" && !pass.isOutdated(member);
   return node.unschedulable && !marksOn(node).cordon;
@@ -81,7 +82,7 @@ function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
   const members = pass.inZone(zone);
   const floor = size - proposal.unavailable;
   const stands = (it: Member) => isStanding(it) || counts(it);
-  const serves = (it: Member) => isUsable(it) || counts(it) || isIdleThroughOthers(pass, it, cause);
+  const serves = (it: Member) => countsTowardFloor(pass, it, cause) || counts(it);
   let standing = countOf(members, stands);
   let usable = countOf(members, serves);
   let slots = proposal.parallel - countOf(members, (it) => it.retirement?.cause === cause);

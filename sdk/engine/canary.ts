@@ -2,23 +2,34 @@
 import { blockersOn } from "./blockers.js";
 import { checksPass } from "./health-checks.js";
 import type { Member } from "./members.js";
+import { countStarting } from "./pace.js";
 import type { Pass } from "./pass.js";
 import { workloadsOn } from "./pod-classes.js";
 import { isSkipped, type Retirement, type Rollout } from "./record.js";
 import { awaitRecovery, movedAndShort, servesOnNewNode } from "./shortfalls.js";
 
+/** A failover makes a workload whole before its new pod has shown that it can run. True while one has yet to. */
+function awaitStandbys(pass: Pass, workloads: string[]): boolean {
+  const starting = workloads.filter((workload) => {
+    const account = pass.accounts.of(workload);
+    return account.standbys > 0 && !servesOnNewNode(pass, workload) && countStarting(pass, account) > 0;
+  });
+  if (starting.length) pass.wait({ kind: "standbys", workloads: starting });
+  return starting.length > 0;
+}
+
 /** True once the emptied node may go. */
 export function awaitCanary(pass: Pass, { node }: Member, { name, unproven = [] }: Retirement): boolean {
-  const { rollout, phase } = pass.record;
+  const { rollout } = pass.record;
   // A node that is not Ready is no way back. With no surge, the first node has to go before there is a new one.
   if (!rollout?.proven || node?.ready !== "True") return true;
   const awaited = movedAndShort(pass).filter(({ account: { workload }, deadline }) => {
     // These pods wait for the very machine that takes this one's place.
     if (deadline === undefined) return false;
-    if (phase === "DeletingBlue") return true;
     return (!rollout.verified || unproven.includes(workload)) && !servesOnNewNode(pass, workload);
   });
   if (awaitRecovery(pass, awaited)) return false;
+  if (awaitStandbys(pass, unproven)) return false;
   if (rollout.verified) return true;
   if (!checksPass(pass, `canary ${name}`)) return false;
   if (unproven.some((workload) => servesOnNewNode(pass, workload))) rollout.verified = true;

@@ -51,7 +51,7 @@ function awaitNode(pass: Pass, member: Made, launch: Launch) {
   if (record.rollout && record.phase !== "RollingBack" && launch.request && !pass.isOutdated(member)) {
     failGate(pass, { kind: "join", machine: member.name, after: settings.health.joinTimeout, lack });
   } else if (!pass.reached(deadline + settings.health.reclaimAfter)) {
-    return pass.wait(wait, "stuck");
+    return pass.wait({ ...wait, replacedAt: deadline + settings.health.reclaimAfter }, "stuck");
   }
   const { rounds = 0, at = -Infinity } = record.joinFailures ?? {};
   if (launch.askedAt >= at) record.joinFailures = { rounds: rounds + 1, at: pass.now };

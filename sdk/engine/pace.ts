@@ -25,7 +25,7 @@ function outlasts(pass: Pass, survivor: Pod, pod: Pod): boolean {
 }
 
 /** Pods that are not ready yet and that there is reason to wait for, whoever caused them to start. */
-function countStarting(pass: Pass, { pods, absent, state }: Account): number {
+export function countStarting(pass: Pass, { pods, absent, state }: Account): number {
   const { readyTimeout } = pass.settings.health;
   const startTimes = state === "moved" ? [] : pods.flatMap((pod) => pod.startedIn ?? []);
   const usualStart = Math.max(LEAST_START, startTimes.length ? 1.5 * Math.min(...startTimes) : 0);

@@ -5,7 +5,7 @@ import type { PoolSpec } from "../spec/stored.js";
 import { matchesWildcard } from "../spec/wildcard.js";
 import { type ClusterView, workloadOf } from "./cluster-view.js";
 import { memoized } from "./memo.js";
-import { isLive, isResident, isServing, tenantsOf } from "./pods.js";
+import { isLive, isResident, isServing, isStandby, tenantsOf } from "./pods.js";
 import { labelOf } from "./selector.js";
 import type { Node, Placement, Pod, Selector } from "./world.js";
 
@@ -92,8 +92,9 @@ export const livePodsToDrain = (context: DrainContext, node: Node | undefined) =
 export const isOccupied = (context: DrainContext, node: Node | undefined) =>
   tenantsOf(context.view, node).some((pod) => isLive(pod) && !goesWithNode(context, pod));
 
-/** The workloads that have a ready replica on the node. */
+/** The workloads that have a ready replica on the node, or a standby. */
 export function workloadsOn(context: DrainContext, node: Node | undefined): string[] {
-  const replicas = tenantsOf(context.view, node).filter((pod) => isServing(pod) && isReplica(context, pod));
+  const works = (pod: Pod) => isServing(pod) || isStandby(pod);
+  const replicas = tenantsOf(context.view, node).filter((pod) => works(pod) && isReplica(context, pod));
   return [...new Set(replicas.flatMap((pod) => workloadOf(pod) ?? []))];
 }

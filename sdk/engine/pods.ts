@@ -16,6 +16,10 @@ export const isServing = (pod: Pod) => pod.ready && isLive(pod);
 
 export const isStarting = (pod: Pod) => !pod.ready && isLive(pod);
 
+/** It runs, and nothing is known to be wrong with it, although it is not ready. */
+export const isStandby = (pod: Pod) =>
+  isStarting(pod) && pod.phase === "Running" && !pod.crashLooping && pod.problem === undefined;
+
 /** A StatefulSet names each pod after itself and the pod's ordinal. */
 export const ordinalOf = (podName: string) => Number(podName.slice(podName.lastIndexOf("-") + 1));
 

@@ -104,7 +104,7 @@ export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
 
   const holds = [...blockersAmong(pass, outdatedIn(pass)), ...stranded].map(({ hold }) => hold);
   if (holds.length) pass.tell({ kind: "foreseen", holds });
-  measureFromPresentSize(pass);
+  measureFromPresentSize(pass, rollout);
   Object.assign(rollout, { begun: true, startedAt: pass.now, total: countOutdated(pass) });
   return true;
 }

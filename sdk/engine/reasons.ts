@@ -72,7 +72,7 @@ export type Happening =
 
 /** Something that the pool waits for. */
 export type Wait =
-  | { kind: "joining"; machine: string; lack: Lack; since: number; deadline?: number }
+  | { kind: "joining"; machine: string; lack: Lack; since: number; deadline?: number; replacedAt?: number }
   | { kind: "draining"; node: string; since: number; holds: Hold[]; deadline: number; then: OnTimeout }
   | { kind: "drainTimedOut"; node: string; since: number; holds: Hold[] }
   | { kind: "blocked"; holds: Hold[]; deleting?: boolean; shrinking?: boolean }
@@ -81,6 +81,7 @@ export type Wait =
   | { kind: "deregistering"; node: string; until: number }
   | { kind: "deleting"; machine: string }
   | { kind: "verifying"; workloads: string[]; evidence: Evidence; deadline?: number }
+  | { kind: "standbys"; workloads: string[] }
   | { kind: "notBack"; evidence: Evidence }
   | { kind: "suspect"; evidence: Evidence; deadline: number }
   | { kind: "failingAtStart"; check: string; detail: string }

@@ -14,6 +14,8 @@ import { goesWithNode, livePodsToDrain } from "./pod-classes.js";
 import { isResident } from "./pods.js";
 import type { Hold, OnTimeout } from "./reasons.js";
 import { type Retirement, skip } from "./record.js";
+import { awaitRecovery, movedAndShort } from "./shortfalls.js";
+import { hasColours } from "./sizes.js";
 import { spare } from "./spare.js";
 import type { Node } from "./world.js";
 
@@ -127,6 +129,15 @@ const awaitVolumeDetach: Step = ({ pass, node }) => {
 const awaitWorkloads: Step = ({ pass, member, retirement }) =>
   !CAUSES[retirement.cause].awaitsCanary || awaitCanary(pass, member, retirement);
 
+/** Blue is the way back, so it stays until every workload that has moved is as ready as it was. */
+const keepBlue: Step = ({ pass, member, node, retirement }) => {
+  const isBlue = hasColours(pass.record) && pass.record.phase !== "RollingBack" && pass.isOutdated(member);
+  if (!isBlue || retirement.stage === "drain-only" || node.ready !== "True") return true;
+  // A pod with no deadline waits for the very machine that takes this one's place.
+  const shortfalls = movedAndShort(pass).filter(({ deadline }) => deadline !== undefined);
+  return !awaitRecovery(pass, shortfalls);
+};
+
 const awaitLateBindings: Step = ({ pass }, { lateBindingsUntil }) => pass.reached(lateBindingsUntil);
 
 const awaitLoadBalancers: Step = ({ pass, node, retirement }, { loadBalancersUntil: until }) => {
@@ -143,6 +154,7 @@ const STEPS = [
   drain,
   awaitVolumeDetach,
   awaitWorkloads,
+  keepBlue,
   awaitLateBindings,
   awaitLoadBalancers,
   confirmEmpty,

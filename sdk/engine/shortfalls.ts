@@ -78,8 +78,8 @@ function evidenceOf(pass: Pass, account: Account, pod: Pod | undefined, refusal?
 }
 
 function shortfallOf(pass: Pass, account: Account): Shortfall | undefined {
-  const { workload, pods, ready, required, wanted, state } = account;
-  if (ready >= required) return undefined;
+  const { workload, pods, ready, required, wanted, standbys, state } = account;
+  if (ready >= required && !standbys) return undefined;
   const suspects = suspectsOf(pass, account);
   const absent = state === "moved" ? account.absent : 0;
   if (!suspects.length && !absent) return undefined;
@@ -92,9 +92,10 @@ function shortfallOf(pass: Pass, account: Account): Shortfall | undefined {
   );
   const isStopping = stoppedBy > pass.now;
   const refusal = absent && !isStopping ? refusalOf(pass, account) : undefined;
-  // Pods that were not ready at the start, such as standbys, need not be ready afterwards.
-  const tolerated = Math.max(wanted, countOf(pods, isLive)) - required;
+  // Pods that failed at the start may fail afterwards. A standby need not be ready, but must not crash.
+  const tolerated = Math.max(0, Math.max(wanted, countOf(pods, isLive)) - required - standbys);
   const crashing = suspects.filter((pod) => pod.crashLooping && fresh.has(pod.node));
+  if (ready >= required && crashing.length <= tolerated) return undefined;
   const failsElsewhere = countOf(pods, (pod) => pod.crashLooping && isLive(pod) && !fresh.has(pod.node)) > tolerated;
   const failing = Boolean(refusal?.lasting) || (crashing.length > tolerated && !failsElsewhere);
   const culprit = crashing[0] ?? suspects.toSorted((a, b) => b.createdAt - a.createdAt)[0];

@@ -1,6 +1,6 @@
 import { countOf, isStanding, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
-import type { PoolRecord } from "./record.js";
+import type { PoolRecord, Rollout } from "./record.js";
 
 export type Sizes = Record<string, number>;
 
@@ -46,9 +46,9 @@ export function recordSizes(pass: Pass, wanted: Sizes) {
 }
 
 /** A zone that has yet to shrink when a rollout begins would otherwise have no place in its budget for a new machine. */
-export function measureFromPresentSize(pass: Pass) {
+export function measureFromPresentSize(pass: Pass, { from }: Rollout) {
   for (const zone of pass.zones()) {
-    const present = countOf(pass.inZone(zone), (member) => isStanding(member) && pass.isOutdated(member));
+    const present = countOf(pass.inZone(zone), (member) => isStanding(member) && member.revision === from);
     if (present > (pass.record.sizes[zone] ?? Infinity)) pass.record.sizes[zone] = present;
   }
 }

@@ -64,9 +64,9 @@ function causeOf(hold: Hold): string {
     case "idleVolume":
       return "a claim on a local volume, whose data would be lost with its machine (move the data, and delete the claim)";
     case "lastReady":
-      return `the last ready pod of ${hold.workload} until its replacement is ready`;
+      return `the last ready pod of ${hold.workload} until its replacement is ready (if that lasts, see why it is not)`;
     case "paced":
-      return `waiting for other pods of ${hold.workload}, which has no budget and ${hold.ready} of ${hold.expected} ready`;
+      return `waiting for other pods of ${hold.workload}, which has no budget and ${hold.ready} of ${hold.expected} ready (if that lasts, see why they are not)`;
     case "unrecovered":
       return `part of ${hold.workload}, which has had ${hold.ready} of ${hold.expected} pods ready since this pool last moved one (mend it, or accept that with \`nodepools resume\`)`;
     case "ordered":

@@ -150,6 +150,8 @@ export function describe(reason: Reason): string {
     case "checkExcused":
       return `The ${reason.check} check fails already (${reason.detail}), so it counts only once it has passed`;
     case "joining":
+      if (reason.replacedAt)
+        return `${reason.machine} still waits for ${lacking(reason.lack)} after health.joinTimeout, and is replaced at ${timeOf(reason.replacedAt)}. Check the image and the startup script`;
       return `${reason.machine} waits for ${lacking(reason.lack)}, since ${timeOf(reason.since)}${reason.deadline ? `; health.joinTimeout ends at ${timeOf(reason.deadline)}` : ""}`;
     case "draining":
       return `${reason.node} is draining since ${timeOf(reason.since)}: ${describeHolds(reason.holds)}. At ${timeOf(reason.deadline)} ${THEN[reason.then]}`;
@@ -171,6 +173,8 @@ export function describe(reason: Reason): string {
       return `The cloud is deleting ${reason.machine}`;
     case "verifying":
       return `Waiting for ${some(reason.workloads)} to be ready again, ${reason.deadline ? `until ${timeOf(reason.deadline)} at most` : "once the next machine has joined"}: ${evidenceOf(reason.evidence)}`;
+    case "standbys":
+      return `Waiting a moment to see that the new standby pods of ${some(reason.workloads)} keep running`;
     case "notBack":
       return `A moved workload has not recovered in time: ${evidenceOf(reason.evidence)}. Mend it, and run \`pulumi up\``;
     case "failingAtStart":
@@ -201,11 +205,11 @@ export function describe(reason: Reason): string {
       if (!reason.pool) return `${reason.node} waits for the cluster's turn to recycle`;
       return `${reason.node} waits for the recycle in pool ${reason.pool} to end${reason.abandoned ? ", which no runner is working on. Run `nodepools run --once`, or `pulumi up` for that pool" : `. \`nodepools status ${reason.pool}\` says what that waits for`}`;
     case "unfinished":
-      return `Replaced ${reason.done} of ${reason.total}, and skipped the rest. ${reason.skipped.slice(0, 3).map(describe).join(". ")}`;
+      return `Replaced ${reason.done} of ${reason.total}, and skipped the rest. ${reason.skipped.slice(0, 3).map(describe).join(". ")}. Mend that, and run \`pulumi up\``;
     case "idle":
       return `Nothing can be done next in phase ${reason.phase}, which is a fault of this package. Roll back or revert the program, and report it with the pool's status`;
     case "failing":
-      return `${reason.action} keeps failing: ${reason.message.slice(0, 500)}`;
+      return `${reason.action} keeps failing: ${reason.message.slice(0, 500).replace(/\.$/, "")}. Check the runner's rights, and the server that answers so`;
   }
 }
 

@@ -116,6 +116,8 @@ describe("a pool's owner", () => {
       scene.runner("pulumi", (session) => applyPool(session, scene.input, { owner: "second", formerly }));
     assert.match(await scene.failure(claim()), /Pool web belongs to test/);
     await scene.sim.run(claim("test").done);
+    // The machines are the second resource's now.
+    scene.guard.waive("leftover");
     await scene.destroy();
     assert.equal(scene.machines.length, 3);
   });

@@ -1,9 +1,10 @@
 /** The faults that any storm is made of, drawn from one seed. */
 import assert from "node:assert/strict";
+import { asPool } from "../../sdk/runtime/stored-pool.js";
 import { HOUR, MINUTE, SECOND } from "../../sdk/spec/duration.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import type { Scene } from "../support/scene.js";
-import { isRefusal, needsResuming } from "../support/update.js";
+import { isRefusal, retryInCalm } from "../support/update.js";
 
 type Runner = ReturnType<Scene["runner"]>;
 type Faults = Record<string, () => unknown>;
@@ -83,13 +84,11 @@ export function weatherOver(scene: Scene, { between, pick }: ReturnType<typeof r
       }
       await calm();
     },
-    /** In calm, the update must succeed. Only an operator's own command may stand in its way, until it is resumed. */
+    /** In calm, the update must succeed. */
     async recover(up: () => Runner) {
-      await sim.run(up().done, 12 * HOUR).catch(async (error: unknown) => {
-        if (!needsResuming(error)) throw error;
-        await scene.command("resume");
-        await sim.run(up().done, 12 * HOUR);
-      });
+      const errorOfUp = () => sim.run(up().done, 12 * HOUR).then(() => undefined, (error: Error) => (isRefusal(error) ? error : Promise.reject(error)));
+      const isRollingBack = [...sim.pools.values()].some((doc) => asPool(doc).status?.phase === "RollingBack");
+      assert.ifError(await retryInCalm(errorOfUp, () => scene.command("resume"), isRollingBack));
       assert.deepEqual([...crashes, ...scene.failures], []);
     },
     /** Adds the story so far to a failure. */

@@ -9,7 +9,11 @@ import type { PoolHistory } from "./model/pool-history.js";
 export const budget: Invariant = ({ world, history, breach }) => {
   function judgeCeiling(pool: PoolHistory, name: string, zone: string) {
     const size = pool.sizeOf(zone).most;
-    const most = size + Math.max(...pool.asked.map((it) => (it.blueGreen ? Math.max(size, 1) : it.maxSurge)));
+    const surges = pool.asked.map((it) => (it.blueGreen ? Math.max(size, 1) : it.maxSurge));
+    // A recycle has its own setting for whether the new machine comes first.
+    const isRecycling = pool.nodes(zone).some((node) => isRequested(node, RECYCLE));
+    const addsFirst = isRecycling && pool.asked.some((it) => !it.recycleDeletesFirst);
+    const most = size + Math.max(...surges, addsFirst ? 1 : 0);
     const count = pool.machines(zone).length + 1;
     if (count > most) breach("ceiling", `${name} makes ${count} machines in ${zone}, over ${most}`);
   }

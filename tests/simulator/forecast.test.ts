@@ -79,10 +79,10 @@ describe("a forecast", () => {
     assert.deepEqual([replaced, added, removed, peakMachines], [3, 0, 0, 6]);
   });
 
-  it("names a budget that lets no pod go, and says that the run would stop", async () => {
+  it("names a budget that lets no pod go, and says that the run may stop", async () => {
     const scene = await Scene.ready();
     await heldPod(scene, first(scene.names));
-    assert.match(await textOf(scene, NEW), /It would stop: .*default\/held/s);
+    assert.match(await textOf(scene, NEW), /Estimated:.*It may stop: .*default\/held/s);
   });
 
   it("names a pod with no controller as a blocker", async () => {

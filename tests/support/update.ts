@@ -13,7 +13,24 @@ export const OWNERSHIP = { owner: "test" };
 /** Refusing is a runner's right, and so is giving up on an API server that is away. Anything else is a crash. */
 export const isRefusal = (error: unknown) => error instanceof UserError || error instanceof Unreachable;
 
-export const needsResuming = (error: unknown) => error instanceof UserError && /operator's command/.test(error.message);
+/**
+ * In calm, the same program once more. Gives the error that it ends with, if any. Only an operator's command, or a
+ * rollback that earlier faults have begun, calls for another try.
+ */
+export async function retryInCalm(
+  up: () => Promise<Error | undefined>,
+  resume: () => Promise<unknown>,
+  isRollingBack: boolean,
+) {
+  let failure = await up();
+  if (isRollingBack && /A health gate failed/.test(failure?.message ?? "")) failure = await up();
+  // A rollback that has been paused needs one command for each.
+  for (let commands = 0; commands < 2 && /operator's command/.test(failure?.message ?? ""); commands++) {
+    await resume();
+    failure = await up();
+  }
+  return failure;
+}
 
 export async function update(
   session: Session,

@@ -7,6 +7,8 @@ import { countOf, isUsable, type Member } from "../members.js";
 import type { Pass } from "../pass.js";
 import { isReplica, livePodsToDrain } from "../pod-classes.js";
 import type { Budget, Pod } from "../world.js";
+import type { Cause } from "../record.js";
+import { countsTowardFloor } from "../arbiter.js";
 import { blockerOf } from "../blockers.js";
 
 /** Nodes further down the line are left alone, which bounds the work of one decision. */
@@ -79,10 +81,11 @@ export function moveAhead(pass: Pass, evictions: Evictions, line: Member[], wind
 }
 
 /** The head of `line`, as far as the new nodes have room for all of its pods and the zone keeps its headroom. */
-export function packable(pass: Pass, zone: string, line: Member[]): Member[] {
+export function packable(pass: Pass, zone: string, line: Member[], cause: Cause): Member[] {
   const { headroom, maxParallel } = pass.settings.upgradeSettings;
   const usable = pass.inZone(zone).filter(isUsable);
-  const surplus = Math.max(0, usable.length - (pass.record.sizes[zone] ?? 0));
+  const counts = (member: Member) => countsTowardFloor(pass, member, cause);
+  const surplus = Math.max(0, countOf(pass.inZone(zone), counts) - (pass.record.sizes[zone] ?? 0));
   const room = spareRoom(pass, zone, line.slice(0, maxParallel));
   const pods = pass.inZone(zone).flatMap((member) => livePodsOn(pass, member));
   const keepsHeadroom = (going: number) =>
@@ -95,8 +98,9 @@ export function packable(pass: Pass, zone: string, line: Member[]): Member[] {
   const going: Member[] = [];
   for (const member of line.slice(0, maxParallel)) {
     const fits = livePodsOn(pass, member).every((pod) => room?.take(pod));
-    const count = countOf([...going, member], isUsable);
-    if (count > surplus && !(fits && keepsHeadroom(count))) break;
+    const taken = [...going, member];
+    const isWithinSurplus = !isUsable(member) || countOf(taken, counts) <= surplus;
+    if (!isWithinSurplus && !(fits && keepsHeadroom(countOf(taken, isUsable)))) break;
     going.push(member);
   }
   return going;

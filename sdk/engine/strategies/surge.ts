@@ -1,7 +1,7 @@
 /** Replaces nodes in a rolling window, one zone at a time. A rollback is the same roll toward the old revision. */
 import { standStill } from "../arbiter.js";
 import { isWitness, witnessesFirst } from "../canary.js";
-import type { Member } from "../members.js";
+import { countOf, isStanding, type Member } from "../members.js";
 import { onlyBlockedLeft } from "../preflight.js";
 import { isSkipped } from "../record.js";
 import { isWindowOpen } from "../windows.js";
@@ -13,6 +13,7 @@ export const surge: Strategy = (step) => {
   const { halt, phase } = pass.record;
   const { maxSurge, maxUnavailable, maxParallel, waitForSpot, auto, movePodsAhead } = pass.settings.upgradeSettings;
   const back = phase === "RollingBack";
+  const cause = back ? "rollback" : "upgrade";
 
   const extra = Math.min(maxSurge, maxParallel);
   // Giving up a machine before the next is there is a bet on capacity, which ends with the first refusal.
@@ -32,7 +33,13 @@ export const surge: Strategy = (step) => {
   // The canary needs a zone with pods to move, and a zone that has begun is finished before the next.
   const hasWitness = (zone: string) => pass.inZone(zone).some((member) => isWitness(pass, rollout, member));
   const isUnderWay = (zone: string) => !back && pass.inZone(zone).some((member) => !pass.isOutdated(member));
-  const active = (rollout.verified ? undefined : open.find(hasWitness)) ?? open.find(isUnderWay) ?? open[0];
+  // With no surge, the one node that may go before a new one has joined is the whole pool's, and not each zone's.
+  const lacksNode = (zone: string) => countOf(pass.inZone(zone), isStanding) < (pass.record.sizes[zone] ?? 0);
+  const active =
+    (rollout.proven || extra ? undefined : pass.zones().find(lacksNode)) ??
+    (rollout.verified ? undefined : open.find(hasWitness)) ??
+    open.find(isUnderWay) ??
+    open[0];
   const unawaited = ({ machine, launch }: Member) => !waitForSpot && Boolean(rollout.proven && launch && machine?.spot);
 
   let line: Member[] = [];
@@ -47,8 +54,8 @@ export const surge: Strategy = (step) => {
       // A cancelled surge starts nothing, and still retires the old nodes whose replacements it has bought.
       return {
         old,
-        going: packs ? packable(pass, zone, line) : line,
-        cause: back ? "rollback" : "upgrade",
+        going: packs ? packable(pass, zone, line, cause) : line,
+        cause,
         surge: paused ? 0 : extra,
         unavailable: paused ? 0 : unavailable,
         parallel: rollout.proven ? parallel : 1,

@@ -7,7 +7,7 @@ import { UserError } from "../../../sdk/spec/errors.js";
 import { Annotation } from "../../../sdk/spec/names.js";
 import type { PoolInput } from "../../../sdk/spec/pool.js";
 import { type Verb, VERBS } from "../../../sdk/spec/stored.js";
-import { isRefusal, needsResuming, OWNERSHIP, update } from "../../support/update.js";
+import { isRefusal, OWNERSHIP, retryInCalm, update } from "../../support/update.js";
 import { programsOf } from "./program.js";
 import { canFinish, cannotFinish } from "./prospects.js";
 import type { Disturbance, Fault, Scenario } from "./scenario.js";
@@ -119,14 +119,12 @@ class Play {
     return error;
   }
 
-  /** In calm, the same program once more. Only an operator's own command may call for a second try. */
   private async recover() {
     this.stop();
     await this.target.calm();
-    const failure = await this.endOf(this.startChange());
-    if (!needsResuming(failure)) return failure;
-    await this.target.wait(this.startCommand("resume").done);
-    return this.endOf(this.startChange());
+    const isRollingBack = /Rolling back/.test(this.output.findLast((line) => /Roll(ing|ed) back/.test(line)) ?? "");
+    const resume = () => this.target.wait(this.startCommand("resume").done);
+    return retryInCalm(() => this.endOf(this.startChange()), resume, isRollingBack);
   }
 
   private expect(failure: Error | undefined) {
