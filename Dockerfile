@@ -1,5 +1,5 @@
 # The image for NodePoolController.
-FROM node:22-slim AS build
+FROM node:26-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
@@ -7,7 +7,7 @@ COPY . .
 # The command loads none of the Pulumi peers.
 RUN npm run build && npm ci --ignore-scripts --omit=dev --omit=peer && chmod +x dist/sdk/cli/main.js
 
-FROM node:22-slim
+FROM node:26-slim
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules

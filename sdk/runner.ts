@@ -1,12 +1,13 @@
 /** Joins the runtime to a real cluster and real clouds. */
 import { loadMachines } from "./clouds/index.js";
-import { connect, type Connection, type Source } from "./kubernetes/index.js";
+import { connect, type Source } from "./kubernetes/index.js";
 import { systemClock } from "./runtime/clock.js";
+import type { Cluster } from "./runtime/ports.js";
 import { openSession, type Session } from "./runtime/session.js";
 
 export async function withCluster<T>(
   { kubeconfig, context }: Source,
-  work: (cluster: Connection) => Promise<T>,
+  work: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
   const cluster = connect({ kubeconfig, context });
   try {

@@ -33,11 +33,13 @@ function findLost(pass: Pass) {
   }
 }
 
-function awaitNode(pass: Pass, member: Made, launch: Launch) {
+function awaitNode(pass: Pass, member: Made, launch: Launch, isSuperseded: boolean) {
   const { record, settings } = pass;
   if (member.machine.state === "running") launch.runningAt ??= pass.now;
   const lack = admit(pass, member, launch);
   if (!lack) return;
+  // A healthy node may already run pods, so it joins the pool all the same, and is replaced within the budget.
+  if (isSuperseded && lack.kind !== "stable") return discard(pass, member, "reclaim");
 
   const deadline = launch.runningAt === undefined ? undefined : launch.runningAt + settings.health.joinTimeout;
   const wait = { kind: "joining", machine: member.name, lack, since: launch.askedAt, deadline } as const;
@@ -80,8 +82,7 @@ export function intake(pass: Pass) {
       if (launch) leaveQueue(pass, member, launch);
     } else if (!launch || !isMade(member)) continue;
     else if (member.admitted) finishLaunch(pass, member);
-    else if (launch.request && !isWanted(member) && !pass.spec.deleting) discard(pass, member, "reclaim");
-    else awaitNode(pass, member, launch);
+    else awaitNode(pass, member, launch, Boolean(launch.request) && !isWanted(member) && !pass.spec.deleting);
   }
   findLost(pass);
 }

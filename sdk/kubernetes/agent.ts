@@ -57,15 +57,16 @@ export function agentOf(cluster: ClusterEntry, tls: Credential["tls"]): Dispatch
     rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
     timeout: CONNECT_TIMEOUT,
   };
+  // Over HTTP/2 every watch and request would share one connection, and all would hang if that one fell silent.
+  const options = { connect, keepAliveTimeout: KEEP_ALIVE, allowH2: false };
   const proxy = proxyOf(cluster);
-  if (!proxy) return new Agent({ connect, keepAliveTimeout: KEEP_ALIVE });
+  if (!proxy) return new Agent(options);
   return new EnvHttpProxyAgent({
     httpProxy: proxy.url,
     httpsProxy: proxy.url,
     noProxy: proxy.noProxy,
-    connect,
-    keepAliveTimeout: KEEP_ALIVE,
+    ...options,
     // Otherwise a proxy that never opens the tunnel is waited for for five minutes.
-    clientFactory: (origin, options) => new Pool(origin, { ...options, headersTimeout: CONNECT_TIMEOUT }),
+    clientFactory: (origin, given) => new Pool(origin, { ...given, headersTimeout: CONNECT_TIMEOUT }),
   });
 }

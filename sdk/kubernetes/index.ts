@@ -21,13 +21,8 @@ export { hasStaticToken, type Source } from "./kubeconfig.js";
 const isWrongUid = (error: unknown) =>
   refusedWith(error, 422) && error.status.details?.causes?.some(({ field }) => field === "metadata.uid");
 
-export interface Connection extends Cluster {
-  /** The API server's time, which is what stored times are compared with. It is this machine's until the first reply. */
-  now(): number;
-}
-
 /** Reads the kubeconfig, and makes no request yet. */
-export function connect(source: Source = {}): Connection {
+export function connect(source: Source = {}): Cluster {
   const client = new KubeClient(source);
   const watches = new Watches(client);
   return {

@@ -19,6 +19,12 @@ export interface Common extends Omit<Doomed, "clusterId"> {
   version?: string;
 }
 
+export interface Foretold {
+  lines: string[];
+  /** Why the update would be refused: it removes nodes whose pods have nowhere else to go. */
+  refusal?: string;
+}
+
 export type OwnedDocs = Docs<Holder>;
 
 export interface Deletable {
@@ -37,8 +43,8 @@ export interface Kind<Input> extends Deletable {
   outputs(cluster: Cluster, name: string): Promise<object>;
   /** Why the cluster needs a run although the inputs are as before. A failed update leaves no other trace. */
   drift(cluster: Cluster, input: Input, stored: Props<Input>): Promise<string | undefined>;
-  /** Lines for a preview, on what an update would do. */
-  foretell?(cluster: Cluster, input: Input): Promise<string[]>;
+  /** What an update would do to the one that is called `name` now. */
+  foretell?(cluster: Cluster, name: string, input: Input): Promise<Foretold>;
   /** The pools whose machines may be replaced once this input is written. */
   rolling(session: Session, input: Input): string[];
   write(session: Session, input: Input, ownership: Ownership): Promise<void>;

@@ -21,7 +21,7 @@ import {
   type Props,
   WrongCluster,
 } from "./hook-support.js";
-import type { Common, Kind } from "./kind.js";
+import type { Common, Foretold, Kind } from "./kind.js";
 import { print, untilStopped } from "./provider-process.js";
 import { deleteInCluster, deleteWithoutCluster, isNamedForTeardown, troubleWith } from "./teardown.js";
 import { clearUnrecorded, isUnrecorded, markRecorded, markUnrecorded, thisRun } from "./unrecorded.js";
@@ -116,16 +116,27 @@ export function hooksOf<Input extends Common>(
     thisRun.seenTo.add(kind, stored);
   }
 
-  /** It is only ever printed, and never fails a preview. */
-  async function foretell(news: Props<Input>) {
-    if (hasUnknowns(given(news))) return ["No forecast, as some inputs are not known yet"];
-    const lines = withCluster(news, async (cluster) => kind.foretell?.(cluster, given(news)));
-    return (await lines.catch((error: unknown) => [`No forecast: ${messageOf(error).split("\n")[0]}`])) ?? [];
+  /** Prints the forecast. A forecast that cannot be made never fails a preview, and a certain stranding of pods does. */
+  async function foretell(olds: Props<Input>, news: Props<Input>) {
+    if (!kind.foretell) return;
+    const { name } = olds;
+    if (hasUnknowns(given(news))) return print(`${name}: No forecast, as some inputs are not known yet`);
+    const foretold = await withCluster(news, async (cluster) => kind.foretell?.(cluster, name, given(news))).catch(
+      (error: unknown): Foretold => ({ lines: [`No forecast: ${messageOf(error).split("\n")[0]}`] }),
+    );
+    // The pods may be meant for a pool or a class that the same update creates or changes.
+    const mayGainRoom = thisRun.edited.values().some((other) => other !== news.owner);
+    if (foretold?.refusal && !mayGainRoom) {
+      const otherwise = "If other resources of this update make the room, update those first, with `--target`";
+      plainly(name, "Nothing was changed")(new UserError(`${foretold.refusal} ${otherwise}`));
+    }
+    for (const line of foretold?.lines ?? []) print(`${name}: ${line}`);
   }
 
   return {
     async check(olds, news) {
       const failures = checkInput(kind.schema, inputOf(news));
+      if (canonical(inputOf(olds)) !== canonical(inputOf(news))) thisRun.edited.add(news.owner);
       const { kubeconfig, context, version } = news;
       if (!failures.length && version && version !== olds.version && !hasUnknowns([kubeconfig, context, version])) {
         // The cluster may not exist yet. The update checks again.
@@ -137,7 +148,10 @@ export function hooksOf<Input extends Common>(
     },
 
     async diff(_, olds, news) {
-      if (news.name !== olds.name) return { changes: true, replaces: ["name"] };
+      if (news.name !== olds.name) {
+        await foretell(olds, news);
+        return { changes: true, replaces: ["name"] };
+      }
       const edited = canonical(given(olds)) !== canonical(given(news)) || olds.owner !== news.owner;
       if (hasUnknowns([news.kubeconfig, news.context])) return { changes: true };
       const drift = await withCluster(news, async (cluster) => {
@@ -149,7 +163,7 @@ export function hooksOf<Input extends Common>(
           : `It cannot be compared with the cluster: ${messageOf(error)}`,
       );
       if (drift) print(`${news.name}: ${drift}`);
-      if ((edited || drift) && kind.foretell) for (const line of await foretell(news)) print(`${news.name}: ${line}`);
+      if (edited || drift) await foretell(olds, news);
       return { changes: edited || drift !== undefined || (news.claim ?? olds.claim) !== olds.claim };
     },
 

@@ -66,8 +66,13 @@ export const poolKind: Kind<PoolInput> = {
       : "Its rollout has been finished since the last update";
   },
 
-  foretell: async (cluster, input) =>
-    describeForecast(await forecast(await snapshotOf(cluster, input.name), partsOf(input))),
+  async foretell(cluster, name, input) {
+    const parts = partsOf(input);
+    const snapshot = await snapshotOf(cluster, name, { checks: parts.sealed.checks });
+    const result = await forecast(snapshot, parts, input.name === name ? undefined : input.name);
+    const { refusesRemoval, stop = result.estimated.stop } = result.certain;
+    return { lines: describeForecast(result), refusal: refusesRemoval ? stop : undefined };
+  },
 
   rolling({ watch }, input) {
     const record = asPool(watch.pools.get(input.name))?.status?.record;

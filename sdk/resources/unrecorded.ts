@@ -56,6 +56,8 @@ function setOfResources() {
 
 /** One process serves one `pulumi` command. A deletion that these settle needs no credentials, which may be outdated. */
 export const thisRun = {
+  /** The URNs of the resources that are new, or whose inputs have changed. */
+  edited: new Set<string>(),
   /** What the program declares, and has just written. An older resource for the same thing must leave it. */
   written: setOfResources(),
   /** What has just been deleted, or has got a new claim. An older claim has nothing left to do. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { V1Pod, V1PodSpec } from "@kubernetes/client-node";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Packing } from "../../sdk/engine/fit.js";
 import { toPod } from "../../sdk/kubernetes/convert/workloads.js";
 import { connect } from "../../sdk/kubernetes/index.js";
@@ -120,10 +120,10 @@ describe("fit, against the real scheduler", () => {
     const path = pathOf("pods", { namespace: "default" });
     const create = async (body: object, dryRun?: "All") =>
       toPod(await client.request<V1Pod>("POST", path, { body, query: { dryRun } }));
-    const sample = <T>(values: fc.Arbitrary<T>, numRuns: number) =>
-      fc.sample(values, { seed: SEED, numRuns, unbiased: true }).entries();
+    const sample = async <T>(values: fc.Arbitrary<T>, numRuns: number) =>
+      (await fc.sample(fc.noBias(values), { seed: SEED, numRuns })).entries();
 
-    const joining = [...sample(nodes, NODES)].map(async ([index, { labels, taint, room }]) => {
+    const joining = [...(await sample(nodes, NODES))].map(async ([index, { labels, taint, room }]) => {
       const name = `node-${index}`;
       const allocatable = { ...room, [pinOf(name)]: "1000" };
       await client.post(pathOf("nodes"), {
@@ -140,7 +140,7 @@ describe("fit, against the real scheduler", () => {
 
     const misfits = new Set<string | undefined>();
     let bound = 0;
-    for (const [index, { app, pick, spec }] of sample(pods, PODS)) {
+    for (const [index, { app, pick, spec }] of await sample(pods, PODS)) {
       const metadata = { name: `pod-${index}`, labels: { app } };
       const pod = await create({ metadata, spec }, "All");
       const packing = new Packing(view);

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import type { Member } from "../../sdk/engine/members.js";
 import { scaleDownOrder } from "../../sdk/engine/scale-down.js";
 import { Simulator } from "../../sdk/simulator/index.js";
@@ -43,7 +43,7 @@ function placeOf({ created, joined, tainted, annotation, ready, unschedulable }:
 const toBeDeleted = (at: number) => ({ key: TaintKey.toBeDeleted, value: String(at), effect: "NoSchedule" as const });
 
 describe("the scale-down order", () => {
-  it("follows the table for any machines, in whatever order they are listed", () => {
+  it("follows the table for any machines, in whatever order they are listed", async () => {
     const blank = new Simulator().addNode({ name: "blank" });
     const memberOf = ({ created, joined, tainted, annotation, ready, unschedulable }: Facts, index: number): Member => {
       const place = { name: String(index), zone: A, revision: "" };
@@ -64,7 +64,7 @@ describe("the scale-down order", () => {
       );
       assert.deepEqual(scaleDownOrder(members.toReversed()), order);
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
   it("is the one in which a pool gives up its machines", async () => {

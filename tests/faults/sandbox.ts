@@ -1,6 +1,6 @@
 /** Faults on a real control plane, and one large rollout. `npm run test:faults` runs these. */
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { assertServing, nodesOf } from "../e2e/checks.js";
 import { controllerAccount } from "../support/controller.js";
@@ -21,7 +21,7 @@ describe("a generated scenario on the sandbox", function () {
 
   for (const seed of seedsIn("SCENARIOS", "1-12")) {
     it(`breaks no guarantee, and finishes if it safely can, for seed ${seed}`, async () => {
-      await play(scenarioOf(seed), await onSandbox());
+      await play(await scenarioOf(seed), await onSandbox());
     });
   }
 });
@@ -64,7 +64,10 @@ describe("a rollout on the sandbox", function () {
         await upAgain();
       },
     ];
-    const [order = []] = fc.sample(fc.shuffledSubarray(faults, { minLength: faults.length }), { seed, numRuns: 1 });
+    const [order = []] = await fc.sample(fc.shuffledSubarray(faults, { minLength: faults.length }), {
+      seed,
+      numRuns: 1,
+    });
     for (const fault of order) {
       // Each strikes right after the cloud's next change, so the rollout is known to be moving again.
       const before = (await sandbox.history()).length;

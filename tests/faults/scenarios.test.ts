@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { drawing, scenarios } from "./scenarios/generate.js";
 import { onSimulator } from "./scenarios/on-simulator.js";
 import { play } from "./scenarios/play.js";
@@ -7,11 +7,14 @@ import { batchesOf, seedsIn } from "./seeds.js";
 
 /** Shrinking plays hundreds of scenarios, so it is for a seed that is run by itself. */
 async function failureOf(seed: number, shrink: boolean) {
-  const property = fc.asyncProperty(scenarios, async (it) => void (await play(it, onSimulator(it))));
-  const { failed, errorInstance } = await fc.check(property, { ...drawing(seed), endOnFailure: !shrink });
-  if (!failed) return [];
-  const { message } = errorInstance as Error;
-  return `SCENARIOS=${seed}: ${shrink ? message : message.split("\n")[0]}`;
+  const property = fc.property(scenarios, async (it) => void (await play(it, onSimulator(it))));
+  try {
+    await fc.assert(property, { ...drawing(seed), endOnFailure: !shrink });
+    return [];
+  } catch (error) {
+    const { message } = ((error as Error).cause ?? error) as Error;
+    return [`SCENARIOS=${seed}: ${shrink ? message : message.split("\n")[0]}`];
+  }
 }
 
 describe("a generated scenario on the simulator", () => {

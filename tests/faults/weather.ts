@@ -86,7 +86,11 @@ export function weatherOver(scene: Scene, { between, pick }: ReturnType<typeof r
     },
     /** In calm, the update must succeed. */
     async recover(up: () => Runner) {
-      const errorOfUp = () => sim.run(up().done, 12 * HOUR).then(() => undefined, (error: Error) => (isRefusal(error) ? error : Promise.reject(error)));
+      const errorOfUp = () =>
+        sim.run(up().done, 12 * HOUR).then(
+          () => undefined,
+          (error: Error) => (isRefusal(error) ? error : Promise.reject(error)),
+        );
       const isRollingBack = [...sim.pools.values()].some((doc) => asPool(doc).status?.phase === "RollingBack");
       assert.ifError(await retryInCalm(errorOfUp, () => scene.command("resume"), isRollingBack));
       assert.deepEqual([...crashes, ...scene.failures], []);

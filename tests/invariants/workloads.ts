@@ -81,7 +81,7 @@ export const workloads: Invariant = ({ world, history, breach }) => {
     if (pod.status?.phase === "Pending") return false;
     if (!is.isReady(pod) && pool.asked.some((it) => it.deleteUnhealthyPods)) return false;
     return pods.budgetsOf(world, pod).some(({ spec, status }) => {
-      const isHealthy = !!status && status.currentHealthy >= status.desiredHealthy;
+      const isHealthy = !!status && (status.currentHealthy ?? 0) >= (status.desiredHealthy ?? 0);
       return is.isReady(pod) || !(isHealthy || spec?.unhealthyPodEvictionPolicy === "AlwaysAllow");
     });
   }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parseAllDocuments, stringify } from "yaml";
 import { loadComputeClasses, readClassManifests } from "../../sdk/manifests/load.js";
 import { classSpec } from "../../sdk/spec/compute-class.js";
@@ -134,7 +134,7 @@ describe("loading compute classes", () => {
     it(`refuses ${what}`, () => assert.match(refusal(content).join("\n"), message));
   }
 
-  it("gives classes or a message for the user, whatever is in the file", () => {
+  it("gives classes or a message for the user, whatever is in the file", async () => {
     const piece = fc.oneof(
       fc.constantFrom(..."\n\t:-[]{}&*!|>#%?'\"", "", "*large", "<<: ", "---\n", "null", "!!set ", "__proto__", ".nan"),
       fc.string({ unit: "binary", maxLength: 4 }),
@@ -156,6 +156,6 @@ describe("loading compute classes", () => {
         if (!(error instanceof UserError)) throw error;
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 2000 });
+    await fc.assert(property, { seed: 1, numRuns: 2000 });
   });
 });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { toResources } from "../../sdk/kubernetes/convert/values.js";
 import { classSchema } from "../../sdk/spec/compute-class.js";
 import { parseDuration } from "../../sdk/spec/duration.js";
@@ -54,10 +54,10 @@ function edited(input: object, path: Path, value: unknown) {
 }
 
 describe("a duration of any text", () => {
-  it("is a whole number of milliseconds, or none", () => {
+  it("is a whole number of milliseconds, or none", async () => {
     const text = fc.oneof(fc.string(), fc.stringMatching(/^[-+]?[\d.e]{0,25}(ms|s|m|h|d)?$/));
     const isSound = (ms = 0) => Number.isInteger(ms) && ms >= 0;
-    fc.assert(
+    await fc.assert(
       fc.property(text, (it) => isSound(parseDuration(it))),
       SEEDED,
     );
@@ -65,17 +65,17 @@ describe("a duration of any text", () => {
 });
 
 describe("a quantity", () => {
-  it("is the same amount in each of its spellings", () => {
+  it("is the same amount in each of its spellings", async () => {
     const property = fc.property(fc.nat(1e6), (n) => {
       const cpus = [`${n}m`, `${n / 1000}`, `${n}e-3`, `${n}000u`].map((cpu) => toResources({ cpu }).cpu);
       const bytes = [`${n}Mi`, `${n * 1024}Ki`, `${n * 2 ** 20}`].map((memory) => toResources({ memory }).memory);
       assert.deepEqual([new Set(cpus), new Set(bytes)], [new Set([n]), new Set([n * 2 ** 20])]);
     });
-    fc.assert(property, SEEDED);
+    await fc.assert(property, SEEDED);
   });
 
-  it("is read from any text without an error", () => {
-    fc.assert(
+  it("is read from any text without an error", async () => {
+    await fc.assert(
       fc.property(fc.string(), (cpu) => typeof toResources({ cpu }).cpu === "number"),
       SEEDED,
     );
@@ -87,7 +87,7 @@ for (const [what, schema, input] of [
   ["a class", classSchema, CLASS],
 ] as const) {
   describe(what, () => {
-    it("is accepted, or refused with an error of our own, with any value in any field", () => {
+    it("is accepted, or refused with an error of our own, with any value in any field", async () => {
       parse(schema, input, what);
       const word = fc.constantFrom(null, undefined, [null], "__proto__", "constructor", "toString", { toString: 1 });
       const value = fc.oneof(word, fc.anything({ maxDepth: 2 }));
@@ -98,7 +98,7 @@ for (const [what, schema, input] of [
           if (!(error instanceof UserError)) throw error;
         }
       });
-      fc.assert(property, { ...SEEDED, numRuns: 3000 });
+      await fc.assert(property, { ...SEEDED, numRuns: 3000 });
     });
 
     it("is refused when its machine settings have more bytes than their Secret can hold", () => {

@@ -55,7 +55,8 @@ export function workloads(client: KubeClient) {
       client,
       pathOf("poddisruptionbudgets", { namespace }),
       { fieldSelector: `metadata.name=${name}` },
-      ([it]: k8s.V1PodDisruptionBudget[]) => it?.status?.observedGeneration && it.status.currentHealthy >= healthy,
+      ([it]: k8s.V1PodDisruptionBudget[]) =>
+        it?.status?.observedGeneration && (it.status.currentHealthy ?? 0) >= healthy,
     );
   }
 

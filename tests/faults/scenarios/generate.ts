@@ -1,5 +1,5 @@
 /** Draws scenarios from the shapes that real clusters have. The first of each choice is what a failure shrinks to. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { VERBS } from "../../../sdk/spec/stored.js";
 import { type App, type Change, DISTURBANCES, type Fault, type Scenario } from "./scenario.js";
 
@@ -85,7 +85,7 @@ export const scenarios = plain<Scenario>({
   luck: fc.nat(1000),
 });
 
-/** One seed gives one scenario, the same on every target. */
-export const drawing = (seed: number) => ({ seed, numRuns: 1, unbiased: true, randomType: "mersenne" }) as const;
+/** One seed gives one scenario, the same on every target. It is scrambled, as neighbouring seeds start alike. */
+export const drawing = (seed: number) => ({ seed: Math.imul(seed, 0x9e3779b1), numRuns: 1, plugins: [fc.unbiased()] });
 
-export const scenarioOf = (seed: number) => fc.sample(scenarios, drawing(seed))[0] as Scenario;
+export const scenarioOf = async (seed: number) => (await fc.sample(scenarios, drawing(seed)))[0] as Scenario;
