@@ -77,6 +77,7 @@ export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefine
   const { record } = pass;
   const lack = lackOf(pass, member, launch);
   if (lack) return lack;
+  member.stabilizing = true;
   const healthy = `healthy ${member.machine.id}`;
   if (!pass.lasted(healthy, pass.settings.health.stableFor)) return { kind: "stable" };
 

@@ -88,7 +88,8 @@ function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
   let slots = proposal.parallel - countOf(members, (it) => it.retirement?.cause === cause);
   for (const member of proposal.going) {
     if (slots <= 0) return;
-    if (member.retirement || !isMade(member) || (member.admitted && standing <= floor && !drainOnly)) continue;
+    if (member.retirement || member.stabilizing || !isMade(member)) continue;
+    if (member.admitted && standing <= floor && !drainOnly) continue;
     // A recycle that adds first swaps one node for another, whatever state the rest are in.
     if (usable > floor || !isUsable(member) || (cause === "recycle" && !proposal.unavailable)) {
       if (stands(member)) standing--;

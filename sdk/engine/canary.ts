@@ -4,7 +4,7 @@ import { checksPass } from "./health-checks.js";
 import type { Member } from "./members.js";
 import { countStarting } from "./pace.js";
 import type { Pass } from "./pass.js";
-import { workloadsOn } from "./pod-classes.js";
+import { witnessesOn } from "./pod-classes.js";
 import { isSkipped, type Retirement, type Rollout } from "./record.js";
 import { awaitRecovery, movedAndShort, servesOnNewNode } from "./shortfalls.js";
 
@@ -40,7 +40,7 @@ export function awaitCanary(pass: Pass, { node }: Member, { name, unproven = [] 
 export function isWitness(pass: Pass, rollout: Rollout, member: Member): boolean {
   if (member.retirement) return Boolean(member.retirement.unproven?.length);
   if (!pass.isOutdated(member) || isSkipped(rollout, member) || member.node?.ready !== "True") return false;
-  return workloadsOn(pass, member.node).length > 0 && !blockersOn(pass, member.node).length;
+  return witnessesOn(pass, member.node).length > 0 && !blockersOn(pass, member.node).length;
 }
 
 /** An empty node proves nothing, so until the canary has passed it waits behind any node that would. */

@@ -38,8 +38,8 @@ function awaitNode(pass: Pass, member: Made, launch: Launch, isSuperseded: boole
   if (member.machine.state === "running") launch.runningAt ??= pass.now;
   const lack = admit(pass, member, launch);
   if (!lack) return;
-  // A healthy node may already run pods, so it joins the pool all the same, and is replaced within the budget.
-  if (isSuperseded && lack.kind !== "stable") return discard(pass, member, "reclaim");
+  // A healthy node joins the pool all the same, and is then replaced within the budget.
+  if (isSuperseded && !member.stabilizing) return discard(pass, member, "reclaim");
 
   const deadline = launch.runningAt === undefined ? undefined : launch.runningAt + settings.health.joinTimeout;
   const wait = { kind: "joining", machine: member.name, lack, since: launch.askedAt, deadline } as const;

@@ -14,6 +14,8 @@ export interface Member {
   retirement?: Retirement;
   /** This very machine has proved itself as this node. */
   admitted: boolean;
+  /** Its node is healthy, and only has to stay so for `health.stableFor`. It may already run pods. */
+  stabilizing?: boolean;
   /** It has just proved itself, and its node does not say so yet. */
   passed?: boolean;
 }

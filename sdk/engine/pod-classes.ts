@@ -92,9 +92,15 @@ export const livePodsToDrain = (context: DrainContext, node: Node | undefined) =
 export const isOccupied = (context: DrainContext, node: Node | undefined) =>
   tenantsOf(context.view, node).some((pod) => isLive(pod) && !goesWithNode(context, pod));
 
+const workingReplicasOn = (context: DrainContext, node: Node | undefined) =>
+  tenantsOf(context.view, node).filter((pod) => (isServing(pod) || isStandby(pod)) && isReplica(context, pod));
+
+const workloadsOf = (pods: Pod[]) => [...new Set(pods.flatMap((pod) => workloadOf(pod) ?? []))];
+
 /** The workloads that have a ready replica on the node, or a standby. */
-export function workloadsOn(context: DrainContext, node: Node | undefined): string[] {
-  const works = (pod: Pod) => isServing(pod) || isStandby(pod);
-  const replicas = tenantsOf(context.view, node).filter((pod) => works(pod) && isReplica(context, pod));
-  return [...new Set(replicas.flatMap((pod) => workloadOf(pod) ?? []))];
-}
+export const workloadsOn = (context: DrainContext, node: Node | undefined) =>
+  workloadsOf(workingReplicasOn(context, node));
+
+/** Those of them whose successors would put a new node to the test. One that loses its local volume does not start. */
+export const witnessesOn = (context: DrainContext, node: Node | undefined) =>
+  workloadsOf(workingReplicasOn(context, node).filter((pod) => !localVolumesOf(context.view, pod).length));

@@ -8,7 +8,7 @@ import { localDataOn } from "./local-data.js";
 import type { Wishes } from "./marks.js";
 import { type Member, nodeOrAbsent } from "./members.js";
 import type { Pass } from "./pass.js";
-import { workloadsOn } from "./pod-classes.js";
+import { witnessesOn, workloadsOn } from "./pod-classes.js";
 import { isTerminating, tenantsOf } from "./pods.js";
 import { type Cause, isFrozen, type Retirement } from "./record.js";
 import { isBackend, runSteps } from "./retirement-steps.js";
@@ -33,7 +33,7 @@ export function retire(pass: Pass, member: Member, cause: Cause, stage: Retireme
     startedAt: pass.now,
     deadline: pass.now + pass.drain.timeout,
     stage,
-    unproven: CAUSES[cause].awaitsCanary ? workloads.filter(isUnproven) : undefined,
+    unproven: CAUSES[cause].awaitsCanary ? witnessesOn(pass, node).filter(isUnproven) : undefined,
   };
   endLaunch(pass, member);
 }

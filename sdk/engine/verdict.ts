@@ -5,7 +5,7 @@ import { idOf, workloadOf } from "./cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { futureNode, misfitAlone } from "./future-node.js";
 import { lossOf } from "./local-data.js";
-import { countOf, isStanding } from "./members.js";
+import { countOf, type Member } from "./members.js";
 import { paceOf } from "./pace.js";
 import type { Pass } from "./pass.js";
 import { isProtected, isReplica, needsDestination, ruleFor } from "./pod-classes.js";
@@ -70,7 +70,8 @@ function joinsBacklog(pass: Pass, pod: Pod): boolean {
  */
 function mayAwaitReplacement({ pass, evictions, cause, zone }: Departure, pod: Pod): boolean {
   if (!CAUSES[cause].mayGoFirst(pass.settings)) return false;
-  const isBelowSize = countOf(pass.inZone(zone), isStanding) < (pass.record.sizes[zone] ?? 0);
+  const isInService = (it: Member) => it.admitted && !(it.retirement && (it.node?.unschedulable ?? true));
+  const isBelowSize = countOf(pass.inZone(zone), isInService) < (pass.record.sizes[zone] ?? 0);
   if (!isBelowSize && cause !== "reclaim") return false;
   const replacement = futureNode(pass, zone, "replacement");
   if (!replacement || misfitAlone(pass.view, pod, replacement)) return false;

@@ -40,6 +40,31 @@ describe("a new node", () => {
     });
   }
 
+  for (const [gpuResource, listed] of [
+    [undefined, { "nvidia.com/mig-1g.10gb": 7 }],
+    ["example.com/gpu", { "example.com/gpu": 1 }],
+    ["none", {}],
+  ] as const) {
+    it(`counts with GPUs listed as ${JSON.stringify(listed)}, and health.gpuResource ${gpuResource}`, async () => {
+      const scene = new Scene({ ...configured({ machineType: "a2-highgpu-1g" }), health: { gpuResource } });
+      scene.sim.cloud.behave(() => ({ like: { labels: {}, allocatable: { cpu: 11_000, pods: 110, ...listed } } }));
+      await scene.up();
+      assert.equal(scene.status.phase, "Ready");
+    });
+  }
+
+  it("waits for an agent to remove one of its startupTaints, which is never put back", async () => {
+    const taint = { key: "example.com/agent", value: "", effect: "NoSchedule" } as const;
+    const scene = new Scene({ nodeCount: 1, ...configured({ startupTaints: [taint] }) });
+    const up = scene.startUp();
+    await scene.sim.advance(5 * MINUTE);
+    assert.match(scene.status.message, /taint example.com\/agent to go/);
+    scene.sim.editNode(first(scene.names), { taints: [] });
+    await scene.sim.run(up.done);
+    await scene.up();
+    assert.deepEqual(first(scene.nodes).taints, []);
+  });
+
   it("never counts with another kubelet version", async () => {
     const scene = await Scene.ready();
     scene.sim.cloud.behave(() => OLD);

@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { applyPool } from "../../sdk/runtime/operations.js";
 import type { MachineRequest } from "../../sdk/runtime/ports.js";
 import { ownerOf } from "../../sdk/runtime/session.js";
+import { asPool } from "../../sdk/runtime/stored-pool.js";
 import { SECOND } from "../../sdk/spec/duration.js";
+import { LIMITS } from "../../sdk/spec/limits.js";
 import { A, B, Scene } from "../support/scene.js";
 import {
   assertSettled,
@@ -120,5 +122,18 @@ describe("a pool's owner", () => {
     scene.guard.waive("leftover");
     await scene.destroy();
     assert.equal(scene.machines.length, 3);
+  });
+});
+
+describe("the teardown of a large pool", () => {
+  it("has only a bounded number of machines on record at once", async () => {
+    const scene = await Scene.ready({ nodeCount: LIMITS.teardownsAtOnce + 30 });
+    scene.guard.stop();
+    let most = 0;
+    scene.sim.onStep(() => {
+      most = Math.max(most, asPool(scene.sim.pools.get("web"))?.status?.record.retirements.length ?? 0);
+    });
+    await scene.destroy(true);
+    assert.deepEqual([most, scene.machines], [LIMITS.teardownsAtOnce, []]);
   });
 });

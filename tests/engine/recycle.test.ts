@@ -127,6 +127,17 @@ describe("recycling many nodes", () => {
     assert.deepEqual([scene.guard.peakMachines, scene.guard.fewestUsable, scene.guard.moves.mostPerPod], [4, 3, 1]);
   });
 
+  it("names the pool whose dead runner has the turn, and asks for a person", async () => {
+    const web = await Scene.ready();
+    const other = await Scene.ready({ name: "other" }, { sim: web.sim });
+    request(web, "recycle", [first(web.names)]);
+    const killed = web.startUp();
+    await web.sim.until(() => web.machines.length === 4);
+    killed.kill();
+    request(other, "recycle", [first(other.names)]);
+    assert.match(await other.failingUp(), /recycle in pool web to end, which no runner is working on/);
+  });
+
   it("keeps the turn between a pool's nodes, although another pool's runner is quicker", async () => {
     const scene = await Scene.ready();
     const { sim } = scene;

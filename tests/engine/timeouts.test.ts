@@ -69,6 +69,23 @@ describe("a drain that takes too long", () => {
     assert.equal(deletions.length, 1);
   });
 
+  it("does not count a pause toward forcing", async () => {
+    const scene = await Scene.ready({ nodeCount: 1, drain: { onTimeout: "force" } });
+    await heldPod(scene, first(scene.names));
+    const forced = recorded(scene, "deletePod");
+    scene.startController();
+    scene.startUp(NEW);
+    await untilCordon(scene);
+    await scene.sim.advance(50 * MINUTE);
+    await scene.command("pause");
+    await scene.sim.advance(3 * HOUR);
+    await scene.command("resume");
+    await scene.sim.advance(8 * MINUTE);
+    assert.equal(forced.length, 0);
+    await scene.sim.advance(3 * MINUTE);
+    assert.equal(forced.length, 1);
+  });
+
   it("does not count a pod's own grace period", async () => {
     const scene = await Scene.ready({ nodeCount: 1, drain: { timeout: "10m" } });
     await running(scene, { name: "slow", gracePeriod: HOUR, stop: 50 * MINUTE });

@@ -11,7 +11,7 @@ describe("a change that would strand pods", () => {
     const stack = await poolStack(sandbox);
     stack.declare(pool("web"));
     await stack.up();
-    await workloads(sandbox.client).deploy("big", { replicas: 2, cpu: "3" });
+    await workloads(sandbox.client).deploy("big", { replicas: 2, requests: { cpu: "3" } });
     const machines = await machineNames(sandbox);
 
     stack.declare(pool("web", { nodeCount: 1 }));

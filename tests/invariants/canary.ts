@@ -1,7 +1,7 @@
 /** A bad revision costs at most the first batch's new machines, and at most one old node: none where it can surge. */
 import type { Invariant } from "./model/invariant.js";
-import { isCordoned, isReady, isRequested, RECYCLE } from "./model/objects.js";
-import { isService } from "./model/pods.js";
+import { isCordoned, isLocal, isReady, isRequested, RECYCLE } from "./model/objects.js";
+import { isService, volumesOf } from "./model/pods.js";
 import type { PoolHistory } from "./model/pool-history.js";
 import type { Act, Machine } from "./model/world.js";
 
@@ -13,6 +13,7 @@ interface Attempt {
   begun: Set<Machine | undefined>;
   oldDeleted: string[];
   badBought: Purchase[];
+  hasMovedPod?: boolean;
 }
 
 export const canary: Invariant = ({ world, history, breach }) => {
@@ -20,15 +21,16 @@ export const canary: Invariant = ({ world, history, breach }) => {
   /** The names of running machines that a runner has deleted. One that the cloud refused or took back was not spent. */
   const spent = new Set<string>();
 
-  /** Only a pod that worked before can show that a revision breaks pods. */
+  /** Only a pod that worked before, and that can run on another node, can show that a revision breaks pods. */
   const hasWitness = (pool: PoolHistory) =>
     pool.pods().some((pod) => {
       const workload = isService(world, pool.wishes, pod) && world.workloadOf(pod);
-      return workload && pool.owedTo(workload) > 0;
+      return workload && pool.owedTo(workload) > 0 && !volumesOf(world, pod).some(isLocal);
     });
 
-  const isBad = (pool: PoolHistory, { image = "" }: Purchase) =>
-    image.includes("never-joins") || (image.includes("breaks-pods") && hasWitness(pool));
+  const neverJoins = ({ image = "" }: Purchase) => image.includes("never-joins");
+  const isBad = (pool: PoolHistory, machine: Purchase) =>
+    neverJoins(machine) || (Boolean(machine.image?.includes("breaks-pods")) && hasWitness(pool));
 
   function judgePurchase(pool: PoolHistory, attempt: Attempt, machine: Purchase) {
     if (pool.phase === "Creating" || pool.phase === "Ready" || !isBad(pool, machine)) return;
@@ -51,6 +53,8 @@ export const canary: Invariant = ({ world, history, breach }) => {
     spent.add(machine.name);
     if (machine.revision === pool.wishes.revision || attempt.begun.has(machine) || isBad(pool, machine)) return;
     if (!node || !isReady(node) || isRequested(node, RECYCLE)) return;
+    // Where every node with pods has been skipped, nothing can show what the revision does to pods.
+    if (pool.wishes.skip && !attempt.hasMovedPod && !attempt.badBought.some(neverJoins)) return;
     const old = pool.machines(machine.zone).filter((it) => it.revision !== pool.wishes.revision);
     const kept = old.filter((it) => it !== machine && !history.condemned.has(it)).length;
     if (kept < pool.sizeOf(machine.zone).least) attempt.oldDeleted.push(machine.name);
@@ -68,6 +72,7 @@ export const canary: Invariant = ({ world, history, breach }) => {
       const attempt = attempts.get(pool);
       if (attempt && act.kind === "createMachine") judgePurchase(pool, attempt, act.machine);
       if (attempt && act.kind === "deleteMachine") noteDeletion(pool, attempt, act);
+      if (attempt && act.kind === "evictPod" && isService(world, pool.wishes, act.pod)) attempt.hasMovedPod = true;
       const allowed = pool.asked.some((it) => !it.blueGreen && !it.maxSurge) ? 1 : 0;
       if (attempt?.badBought.length && attempt.oldDeleted.length > allowed)
         breach("canary", `a bad revision has cost the old machines ${attempt.oldDeleted.splice(0).join(", ")}`);

@@ -88,6 +88,8 @@ export class Judge {
   }
 
   nodeChanged(before: V1Node | undefined, after: V1Node) {
+    // A node that has proved itself stays proven, so that is settled before it can fail.
+    if (before) this.pools.get(this.world.machineOf(before)?.pool ?? "")?.isProven(before);
     this.history.noteChange(before, after);
   }
 

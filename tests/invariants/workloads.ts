@@ -39,8 +39,11 @@ export const workloads: Invariant = ({ world, history, breach }) => {
     const zone = labelsOf(node)[ZONE] ?? "";
     const revision = world.machineOf(node)?.revision;
     const staying = pool.nodes(zone).filter((it) => pool.isUsable(it));
-    if (!pool.wishes.zones.includes(zone) || staying.length >= (pool.wishes.nodeCount ?? Infinity)) return false;
     const samples = pool.nodes().filter((it) => recycled || world.machineOf(it)?.revision !== revision);
+    // A zone that shrinks while it rolls keeps its old size until it has all its new nodes.
+    const { zones, nodeCount = Infinity } = pool.wishes;
+    const isWhole = staying.filter((it) => samples.includes(it)).length >= nodeCount;
+    if (!zones.includes(zone) || isWhole || staying.length >= Math.max(nodeCount, pool.sizeOf(zone).most)) return false;
     return !samples.length || samples.some((sample) => history.hasPlace(pod, [replacementFor(node, sample)]));
   }
 

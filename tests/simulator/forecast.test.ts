@@ -85,6 +85,31 @@ describe("a forecast", () => {
     assert.match(await textOf(scene, NEW), /Estimated:.*It may stop: .*default\/held/s);
   });
 
+  it("foretells no stop for an operator's pods or a protected Job, and names the work that is cut", async () => {
+    const scene = await Scene.ready();
+    await scene.app("cluster", 3, { kind: "Cluster" });
+    await running(scene, { name: "protected", kind: "Job", run: 30 * MINUTE, safeToEvict: false });
+    await running(scene, { name: "exposed", kind: "Job", run: 30 * MINUTE });
+    const text = await textOf(scene, NEW);
+    assert.doesNotMatch(text, /(would|may) stop/);
+    assert.match(
+      text,
+      /cut short if it still runs: default\/exposed.*\n.*waits for, until drain.timeout: default\/protected/,
+    );
+    await scene.up(NEW);
+  });
+
+  it("is certain of a stop that comes before any change", async () => {
+    const scene = await Scene.ready();
+    await running(scene, { name: "big", replicas: 3, placement: { requests: { cpu: 3000 } } });
+    const smaller = { nodeConfig: { machineType: "n2-standard-2" } };
+    assert.match(
+      await textOf(scene, smaller),
+      /^Certain.*It would stop: .*unable to run on a node of the new revision/s,
+    );
+    assert.ok((await foretold(scene, { nodeCount: 1 })).certain.refusesRemoval);
+  });
+
   it("names a pod with no controller as a blocker", async () => {
     const scene = await Scene.ready();
     await running(scene, { name: "bare", kind: "Pod" });

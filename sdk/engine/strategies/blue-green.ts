@@ -109,6 +109,12 @@ export function blueGreen(step: Step): Plan {
     propose(zone) {
       const old = outdatedIn(pass, zone);
       const surge = record.halt ? 0 : (sizes[zone] ?? 0);
+      if (record.phase === "CreatingGreen" && !record.halt && !step.troubled) {
+        // What a superseded revision has left beyond the zone's size holds a place that green needs.
+        const all = removeAll(step, old, "upgrade", surge);
+        const surplus = countOf(old, (it) => !it.retirement) - (record.sizes[zone] ?? 0);
+        return { ...all, going: all.going.slice(0, Math.max(0, surplus)) };
+      }
       if (record.phase === "DrainingBlue" && !record.halt) {
         const going = awaitingDrain(step, old).filter((it) => whole || !isUsable(it));
         const elsewhere = countOf(blue, (it) => it.retirement && it.zone !== zone);

@@ -35,6 +35,17 @@ describe("consolidation", () => {
     assert.deepEqual([await nodesAfter(batch, 1), batch.createdPools, namesOf(batch)], [0, [], []]);
   });
 
+  it("leaves an empty node alone while it holds the local volume of a StatefulSet that is scaled to zero", async () => {
+    const batch = await controlled([FOUR]);
+    await batch.serve("work", 1, WHOLE);
+    batch.ask("db", 1, 100, { kind: "StatefulSet", volume: { local: true } });
+    await batch.untilServed("db");
+    for (const workload of ["work", "db"]) batch.sim.scale(workload, 0);
+    const patches = recorded(batch.scene, "patchNode");
+    assert.equal(await nodesAfter(batch, 90), 1);
+    assert.ok(patches.every(({ after }) => !after.unschedulable));
+  });
+
   it("moves pods together only where both CPU and memory are under the threshold", async () => {
     const under = (consolidationThreshold: number) => ({ autoscalingPolicy: { consolidationThreshold } });
     const hungry = { placement: { requests: { cpu: 100, memory: 5 * 2 ** 30 } } };

@@ -23,6 +23,7 @@ export function wishesOf({ settings, revision, deleting }: StoredSpec) {
     maxUnavailableWithRoom: maxUnavailable === "auto" ? maxParallel - maxSurge : 0,
     recycleDeletesFirst: settings.recycleDeletesFirst ?? false,
     force: drain.onTimeout === "force",
+    skip: drain.onTimeout === "skip",
     drainTimeout: parseDuration(drain.timeout ?? "") ?? HOUR,
     deleteUnhealthyPods: drain.deleteUnhealthyPods ?? false,
     surgeSingleReplicas: drain.surgeSingleReplicas ?? false,
