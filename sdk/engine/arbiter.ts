@@ -1,7 +1,7 @@
 /** The one place that grants machines and removals, against one budget for each zone. */
 import { CAUSES } from "./causes.js";
 import { launch } from "./launch.js";
-import { marksOn } from "./marks.js";
+import { awaitFloor, countsTowardFloor } from "./floor.js";
 import { countOf, isMade, isStanding, isUsable, type Member } from "./members.js";
 import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
@@ -68,15 +68,6 @@ export function release(pass: Pass, member: Member) {
   grant(pass, member, "unneeded", pass.record.sizes[member.zone] ?? 0);
 }
 
-/** The floor limits only what we take away, so a node that is out of service through no doing of ours counts too. */
-export function countsTowardFloor(pass: Pass, member: Member, cause: Cause): boolean {
-  const { node } = member;
-  if (isUsable(member)) return true;
-  if (!node || !isStanding(member)) return false;
-  if (node.ready !== "True") return cause === "rollback" && !pass.isOutdated(member);
-  return node.unschedulable && !marksOn(node).cordon;
-}
-
 function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
   const { cause, drainOnly, counts = () => false } = proposal;
   const members = pass.inZone(zone);
@@ -97,8 +88,7 @@ function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
       slots--;
       grant(pass, member, cause, floor, drainOnly ? "drain-only" : "draining");
     } else if (!members.some((it) => it.launch ?? it.retirement)) {
-      const deadline = pass.since(`floor ${zone}`) + pass.settings.health.joinTimeout;
-      return pass.wait({ kind: "floor", zone, usable, floor, deadline }, pass.reached(deadline) ? "stuck" : "working");
+      return awaitFloor(pass, zone, usable, floor);
     }
   }
 }

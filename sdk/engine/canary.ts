@@ -1,12 +1,12 @@
 /** An old machine is deleted only once its workloads have run on the new revision, so that they can return to it. */
 import { blockersOn } from "./blockers.js";
 import { checksPass } from "./health-checks.js";
-import type { Member } from "./members.js";
+import { isStanding, type Member } from "./members.js";
 import { countStarting } from "./pace.js";
 import type { Pass } from "./pass.js";
 import { witnessesOn } from "./pod-classes.js";
 import { isSkipped, type Retirement, type Rollout } from "./record.js";
-import { awaitRecovery, movedAndShort, servesOnNewNode } from "./shortfalls.js";
+import { awaitRecovery, crashingFillerOf, movedAndShort, servesOnNewNode } from "./shortfalls.js";
 
 /** A failover makes a workload whole before its new pod has shown that it can run. True while one has yet to. */
 function awaitStandbys(pass: Pass, workloads: string[]): boolean {
@@ -16,6 +16,12 @@ function awaitStandbys(pass: Pass, workloads: string[]): boolean {
   });
   if (starting.length) pass.wait({ kind: "standbys", workloads: starting });
   return starting.length > 0;
+}
+
+/** The only new node has been lost before it showed anything, and the next is on its way. */
+function isCanaryReplaced(pass: Pass): boolean {
+  const fresh = pass.members.filter((member) => !pass.isOutdated(member));
+  return !fresh.some(isStanding) && fresh.some((member) => member.launch);
 }
 
 /** True once the emptied node may go. */
@@ -31,6 +37,7 @@ export function awaitCanary(pass: Pass, { node }: Member, { name, unproven = [] 
   if (awaitRecovery(pass, awaited)) return false;
   if (awaitStandbys(pass, unproven)) return false;
   if (rollout.verified) return true;
+  if (crashingFillerOf(pass) || isCanaryReplaced(pass)) return false;
   if (!checksPass(pass, `canary ${name}`)) return false;
   if (unproven.some((workload) => servesOnNewNode(pass, workload))) rollout.verified = true;
   return true;

@@ -5,7 +5,7 @@ import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
 import type { Evidence } from "./reasons.js";
 import type { Rollout } from "./record.js";
-import { shortfallsOf } from "./shortfalls.js";
+import { crashingFillerOf, shortfallsOf } from "./shortfalls.js";
 
 export interface Health {
   /** There is trouble that may yet pass, so nothing new should start. */
@@ -35,6 +35,9 @@ export function judgeHealth(pass: Pass, rollout: Rollout): Health {
     if (failsElsewhere && account.state !== "moved") continue;
     if (deadline !== undefined && (overdue || failing)) suspect(evidence, deadline, !failsElsewhere);
   }
+  // Filler takes a new node first, and may keep the canary's own pods from landing there.
+  const filler = rollout.verified ? undefined : crashingFillerOf(pass);
+  if (filler) suspect(filler, deadlineOf("crashing filler"));
   for (const check of checksOf(pass)) {
     const answer = pass.latest(`${check} watch`, { kind: "probe", check }, PROBE_EVERY);
     if (answer?.passed) rollout.excused = rollout.excused?.filter((it) => it !== check);

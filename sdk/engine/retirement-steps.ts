@@ -8,7 +8,8 @@ import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { idleVolumesOn } from "./local-data.js";
 import { isShunned, marksOn } from "./marks.js";
-import type { Member } from "./members.js";
+import { awaitFloor, countsTowardFloor } from "./floor.js";
+import { countOf, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import { goesWithNode, livePodsToDrain } from "./pod-classes.js";
 import { isResident } from "./pods.js";
@@ -129,10 +130,17 @@ const awaitVolumeDetach: Step = ({ pass, node }) => {
 const awaitWorkloads: Step = ({ pass, member, retirement }) =>
   !CAUSES[retirement.cause].awaitsCanary || awaitCanary(pass, member, retirement);
 
-/** Blue is the way back, so it stays until every workload that has moved is as ready as it was. */
+/** Blue is the way back, so it stays until green is whole and every workload that has moved is as ready as it was. */
 const keepBlue: Step = ({ pass, member, node, retirement }) => {
   const isBlue = hasColours(pass.record) && pass.record.phase !== "RollingBack" && pass.isOutdated(member);
   if (!isBlue || retirement.stage === "drain-only" || node.ready !== "True") return true;
+  const { zone } = member;
+  const size = pass.record.phase === "DeletingBlue" ? (pass.record.sizes[zone] ?? 0) : 0;
+  const usable = countOf(pass.inZone(zone), (it) => !pass.isOutdated(it) && countsTowardFloor(pass, it, "upgrade"));
+  if (usable < size) {
+    awaitFloor(pass, zone, usable, size);
+    return false;
+  }
   // A pod with no deadline waits for the very machine that takes this one's place.
   const shortfalls = movedAndShort(pass).filter(({ deadline }) => deadline !== undefined);
   return !awaitRecovery(pass, shortfalls);

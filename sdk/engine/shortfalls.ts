@@ -5,7 +5,7 @@ import { idOf, workloadOf } from "./cluster-view.js";
 import { countOf, isStanding } from "./members.js";
 import { memoized } from "./memo.js";
 import type { Pass } from "./pass.js";
-import { localVolumesOf } from "./pod-classes.js";
+import { isPreemptible, localVolumesOf } from "./pod-classes.js";
 import { isLive, isServing, isStarting } from "./pods.js";
 import type { Evidence } from "./reasons.js";
 import type { Pod, PodRefusal } from "./world.js";
@@ -120,6 +120,18 @@ export const shortfallsOf = memoized((pass: Pass): Shortfall[] => {
     if (workload && accounts.ledger.get(workload)?.state === "unmoved") workloads.add(workload);
   }
   return [...workloads].flatMap((workload) => shortfallOf(pass, accounts.of(workload)) ?? []);
+});
+
+/** A pod of negative priority that crashes on a new node, while its workload runs well on other nodes. */
+export const crashingFillerOf = memoized((pass: Pass): Evidence | undefined => {
+  const { fresh } = nodeNames(pass);
+  const pod = pass.view.pods.by("starting", "yes").find((pod) => {
+    const workload = workloadOf(pod);
+    if (!workload || !pod.crashLooping || !isPreemptible(pod) || !fresh.has(pod.node)) return false;
+    const elsewhere = pass.view.pods.by("workload", workload).filter((it) => !fresh.has(it.node));
+    return elsewhere.some(isServing) && !elsewhere.some((it) => it.crashLooping) && !servesOnNewNode(pass, workload);
+  });
+  return pod && { kind: "pod", pod: idOf(pod), node: pod.node ?? "", crashLooping: true };
 });
 
 export const movedAndShort = (pass: Pass) => shortfallsOf(pass).filter(({ account }) => account.state === "moved");

@@ -48,9 +48,11 @@ export function refusalOf(record: PoolRecord, verb: Verb): Happening | undefined
 
 /** While a failed gate holds the pool, or a rollout may not start yet, a missing machine has the last healthy revision. */
 export function launchRevision(pass: Pass): string {
-  const { halt, rollout, target } = pass.record;
+  const { halt, rollout, target, joinFailures } = pass.record;
   if (!rollout || !pass.template(rollout.from)) return target;
-  return !hasBegun(rollout) || halt?.by === "gate" ? rollout.from : target;
+  // An operator's pause keeps a gate from acting on machines that never join, and they must not be bought again.
+  const hasFailed = halt?.by === "gate" || (halt !== undefined && joinFailures !== undefined);
+  return !hasBegun(rollout) || hasFailed ? rollout.from : target;
 }
 
 /** With `stop`, the pool then stays on the old revision although the spec asks for the new one. */

@@ -40,9 +40,9 @@ function causeOf(hold: Hold): string {
     case "critical":
       return "system-critical or an agent of its node, so evicted last";
     case "job":
-      return 'work marked safe-to-evict "false" or do-not-disrupt, left to finish';
+      return 'work marked safe-to-evict "false" or do-not-disrupt, left to finish (let it end, or add an "evict" rule to drain.rules)';
     case "waitRule":
-      return 'left to finish, by a "wait" rule in drain.rules';
+      return 'left to finish, by a "wait" rule in drain.rules (let it end, or remove the rule)';
     case "successor":
       return "waiting for a second replica to become ready";
     case "budget":

@@ -33,9 +33,8 @@ describe("Ctrl-C", () => {
     stack.declare(single("web"));
     const up = stack.startUp();
     await eventually(async () => (await sandbox.machines()).length);
-    void up.kill("SIGINT");
-    await up.line(/\^C received/);
-    await up.kill("SIGINT");
+    // Whether or not the second one comes before the update has ended, nothing may be left.
+    await Promise.all([up.kill("SIGINT"), up.kill("SIGINT")]);
     await up.orphansEnd();
     await stack.cancel();
     await stack.destroy();

@@ -8,7 +8,7 @@ import type { Pass } from "../pass.js";
 import { isReplica, livePodsToDrain } from "../pod-classes.js";
 import type { Budget, Pod } from "../world.js";
 import type { Cause } from "../record.js";
-import { countsTowardFloor } from "../arbiter.js";
+import { countsTowardFloor } from "../floor.js";
 import { blockerOf } from "../blockers.js";
 
 /** Nodes further down the line are left alone, which bounds the work of one decision. */

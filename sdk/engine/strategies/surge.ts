@@ -4,6 +4,7 @@ import { isWitness, witnessesFirst } from "../canary.js";
 import { countOf, isStanding, type Member } from "../members.js";
 import { onlyBlockedLeft } from "../preflight.js";
 import { isSkipped } from "../record.js";
+import { launchRevision } from "../steering.js";
 import { isWindowOpen } from "../windows.js";
 import { moveAhead, packable } from "./spare-room.js";
 import { outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
@@ -22,7 +23,8 @@ export const surge: Strategy = (step) => {
   // Until a new node has proved itself no old one goes, or just one where there is no surge to prove it with.
   const unavailable = rollout.proven ? parallel - extra : Number(extra === 0);
   const paused = halt !== undefined || (!back && !isWindowOpen(pass));
-  const failing = troubled || (halt !== undefined && halt.by !== "operator");
+  const failing =
+    troubled || halt?.by === "drain" || halt?.by === "gate" || launchRevision(pass) !== pass.record.target;
 
   const hasWork = (member: Member) =>
     member.launch?.request !== undefined || (member.machine && pass.isOutdated(member) && !isSkipped(rollout, member));
