@@ -35,7 +35,8 @@ export type Action =
   | { kind: "scale"; deployment: Deployment; replicas: number; annotations: Record<string, string | null> }
   | { kind: "findRefusal"; owner: { kind: string; namespace: string; name: string } }
   | { kind: "probe"; check: CheckName }
-  | { kind: "claimTurn" }
+  /** Reads past the watch, which then shows the other pools as they are now. */
+  | { kind: "listPools" }
   | { kind: "findRunner"; pool: string };
 
 interface Results {
@@ -46,7 +47,6 @@ interface Results {
   evict: EvictionReply;
   probe: { passed: boolean; detail: string };
   findRefusal: PodRefusal | undefined;
-  claimTurn: boolean;
   /** Whether a runner holds that pool's lease. */
   findRunner: boolean;
 }

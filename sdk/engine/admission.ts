@@ -3,6 +3,7 @@ import { shapeOf } from "../spec/catalogue.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../spec/names.js";
 import { type Taint, taintId } from "../spec/node-config.js";
+import { noteJoined } from "./backoff.js";
 import { applyChoice, gpusOf } from "./choices.js";
 import { idOf } from "./cluster-view.js";
 import { admits } from "./fit.js";
@@ -25,8 +26,8 @@ const LASTING = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, "cloud.google
 
 const releaseOf = (version: string) => /^\d+\.\d+\.\d+/.exec(version)?.[0];
 
-/** One that is ready on no established node says nothing about a new one. */
-function isAwaited(pass: Pass, daemonSet: DaemonSet, node: Node) {
+/** Whether the node still lacks this DaemonSet's pod. One that is ready on no established node is not waited for. */
+function needsDaemonSet(pass: Pass, daemonSet: DaemonSet, node: Node) {
   const pods = pass.view.pods.by("workload", `DaemonSet ${idOf(daemonSet)}`);
   if (!admits(node, daemonSet.placement) || pods.some((pod) => pod.ready && pod.node === node.name)) return false;
   if (pods.some((pod) => pod.ready)) return true;
@@ -64,7 +65,7 @@ function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Laun
   const taint = node.taints.find(isTemporary);
   if (taint) return { kind: "taint", name: taint.key };
 
-  const [daemonSet] = pass.view.daemonSets.all().filter((it) => isAwaited(pass, it, node));
+  const [daemonSet] = pass.view.daemonSets.all().filter((it) => needsDaemonSet(pass, it, node));
   if (daemonSet) return { kind: "daemonSet", name: idOf(daemonSet) };
 
   const config = template && request && applyChoice(template, request.choice).nodeConfig;
@@ -74,7 +75,6 @@ function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Laun
 
 /** Admits the member once it has been healthy for long enough, and otherwise says what it lacks. */
 export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefined {
-  const { record } = pass;
   const lack = lackOf(pass, member, launch);
   if (lack) return lack;
   member.stabilizing = true;
@@ -83,7 +83,7 @@ export function admit(pass: Pass, member: Made, launch: Launch): Lack | undefine
 
   // `marks.ts` writes this on the node, and it counts once the node shows it.
   member.passed = true;
-  record.joinFailures = undefined;
+  noteJoined(pass.record);
   return undefined;
 }
 

@@ -40,6 +40,7 @@ export class Agenda {
     return all.filter(({ action }) => action.kind === kind) as (Outcome<ResultOf<Kind>> & { action: { kind: Kind } })[];
   }
 
+  /** How the action stands. The runner remembers that only for as long as every decision asks. */
   outcome<Kind extends Action["kind"]>(kind: Kind, subject: string) {
     const key = `${kind} ${subject}`;
     this.kept.add(key);
@@ -77,26 +78,24 @@ export class Agenda {
   /** Asks for another decision at once, which starts from this one's record. */
   revisit() {
     this.unfinished = true;
-    this.reached(this.now + 1);
+    this.wakeSoon();
+  }
+
+  wakeSoon() {
+    this.wakeAt = Math.min(this.wakeAt, this.now + 1);
   }
 
   /** Work waits for a slot, which may come free within this very decision. */
   queued = false;
 
-  /** Since when every decision has named this key. */
+  /** Gives the time at which the timer started. It keeps running only for as long as every decision calls this. */
   since(key: string): number {
     const since = this.memory.timers.get(key) ?? this.now;
     this.timers.set(key, since);
     return since;
   }
 
-  /** Whether the last decision named this key too. */
-  timerRan(key: string): boolean {
-    this.since(key);
-    return this.memory.timers.has(key);
-  }
-
-  /** Whether the condition holds, or has held in any of the unbroken run of decisions that asked about it. */
+  /** True from when the condition first holds, for as long as every decision calls this. */
   remember(key: string, condition: boolean): boolean {
     const remembered = condition || this.memory.timers.has(key);
     if (remembered) this.since(key);
@@ -106,9 +105,10 @@ export class Agenda {
   /** Since when this runner has seen the cluster without a break. Every decision asks. */
   presentSince = () => this.since("present");
 
+  /** True once the timer has run for this long. */
   lasted = (key: string, duration: number) => this.reached(this.since(key) + duration);
 
-  /** Whether the time has come. If not, the runner wakes when it does. */
+  /** True once the time has come. Until then, it has the runner wake at that time. */
   reached(time: number): boolean {
     if (time > this.now) this.wakeAt = Math.min(this.wakeAt, time);
     return time <= this.now;
@@ -120,5 +120,11 @@ export class Agenda {
 
   tell(event: Happening) {
     this.events.push(event);
+  }
+
+  /** Says nothing if the last decision named this key too. */
+  tellOnce(key: string, event: Happening) {
+    if (!this.memory.timers.has(key)) this.tell(event);
+    this.since(key);
   }
 }

@@ -7,11 +7,10 @@ import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
 import { isOccupied } from "./pod-classes.js";
 import { type Cause, isFrozen, type Retirement } from "./record.js";
-import { retire } from "./retire.js";
 import { chooseToRemove, type Excess } from "./shrink.js";
 import { resize, type Sizes } from "./sizes.js";
-import { spare } from "./spare.js";
-import { launchRevision } from "./steering.js";
+import { retire, spare } from "./spare.js";
+import { launchRevision } from "./rollout-state.js";
 
 /** What a strategy or a recycle asks for in one zone. */
 export interface Proposal {

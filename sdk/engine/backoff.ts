@@ -1,8 +1,8 @@
-/** Remembers what the cloud has refused, so that the same thing is not asked for again at once. */
+/** Remembers what the cloud has refused and which machines never joined, so that neither is asked for again at once. */
 import { HOUR, MINUTE, SECOND } from "../spec/duration.js";
 import { familyOf, regionOf } from "../spec/names.js";
 import type { MachineConfig } from "../spec/node-config.js";
-import type { Backoff } from "./record.js";
+import type { Backoff, Launch, PoolRecord } from "./record.js";
 import type { Failure } from "./world.js";
 
 /** Stock often returns within seconds. Five minutes is what GKE gives a priority rule. */
@@ -10,6 +10,13 @@ const FIRST = 5 * SECOND;
 const LONGEST = 5 * MINUTE;
 const FORGOTTEN_AFTER = HOUR;
 const MOST = 100;
+
+interface Refused {
+  zone: string;
+  config: MachineConfig;
+  rule: number;
+  failure: Failure;
+}
 
 function keyOf(scope: Failure["scope"], zone: string, config: MachineConfig) {
   const model = config.spot ? "spot" : config.flexStart ? "flex-start" : "on-demand";
@@ -33,11 +40,7 @@ export const isSoldOutLike = ({ key, zone, machineType, failure }: Backoff, conf
   key === keyOf("zone", zone, { ...config, machineType });
 
 /** A refusal during a backoff belongs to the same round of requests, and does not lengthen it. */
-export function withRefusal(
-  backoffs: readonly Backoff[],
-  refused: { zone: string; config: MachineConfig; rule: number; failure: Failure },
-  now: number,
-): Backoff[] {
+export function withRefusal(backoffs: readonly Backoff[], refused: Refused, now: number): Backoff[] {
   const { zone, config, rule, failure } = refused;
   const key = keyOf(failure.scope, zone, config);
   const last = backoffs.find((backoff) => backoff.key === key);
@@ -50,5 +53,36 @@ export function withRefusal(
   );
 }
 
-export const withSuccess = (backoffs: readonly Backoff[], zone: string, config: MachineConfig, askedAt: number) =>
-  backoffs.filter(({ key, failure, at }) => at >= askedAt || key !== keyOf(failure.scope, zone, config));
+export function noteRefusal(record: PoolRecord, refused: Refused, now: number) {
+  record.backoffs = withRefusal(record.backoffs, refused, now);
+}
+
+/** A machine that the cloud has created ends the refusals from before it was asked for. */
+export function noteCreated(record: PoolRecord, { zone, askedAt }: Launch, config: MachineConfig) {
+  const stillHolds = ({ key, failure, at }: Backoff) => at >= askedAt || key !== keyOf(failure.scope, zone, config);
+  record.backoffs = record.backoffs.filter(stillHolds);
+}
+
+export function noteJoined(record: PoolRecord) {
+  record.joinFailures = undefined;
+}
+
+/** Machines that were asked for before the last failure belong to the same round. */
+export function noteJoinFailure(record: PoolRecord, { askedAt }: Launch, now: number) {
+  const { rounds = 0, at = -Infinity } = record.joinFailures ?? {};
+  if (askedAt >= at) record.joinFailures = { rounds: rounds + 1, at: now };
+}
+
+/** What failed for one revision says nothing of another. */
+export function forgetFailures(record: PoolRecord) {
+  record.joinFailures = undefined;
+  record.backoffs = [];
+}
+
+/** The user may have mended a setting or a permission. A stockout is asked about again, but keeps its count. */
+export function retryFailures(record: PoolRecord, now: number) {
+  record.joinFailures = undefined;
+  record.backoffs = record.backoffs
+    .filter(({ failure }) => failure.kind !== "invalid" && failure.kind !== "denied")
+    .map((backoff) => ({ ...backoff, until: Math.min(backoff.until, now) }));
+}

@@ -8,14 +8,14 @@ import { witnessesOn } from "./pod-classes.js";
 import { isSkipped, type Retirement, type Rollout } from "./record.js";
 import { awaitRecovery, crashingFillerOf, movedAndShort, servesOnNewNode } from "./shortfalls.js";
 
-/** A failover makes a workload whole before its new pod has shown that it can run. True while one has yet to. */
+/** A failover makes a workload whole before its new pod has shown that it can run. True once each has. */
 function awaitStandbys(pass: Pass, workloads: string[]): boolean {
   const starting = workloads.filter((workload) => {
     const account = pass.accounts.of(workload);
     return account.standbys > 0 && !servesOnNewNode(pass, workload) && countStarting(pass, account) > 0;
   });
   if (starting.length) pass.wait({ kind: "standbys", workloads: starting });
-  return starting.length > 0;
+  return !starting.length;
 }
 
 /** The only new node has been lost before it showed anything, and the next is on its way. */
@@ -34,8 +34,7 @@ export function awaitCanary(pass: Pass, { node }: Member, { name, unproven = [] 
     if (deadline === undefined) return false;
     return (!rollout.verified || unproven.includes(workload)) && !servesOnNewNode(pass, workload);
   });
-  if (awaitRecovery(pass, awaited)) return false;
-  if (awaitStandbys(pass, unproven)) return false;
+  if (!awaitRecovery(pass, awaited) || !awaitStandbys(pass, unproven)) return false;
   if (rollout.verified) return true;
   if (crashingFillerOf(pass) || isCanaryReplaced(pass)) return false;
   if (!checksPass(pass, `canary ${name}`)) return false;

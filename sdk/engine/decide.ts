@@ -7,20 +7,21 @@ import { arbitrate, type Proposal, standStill } from "./arbiter.js";
 import { takeDemand } from "./demand.js";
 import { Evictions } from "./evictions.js";
 import { intake } from "./intake.js";
-import { revokeTokens } from "./launch.js";
+import { recordLaunches, revokeTokens } from "./launch.js";
 import { mark, recordRegistered } from "./marks.js";
 import { countOf, isStanding, isUsable } from "./members.js";
 import { type Observation, Pass } from "./pass.js";
-import { mayDelete } from "./preflight.js";
+import { checkDeletion } from "./preflight.js";
 import type { Happening, Wait } from "./reasons.js";
 import { isFrozen, type PoolRecord } from "./record.js";
-import { proposeRecycle, wantsRecycling } from "./recycle.js";
+import { dropRecycle, proposeRecycle, wantsRecycling } from "./recycle.js";
 import { advanceRetirement, retirementWishes } from "./retire.js";
 import { followSpec, planRollout } from "./rollout.js";
 import { awaitRecovery, movedAndShort } from "./shortfalls.js";
 import { restoreReplicas } from "./single-replica.js";
 import { recordSizes, type Sizes, wantedSizes } from "./sizes.js";
-import { spareAll } from "./spare.js";
+import { startDeletion } from "./rollout-state.js";
+import { extendDeadlines, recordTerminations } from "./spare.js";
 import { obey } from "./steering.js";
 import { outdatedIn, type Plan } from "./strategies/strategy.js";
 
@@ -49,27 +50,12 @@ const INQUIRIES: Action["kind"][] = ["probe", "findRefusal", "findRunner"];
 
 const LONGEST_IDLE = 10 * MINUTE;
 
-/** A runner that dies can leave this much time uncounted toward a drain's timeout. */
-const ATTENDANCE = MINUTE;
-
-/** Only time with a runner present, and with no pause, counts toward a drain's timeout. */
-function attend(pass: Pass) {
-  const { record, seen } = pass;
-  const presentSince = pass.presentSince();
-  const wasFrozen = seen.record !== undefined && isFrozen(seen.record);
-  if (!record.retirements.length || (wasFrozen && isFrozen(record))) return;
-  const absence = (wasFrozen ? pass.now : presentSince) - record.attendedAt;
-  if (absence > 0) for (const retirement of record.retirements) retirement.deadline += absence;
-  if (absence > 0 || isFrozen(record) || pass.reached(record.attendedAt + ATTENDANCE)) record.attendedAt = pass.now;
-}
-
 function planDeletion(pass: Pass): Plan | undefined {
   const { record } = pass;
   if (record.phase !== "Deleting") {
-    if (!mayDelete(pass)) return undefined;
-    spareAll(pass);
-    record.rollout = record.halt = record.rolledBack = record.recycling = undefined;
-    pass.enter("Deleting");
+    if (!checkDeletion(pass)) return undefined;
+    dropRecycle(pass);
+    startDeletion(pass);
   }
   // Pods must not move from one doomed node to the next.
   return { propose: () => standStill(), wishes: () => ({ cordon: true }) };
@@ -102,7 +88,7 @@ function stateOf(pass: Pass): State {
   if (has("stuck")) return "stuck";
   const retiring = record.retirements.some(({ stage }) => stage === "deleting" || !isFrozen(record));
   if (record.launches.length || retiring || pass.queued) return "working";
-  if (record.halt ?? (record.phase === "RolledBack" || undefined)) return "halted";
+  if (record.halt || record.phase === "RolledBack") return "halted";
   if (has("resting")) return record.rolledBack ? "halted" : "resting";
   return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
 }
@@ -133,9 +119,11 @@ export function decide(seen: Observation): Decision {
   intake(pass);
   if (!spec.deleting) takeDemand(pass);
 
-  const sizes = wantedSizes(pass);
-  const plan = spec.deleting ? planDeletion(pass) : planRollout(pass, sizes);
-  attend(pass);
+  let sizes = wantedSizes(pass);
+  const plan = spec.deleting ? planDeletion(pass) : planRollout(pass);
+  // A rollout that has just begun may measure the zones anew.
+  if (plan) sizes = wantedSizes(pass);
+  extendDeadlines(pass);
   if (plan || !spec.deleting) {
     recordSizes(pass, sizes);
     const recycle = proposeRecycle(pass, !plan || record.phase === "Converging");
@@ -161,17 +149,15 @@ export function decide(seen: Observation): Decision {
     mark(pass, member, { shun, ...plan?.wishes(member), ...(member.retirement && leaving) });
   }
 
-  record.launches = pass.members.flatMap((member) => member.launch ?? []);
+  recordLaunches(pass);
   recordRegistered(pass);
   record.workloads = (pass.accounts.changedText ?? record.workloads) || undefined;
-  record.retirements = pass.members.flatMap((member) => member.retirement ?? []);
-  if (!isFrozen(record) && record.retirements.some(({ startedAt }) => startedAt === pass.now))
-    record.attendedAt = pass.now;
+  recordTerminations(pass);
   reportIdleWork(pass);
   const { actions, kept, timers, events, wakeAt } = pass;
-  const waits = pass.waits
-    .toSorted((a, b) => Number(b.urgency === "stuck") - Number(a.urgency === "stuck"))
-    .map((it) => it.reason);
+  const stuck = pass.waits.filter(({ urgency }) => urgency === "stuck");
+  const others = pass.waits.filter(({ urgency }) => urgency !== "stuck");
+  const waits = [...stuck, ...others].map(({ reason }) => reason);
   return {
     record,
     actions,

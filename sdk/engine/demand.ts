@@ -2,13 +2,12 @@
 import { release } from "./arbiter.js";
 import type { Pass } from "./pass.js";
 import type { PoolRecord } from "./record.js";
+import { grow } from "./sizes.js";
+import { rulesIn } from "./strategies/rules.js";
 
-/** Blue never scales, except while autoscaled blue-green waits. Green scales down from the soak on, or there always. */
-export function mayScaleDown({ rollout, phase, halt, recycling }: PoolRecord, isGreen: boolean): boolean {
-  if (halt || recycling?.started) return false;
-  if (!rollout || phase === "Converging") return true;
-  if (rollout.strategy === "autoscaled blue-green") return isGreen || phase === "WaitingToDrain";
-  return phase === "Soaking" && isGreen;
+export function mayScaleDown(record: PoolRecord, isNew: boolean): boolean {
+  if (record.halt || record.recycling?.started) return false;
+  return rulesIn(record)?.mayScaleDown(record.phase, isNew) ?? true;
 }
 
 export function takeDemand(pass: Pass) {
@@ -17,7 +16,7 @@ export function takeDemand(pass: Pass) {
   const { id, add = {}, release: unneeded = [] } = spec.demand;
   record.demand = id;
   if (!settings.autoscaling) return;
-  for (const [zone, count] of Object.entries(add)) record.sizes[zone] = (record.sizes[zone] ?? 0) + count;
+  for (const [zone, count] of Object.entries(add)) grow(pass, zone, count);
   for (const member of pass.members) {
     const isAsked = member.machine && unneeded.includes(member.machine.providerId);
     if (isAsked && mayScaleDown(record, !pass.isOutdated(member))) release(pass, member);

@@ -1,5 +1,5 @@
 /** Empties one cordoned node. */
-import { DAY, MINUTE, SECOND } from "../spec/duration.js";
+import { MINUTE, SECOND } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
 import { shutBudgetOver } from "./blockers.js";
 import { idOf } from "./cluster-view.js";
@@ -13,6 +13,7 @@ import { isTerminating } from "./pods.js";
 import type { Hold } from "./reasons.js";
 import type { Retirement } from "./record.js";
 import { addSecondReplica } from "./single-replica.js";
+import { rulesIn } from "./strategies/rules.js";
 import { workloadCannotSpare } from "./verdict.js";
 import type { Node, Pod } from "./world.js";
 
@@ -32,9 +33,7 @@ export interface Drain {
   forced: boolean;
 }
 
-/** GKE allows a day in autoscaled blue-green, and otherwise an hour. */
-const longestGrace = ({ pass }: Drain) =>
-  pass.record.rollout?.strategy === "autoscaled blue-green" ? DAY : LIMITS.forcedGrace;
+const longestGrace = ({ pass }: Drain) => rulesIn(pass.record)?.longestForcedGrace ?? LIMITS.forcedGrace;
 
 /** Blue-green's batches leave a pod all the time that it asks for. Only the deletion of blue cuts it short. */
 const isCapped = ({ willForce, retirement }: Drain) => willForce && retirement.stage !== "drain-only";
@@ -47,11 +46,11 @@ function goesWithMachine({ pass, evictions, retirement }: Drain, pod: Pod): bool
   return !workloadCannotSpare({ pass, evictions, ...retirement }, pod);
 }
 
-/** Measured from when this runner first saw it, as no clock but the API server's agrees with its deadline. */
-function isStopping({ pass, node }: Drain, pod: Pod): boolean {
+/** True once a terminating pod's grace period is over, timed from when this runner first saw it terminate. */
+function awaitStop({ pass, node }: Drain, pod: Pod): boolean {
   // With no kubelet, nothing will ever confirm that a pod has stopped.
-  if (node.ready === "Unknown") return false;
-  return !pass.lasted(`terminating ${pod.uid}`, (pod.deletionGrace ?? pod.gracePeriod) + FINALIZER_PATIENCE);
+  if (node.ready === "Unknown") return true;
+  return pass.lasted(`terminating ${pod.uid}`, (pod.deletionGrace ?? pod.gracePeriod) + FINALIZER_PATIENCE);
 }
 
 function move(drain: Drain, pod: Pod): Hold {
@@ -75,7 +74,7 @@ export function drainNode(drain: Drain): Hold[] {
   const { pass, node } = drain;
   const pods = podsToDrain(pass, node);
   const staying = pods.filter((pod) => !isTerminating(pod) && !goesWithMachine(drain, pod));
-  const stopping = pods.filter((pod) => isTerminating(pod) && isStopping(drain, pod));
+  const stopping = pods.filter((pod) => isTerminating(pod) && !awaitStop(drain, pod));
   const terminating = stopping.map((pod): Hold => ({ kind: "terminating", pod: idOf(pod) }));
   if (drain.forced) return [...forceOut(drain, staying, stopping), ...terminating];
 

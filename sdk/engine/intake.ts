@@ -1,6 +1,7 @@
 /** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
 import { admit, finishLaunch } from "./admission.js";
 import { discard } from "./arbiter.js";
+import { noteJoinFailure } from "./backoff.js";
 import { followRequest, namePrefix, leaveQueue } from "./launch.js";
 import { marksOn, placeOf } from "./marks.js";
 import { isMade, type Made, type Member } from "./members.js";
@@ -8,7 +9,7 @@ import { outageIn } from "./outage.js";
 import type { Pass } from "./pass.js";
 import type { Launch } from "./record.js";
 import { keepForData } from "./retire.js";
-import { failGate, launchRevision } from "./steering.js";
+import { failGate, launchRevision } from "./rollout-state.js";
 
 /**
  * Nodes whose machines have gone without our doing. Anyone who can edit a node can forge its marks but not its name,
@@ -55,34 +56,39 @@ function awaitNode(pass: Pass, member: Made, launch: Launch, isSuperseded: boole
   } else if (!pass.reached(deadline + settings.health.reclaimAfter)) {
     return pass.wait({ ...wait, replacedAt: deadline + settings.health.reclaimAfter }, "stuck");
   }
-  const { rounds = 0, at = -Infinity } = record.joinFailures ?? {};
-  if (launch.askedAt >= at) record.joinFailures = { rounds: rounds + 1, at: pass.now };
+  noteJoinFailure(record, launch, pass.now);
   discard(pass, member, "reclaim");
 }
 
-export function intake(pass: Pass) {
-  const isWanted = ({ revision }: Member) =>
-    !pass.spec.deleting && (revision === pass.record.target || revision === launchRevision(pass));
-  for (const member of [...pass.members]) {
-    const { name, zone, revision, machine } = member;
-    if (member.retirement || keepForData(pass, member)) continue;
-    if (machine && !member.admitted && (member.launch?.made?.id ?? machine.id) !== machine.id)
-      member.launch = undefined;
-    if (machine && !member.admitted) member.launch ??= { name, zone, revision, askedAt: pass.now };
-    if (machine && member.launch && !member.launch.request) {
-      member.launch.made = { id: machine.id, providerId: machine.providerId };
-    }
-    if (member.launch && !member.launch.made) {
-      followRequest(pass, member, member.launch, isWanted(member) && pass.settings.nodeLocations.includes(zone));
-    }
+/** A machine that is not admitted and has no launch was found rather than asked for, and must prove itself too. */
+function trackFoundMachine(pass: Pass, member: Made) {
+  const { name, zone, revision, machine } = member;
+  const isOfAnotherMachine = member.launch?.made !== undefined && member.launch.made.id !== machine.id;
+  if (!member.admitted && (!member.launch || isOfAnotherMachine))
+    member.launch = { name, zone, revision, askedAt: pass.now };
+  if (member.launch && !member.launch.request) member.launch.made = { id: machine.id, providerId: machine.providerId };
+}
 
-    const { launch } = member;
-    if (machine ? machine.state === "stopped" : launch?.made) {
-      discard(pass, member, "lost");
-      if (launch) leaveQueue(pass, member, launch);
-    } else if (!launch || !isMade(member)) continue;
-    else if (member.admitted) finishLaunch(pass, member);
-    else awaitNode(pass, member, launch, Boolean(launch.request) && !isWanted(member) && !pass.spec.deleting);
+function follow(pass: Pass, member: Member) {
+  const { zone, revision, machine } = member;
+  const isWanted = !pass.spec.deleting && (revision === pass.record.target || revision === launchRevision(pass));
+  if (isMade(member)) trackFoundMachine(pass, member);
+  if (member.launch && !member.launch.made)
+    followRequest(pass, member, member.launch, isWanted && pass.settings.nodeLocations.includes(zone));
+
+  const { launch } = member;
+  const isLost = machine ? machine.state === "stopped" : launch?.made !== undefined;
+  if (isLost) {
+    discard(pass, member, "lost");
+    if (launch) leaveQueue(pass, member, launch);
+  } else if (launch && member.admitted && isMade(member)) {
+    finishLaunch(pass, member);
+  } else if (launch && isMade(member)) {
+    awaitNode(pass, member, launch, launch.request !== undefined && !isWanted && !pass.spec.deleting);
   }
+}
+
+export function intake(pass: Pass) {
+  for (const member of [...pass.members]) if (!member.retirement && !keepForData(pass, member)) follow(pass, member);
   findLost(pass);
 }

@@ -4,7 +4,7 @@ import { LIMITS } from "../spec/limits.js";
 import { machinePrefix } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
 import { digest } from "../spec/revision.js";
-import { backoffFor, withRefusal, withSuccess } from "./backoff.js";
+import { backoffFor, noteCreated, noteRefusal } from "./backoff.js";
 import { applyChoice, poolChoices } from "./choices.js";
 import { registration } from "./marks.js";
 import { countOf, type Member } from "./members.js";
@@ -41,11 +41,13 @@ export const namePrefix = ({ seen }: Pass) => machinePrefix(seen.pool, seen.owne
 
 function start(pass: Pass, zone: string, revision: string, template: Template, choice: Choice) {
   const { seed } = pass.seen;
+  // The two counts tell apart the launches of one decision.
   const hex = digest([seed, pass.events.length, pass.members.length], 40);
   let serial = parseInt(hex.slice(32), 16);
   const nameOf = () => `${namePrefix(pass)}${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
   while (pass.members.some(({ name }) => name === nameOf()) || pass.view.nodes.get(nameOf())) serial++;
 
+  // Laid out as a version 4 UUID, which Compute Engine requires of a request id.
   const id = hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
   const launch: Launch = { name: nameOf(), zone, revision, askedAt: pass.now, request: { id, choice } };
   pass.members.push({ name: launch.name, zone, revision, launch, admitted: false });
@@ -66,6 +68,10 @@ function ask(pass: Pass, { name, zone, revision }: Launch, requestId: string, te
 export function endLaunch({ record }: Pass, member: Member) {
   if (member.launch?.request) (record.tokens ??= []).push(member.name);
   member.launch = undefined;
+}
+
+export function recordLaunches({ record, members }: Pass) {
+  record.launches = members.flatMap((member) => member.launch ?? []);
 }
 
 export function revokeTokens(pass: Pass) {
@@ -102,8 +108,8 @@ function awaitCapacity(pass: Pass, zone: string, missing: number, backoffs: Back
   pass.wait({ kind: "capacity", zone, missing, since, refusals }, urgency);
 }
 
-/** Whether the machine does not exist, although the last request has had until `landedAt` to take effect. */
-function isAbsent(pass: Pass, { name, zone }: Launch, landedAt: number): boolean {
+/** Looks for the machine. True once it is not there, although the last request has had until `landedAt` to take effect. */
+function confirmAbsent(pass: Pass, { name, zone }: Launch, landedAt: number): boolean {
   const look = (when: string) => pass.perform(`${name} ${when}`, { kind: "findMachine", name, zone });
   const found = look(pass.reached(landedAt) ? "finally" : "first");
   return pass.now >= landedAt && found !== undefined && !found.result;
@@ -127,13 +133,13 @@ function settle(
       // The refusal of a repeat says nothing of the first request, which may be an earlier runner's.
       const repeated = tries > 1 || launch.askedAt < pass.presentSince();
       const landedAt = failure.kind === "denied" ? at + TIME_TO_LAND : at;
-      return !repeated || isAbsent(pass, launch, landedAt) ? failure : undefined;
+      return !repeated || confirmAbsent(pass, launch, landedAt) ? failure : undefined;
     }
     if (tries >= UNCLEAR_TRIES)
-      return isAbsent(pass, launch, at + TIME_TO_LAND) ? { ...failure, scope: "zone" } : undefined;
+      return confirmAbsent(pass, launch, at + TIME_TO_LAND) ? { ...failure, scope: "zone" } : undefined;
   }
   if (!wanted && (!outcome || outcome.state === "failed")) {
-    return isAbsent(pass, launch, (outcome?.at ?? pass.presentSince()) + TIME_TO_LAND) ? "withdrawn" : undefined;
+    return confirmAbsent(pass, launch, (outcome?.at ?? pass.presentSince()) + TIME_TO_LAND) ? "withdrawn" : undefined;
   }
   const machine = ask(pass, launch, requestId, template)?.result;
   if (machine) launch.made = { id: machine.id, providerId: machine.providerId };
@@ -145,14 +151,17 @@ export function followRequest(pass: Pass, member: Member, launch: Launch, wanted
   const { record } = pass;
   const { zone, revision, request } = launch;
   const template = pass.template(revision);
-  if (!request || !template) return void (member.launch = undefined);
+  if (!request || !template) {
+    member.launch = undefined;
+    return;
+  }
   const chosen = applyChoice(template, request.choice);
   const config = chosen.nodeConfig;
   const choices = wanted ? choicesIn(pass, zone, template) : [];
 
   const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen, wanted);
   if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
-  if (launch.made) return void (record.backoffs = withSuccess(record.backoffs, zone, config, launch.askedAt));
+  if (launch.made) return noteCreated(record, launch, config);
   if (!failure || !choices) {
     return pass.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
   }
@@ -177,7 +186,7 @@ function moveOn(pass: Pass, member: Member, template: Template, choice: Choice, 
   const { rule, rank } = choice;
   const config = applyChoice(template, choice).nodeConfig;
   const before = backoffFor(record.backoffs, zone, config);
-  record.backoffs = withRefusal(record.backoffs, { zone, config, rule, failure }, pass.now);
+  noteRefusal(record, { zone, config, rule, failure }, pass.now);
   if (!before) pass.tell({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });
 
   const below = choices.filter((it) => it.rule > rule || (it.rule === rule && it.rank > rank));

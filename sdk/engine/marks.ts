@@ -115,7 +115,7 @@ function mapChanges(current: Labels, owned: string[], claimed: Labels, wished: L
 }
 
 /** A NoExecute taint evicts at once and past every budget, so it waits until the node's pods all tolerate it for good. */
-function isSafeToAdd(pass: Pass, node: Node, taint: Taint) {
+function awaitTolerations(pass: Pass, node: Node, taint: Taint) {
   if (
     taint.effect !== "NoExecute" ||
     node.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value)
@@ -155,7 +155,7 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
     wishes.protect ? { [Annotation.scaleDownDisabled]: "true" } : {},
   );
 
-  const lasting = pass.settings.taints.filter((taint) => !isStartupTaint(taint) && isSafeToAdd(pass, node, taint));
+  const lasting = pass.settings.taints.filter((taint) => !isStartupTaint(taint) && awaitTolerations(pass, node, taint));
   const wanted = wishes.shun ? [...lasting, OUTDATED] : lasting;
   const ours = new Set([...had.taints, ...wanted.map(taintId)]);
   const taints = [...node.taints.filter((taint) => !ours.has(taintId(taint))), ...wanted];
@@ -186,14 +186,17 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
   return { ...patch, annotations: { ...annotations.changes, [Annotation.marks]: marks } };
 }
 
-/** Nodes that needed no change, and for what. Most of a large pool is like that in any one decision. */
-const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: number }>();
+/**
+ * Nodes that needed no patch, with the inputs for which that held. It changes no decision, and saves comparing the
+ * metadata of every node of a large pool in each one.
+ */
+const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: string }>();
 
 export function mark(pass: Pass, member: Member, wishes: Wishes) {
   const { node, machine, retirement } = member;
   if (!node || !machine || retirement?.stage === "deleting") return;
   const { cordon, exclude, shun, protect } = wishes;
-  const wished = Number(!cordon) + 2 * Number(!exclude) + 4 * Number(!shun) + 8 * Number(!protect);
+  const wished = [cordon, exclude, shun, protect].map(Boolean).join();
   const last = inLine.get(node);
   if (last?.settings === pass.settings && last.machine === machine && last.wished === wished) return;
 

@@ -29,12 +29,13 @@ export function countStarting(pass: Pass, { pods, absent, state }: Account): num
   const { readyTimeout } = pass.settings.health;
   const startTimes = state === "moved" ? [] : pods.flatMap((pod) => pod.startedIn ?? []);
   const usualStart = Math.max(LEAST_START, startTimes.length ? 1.5 * Math.min(...startTimes) : 0);
-  const isYoung = (pod: Pod) =>
-    !pass.reached(pod.createdAt + Math.min(readyTimeout, pod.phase === "Pending" ? Infinity : usualStart));
+  const awaitStart = (pod: Pod) =>
+    pass.reached(pod.createdAt + Math.min(readyTimeout, pod.phase === "Pending" ? Infinity : usualStart));
   const stays = (pod: Pod) => isLive(pod) && !pass.accounts.leaving.has(pod.uid);
   const starting = countOf(
     pods,
-    (pod) => isStarting(pod) && stays(pod) && !pod.unschedulable && !pod.crashLooping && !pod.problem && isYoung(pod),
+    (pod) =>
+      isStarting(pod) && stays(pod) && !pod.unschedulable && !pod.crashLooping && !pod.problem && !awaitStart(pod),
   );
   return starting + Math.min(absent, pods.length - countOf(pods, stays));
 }

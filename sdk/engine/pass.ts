@@ -6,17 +6,17 @@ import { Agenda, type Memory } from "./agenda.js";
 import type { ClusterView } from "./cluster-view.js";
 import type { Ledger } from "./ledger.js";
 import { type Member, membersOf } from "./members.js";
-import { newRecord, type Phase, type PoolRecord } from "./record.js";
+import { newRecord, type PoolRecord } from "./record.js";
 import type { Machine, Node } from "./world.js";
 
-/** Another pool of the cluster, as its custom resource shows it. */
+/** Another pool of the cluster, as its custom resource shows it. Pools know of each other in no other way. */
 export interface Peer {
   name: string;
   deleting: boolean;
   /** The provider IDs of the machines that it is removing. */
   retiring: ReadonlySet<string | undefined>;
-  /** It has the cluster's one turn to recycle. A recycle that is `heldUp` waits for a person or for a long time. */
-  recycling?: "working" | "heldUp";
+  /** It has `claimed` the cluster's one turn to recycle, or has it. One that is `heldUp` waits for a person. */
+  recycling?: "claimed" | "working" | "heldUp";
   ledger: Ledger;
 }
 
@@ -84,10 +84,5 @@ export class Pass extends Agenda {
       closedPools.includes(node.labels[Label.pool] ?? "") ||
       this.seen.peers.some((peer) => peer.retiring.has(node.providerId));
     return this.view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !isGoing(node));
-  }
-
-  enter(phase: Phase) {
-    if (this.record.phase !== phase) this.tell({ kind: "phase", phase });
-    this.record.phase = phase;
   }
 }

@@ -7,11 +7,12 @@ import { countOf, isUsable, type Member, nodeOrAbsent } from "./members.js";
 import type { Pass } from "./pass.js";
 import { livePodsToDrain } from "./pod-classes.js";
 import type { Hold } from "./reasons.js";
-import { hasBegun, type Rollout, skip, type StrategyName } from "./record.js";
-import { measureFromPresentSize, type Sizes } from "./sizes.js";
+import { type Rollout, skip, type StrategyName } from "./record.js";
+import { measureFromPresentSize, type Sizes, startGreenEmpty } from "./sizes.js";
 import { type Stranded, strandedBy } from "./stranding.js";
+import { hasBegun, rulesOf } from "./strategies/rules.js";
 import { awaitingIn, countOutdated, outdatedIn } from "./strategies/strategy.js";
-import { isWindowOpen } from "./windows.js";
+import { awaitWindow } from "./windows.js";
 
 /** Pulumi starts the deletions of one `destroy` together, and each takes about this long to show in the cluster. */
 const DELETIONS_SEEN_WITHIN = 3 * SECOND;
@@ -23,29 +24,31 @@ export const isReserved = (pass: Pass) =>
   !pass.seen.sealed.fallback.length &&
   pass.template(pass.record.target)?.nodeConfig.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION";
 
-/** Undefined until it has been measured. The check is a courtesy: if it cannot be made, the launches will tell. */
-export function hasRoom(pass: Pass, zone: string, needed: number, strategy: StrategyName | "recycle") {
+/** Asks the cloud whether the zone has room for more machines. If it cannot say, the launches themselves will tell. */
+export function checkRoom(pass: Pass, zone: string, needed: number, strategy: StrategyName | "recycle") {
   const template = pass.template(pass.record.target);
-  if (!template || pass.outcome("measureHeadroom", zone)?.state === "failed") return true;
+  if (!template || pass.outcome("measureHeadroom", zone)?.state === "failed") return "enough";
   const measured = pass.perform(zone, { kind: "measureHeadroom", zone, template }, MEASURE_EVERY);
-  if (!measured?.result || measured.result.count >= needed) return measured && true;
+  if (!measured) return "measuring";
+  if (!measured.result || measured.result.count >= needed) return "enough";
   pass.wait({ kind: "headroom", zone, needed, strategy, ...measured.result }, "stuck");
-  return false;
+  return "short";
 }
 
-/** Blue-green needs quota for all of green. A surge needs one free slot, and waits for quota like any launch. */
-function hasHeadroom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
+/** True once the cloud has the room that the strategy needs. Fallback rules may find room where `nodeConfig` has none. */
+function awaitRoom(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
+  const { needsRoomFor } = rulesOf(rollout);
   const reserved = isReserved(pass);
-  const needsOneSlot = rollout.strategy === "surge" && reserved && pass.settings.upgradeSettings.maxSurge > 0;
-  if (pass.seen.sealed.fallback.length || (rollout.strategy !== "blue-green" && !needsOneSlot)) return true;
+  const needsOne = needsRoomFor === "one reserved machine" && reserved && pass.settings.upgradeSettings.maxSurge > 0;
+  if (pass.seen.sealed.fallback.length || (needsRoomFor !== "all of green" && !needsOne)) return true;
 
   const missingIn = (zone: string) => (sizes[zone] ?? 0) - countOf(pass.inZone(zone), (it) => !pass.isOutdated(it));
   const zones = pass.settings.nodeLocations.filter((zone) => missingIn(zone) > 0);
-  const verdicts = zones.map((zone) => {
-    const needed = needsOneSlot ? 1 : reserved ? missingIn(zone) : zones.reduce((sum, it) => sum + missingIn(it), 0);
-    return hasRoom(pass, zone, needed, rollout.strategy);
-  });
-  return verdicts.every(Boolean);
+  const missingInAll = zones.reduce((sum, zone) => sum + missingIn(zone), 0);
+  // A reservation belongs to one zone, and quota to the whole region.
+  const neededIn = (zone: string) => (reserved ? missingIn(zone) : missingInAll);
+  const answers = zones.map((zone) => checkRoom(pass, zone, needsOne ? 1 : neededIn(zone), rollout.strategy));
+  return answers.every((answer) => answer === "enough");
 }
 
 /** Earlier work has left the pod's workload short, and taking another of its pods may well end the same way. */
@@ -81,36 +84,37 @@ function passBlockers(pass: Pass, rollout: Rollout, blockers: Stranded[]): boole
   return true;
 }
 
-/** Whether every node that a running surge has left in the zone is known not to drain, so that nothing is bought. */
-export function onlyBlockedLeft(pass: Pass, rollout: Rollout, zone: string): boolean {
+/** Reports or skips the nodes that a surge has left in the zone, if none of them can be drained. True if so. */
+export function stopAtBlockers(pass: Pass, rollout: Rollout, zone: string): boolean {
   const left = awaitingIn(pass, rollout, zone);
   if (pass.settings.drain.onTimeout === "force" || !left.length) return false;
   if (!left.every((member) => isUsable(member) && blockersOf(pass, member).length)) return false;
   const blockers = blockersAmong(pass, left);
   if (!pass.lasted(`blocked ${zone}`, BLOCKED_FOR))
     pass.wait({ kind: "blocked", holds: blockers.map((it) => it.hold) });
-  else if (passBlockers(pass, rollout, blockers)) pass.reached(pass.now + 1);
+  else if (passBlockers(pass, rollout, blockers)) pass.wakeSoon();
   return true;
 }
 
-export function mayBegin(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
+/** True once the rollout may buy its first machine. */
+export function runPreflight(pass: Pass, rollout: Rollout, sizes: Sizes): boolean {
   if (hasBegun(rollout)) return true;
-  if (pass.record.halt || !isWindowOpen(pass)) return false;
-  // The days that autoscaled blue-green waits are there for the pods that block a drain to end.
-  const blockers = rollout.strategy === "autoscaled blue-green" ? [] : blockersAmong(pass, awaitingIn(pass, rollout));
+  if (pass.record.halt || !awaitWindow(pass)) return false;
+  const blockers = rulesOf(rollout).blockersStopStart ? blockersAmong(pass, awaitingIn(pass, rollout)) : [];
   const stranded = strandedBy(pass, { going: awaitingIn(pass, rollout), sizes });
   if (!passBlockers(pass, rollout, [...blockers, ...stranded])) return false;
-  if (!hasHeadroom(pass, rollout, sizes) || !checkBeforeStart(pass, rollout)) return false;
+  if (!awaitRoom(pass, rollout, sizes) || !checkBeforeStart(pass, rollout)) return false;
 
   const holds = [...blockersAmong(pass, outdatedIn(pass)), ...stranded].map(({ hold }) => hold);
   if (holds.length) pass.tell({ kind: "foreseen", holds });
-  measureFromPresentSize(pass, rollout);
+  if (rulesOf(rollout).boughtBy === "autoscaler") startGreenEmpty(pass);
+  else measureFromPresentSize(pass, rollout);
   Object.assign(rollout, { begun: true, startedAt: pass.now, total: countOutdated(pass) });
   return true;
 }
 
-/** Deleting a pool whose pods have nowhere to go would take them down as far as it could, and then hang. */
-export function mayDelete(pass: Pass): boolean {
+/** True once the deletion may start. With pods that have nowhere to go, it would take their apps down and then hang. */
+export function checkDeletion(pass: Pass): boolean {
   const { members, seen } = pass;
   if (pass.spec.deleting === "teardown" || pass.drain.onTimeout === "force") return true;
   const holdsWithout = (closedPools: string[]) =>

@@ -91,9 +91,6 @@ export interface Rollout {
   soaked?: number;
 }
 
-/** A short-lived upgrade buys and evicts nothing, so it has nothing to check or wait for first. */
-export const hasBegun = ({ begun, strategy }: Rollout) => begun === true || strategy === "short-lived";
-
 export const isSkipped = (rollout: Rollout, { name }: { name: string }) =>
   rollout.skipped.some((it) => it.name === name);
 
@@ -144,7 +141,7 @@ export interface PoolRecord {
   /** Rounds of machines in a row that never joined. */
   joinFailures?: { rounds: number; at: number };
   /** The node whose recycle is next or under way. While `started`, this pool has the cluster's one turn. */
-  recycling?: { name: string; zone: string; started?: true };
+  recycling?: { name: string; zone: string; claimed?: true; started?: true };
   /** The last time that a runner was known to be present. */
   attendedAt: number;
   /** The last command and the last attempt of the spec that were taken up. */

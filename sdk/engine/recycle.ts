@@ -1,16 +1,13 @@
 /** Replaces annotated nodes, one at a time in the whole cluster. */
-import { MINUTE, SECOND } from "../spec/duration.js";
+import { SECOND } from "../spec/duration.js";
 import { Annotation } from "../spec/names.js";
 import type { Proposal } from "./arbiter.js";
 import { blockersOn } from "./blockers.js";
 import { countOf, isStanding, type Member } from "./members.js";
 import type { Pass, Peer } from "./pass.js";
-import { hasRoom, isReserved } from "./preflight.js";
+import { checkRoom, isReserved } from "./preflight.js";
 import { scaleDownOrder } from "./scale-down.js";
 import type { Node } from "./world.js";
-
-/** How long a pool that has claimed the turn has to record that it has started. */
-export const TURN_CLAIM = MINUTE;
 
 const FIND_RUNNER_EVERY = 10 * SECOND;
 /** Time enough for a standby controller, or for the same `pulumi up`, to take the other pool's lease. */
@@ -42,26 +39,42 @@ function nextInLine(pass: Pass): Member | undefined {
   })?.member;
 }
 
+const findRunner = (pass: Pass, { name: pool }: Peer) =>
+  pass.latest(pool, { kind: "findRunner", pool }, FIND_RUNNER_EVERY);
+
 /** A pool whose runner has died keeps the turn, as its node may be half drained. Only a person can bring a runner. */
-function awaitTurn(pass: Pass, node: string, { name: pool, recycling }: Peer) {
-  const attended = pass.latest(pool, { kind: "findRunner", pool }, FIND_RUNNER_EVERY);
-  const abandoned = attended === false && pass.lasted(`abandoned turn ${pool}`, RUNNER_RETURNS_WITHIN);
+function waitForPeer(pass: Pass, node: string, peer: Peer) {
+  const { name: pool, recycling } = peer;
+  const abandoned = findRunner(pass, peer) === false && pass.lasted(`abandoned turn ${pool}`, RUNNER_RETURNS_WITHIN);
   pass.wait({ kind: "turn", node, pool, abandoned }, abandoned || recycling === "heldUp" ? "stuck" : "working");
 }
 
-function takeTurn(pass: Pass, member: Member): boolean {
+/**
+ * A pool records its claim, then lists the pools afresh, and starts only if no other has a claim. Of two pools that
+ * claim at once, at least one therefore sees the other. The one whose name sorts later withdraws.
+ */
+function takeTurn(pass: Pass, member: Member): "waiting" | "claimed" | "started" {
+  const { peers, pool } = pass.seen;
   const node = member.node?.name ?? member.name;
-  const holder = pass.seen.peers.find((peer) => peer.recycling);
+  const holder = peers.find(({ recycling }) => recycling === "working" || recycling === "heldUp");
   if (holder) {
-    awaitTurn(pass, node, holder);
-    return false;
+    waitForPeer(pass, node, holder);
+    return "waiting";
   }
-  const last = pass.outcome("claimTurn", member.name);
-  const life = last?.state === "done" && !last.result ? SECOND : TURN_CLAIM / 2;
-  const claim = pass.perform(member.name, { kind: "claimTurn" }, life);
-  if (claim?.result && pass.now < claim.at + life) return true;
+  // The claim of a pool with no runner does not count, as its next runner lists the pools again before it starts.
+  const rivals = peers.filter((peer) => peer.recycling === "claimed" && findRunner(pass, peer) !== false);
+  if (rivals.some(({ name }) => name < pool)) {
+    pass.wait({ kind: "turn", node });
+    return "waiting";
+  }
+  // The record is stored before any action starts, so this list follows the claim.
+  if (pass.perform("turn", { kind: "listPools" }) && !rivals.length) return "started";
   pass.wait({ kind: "turn", node });
-  return false;
+  return "claimed";
+}
+
+export function dropRecycle({ record }: Pass) {
+  record.recycling = undefined;
 }
 
 /** A pool keeps the turn from one node to the next, so that it finishes before another pool starts. */
@@ -69,12 +82,16 @@ function startNext(pass: Pass): Member | undefined {
   const { record, settings } = pass;
   const last = record.recycling;
   const member = nextInLine(pass);
-  if (!member) return (record.recycling = undefined);
+  dropRecycle(pass);
+  if (!member) return undefined;
   const { name, zone } = member;
-  const room = settings.recycleDeletesFirst || !isReserved(pass) || hasRoom(pass, zone, 1, "recycle");
-  const started = last?.started ? room !== false : room && takeTurn(pass, member);
-  record.recycling = { name, zone, started: started || undefined };
-  if (!started || !room) return undefined;
+  const needsReservedPlace = !settings.recycleDeletesFirst && isReserved(pass);
+  const room = needsReservedPlace ? checkRoom(pass, zone, 1, "recycle") : "enough";
+  let turn: ReturnType<typeof takeTurn> = "waiting";
+  if (last?.started && room !== "short") turn = "started";
+  else if (room === "enough") turn = takeTurn(pass, member);
+  record.recycling = { name, zone, ...(turn !== "waiting" && { [turn]: true }) };
+  if (turn !== "started" || room !== "enough") return undefined;
   const holds = last?.started && last.name === name ? [] : blockersOn(pass, member.node);
   if (holds.length) pass.tell({ kind: "foreseen", holds });
   return member;
@@ -86,7 +103,7 @@ export function proposeRecycle(pass: Pass, mayStart: boolean): (Proposal & { zon
   const turn = record.recycling?.started && record.recycling;
   const current = turn && pass.members.find((it) => it.name === turn.name && (it.machine ?? it.retirement));
   if (!mayStart) {
-    if (current?.retirement?.cause !== "recycle") record.recycling = undefined;
+    if (current?.retirement?.cause !== "recycle") dropRecycle(pass);
     return undefined;
   }
   const committed = current && isCommitted(pass, current) ? current : undefined;
@@ -98,7 +115,6 @@ export function proposeRecycle(pass: Pass, mayStart: boolean): (Proposal & { zon
   }
   const member = committed ?? startNext(pass);
   if (!member) return undefined;
-  const first = Number(settings.recycleDeletesFirst);
-  const { zone } = member;
-  return { zone, old: [member], going: [member], cause: "recycle", surge: 1 - first, unavailable: first, parallel: 1 };
+  const budget = settings.recycleDeletesFirst ? { surge: 0, unavailable: 1 } : { surge: 1, unavailable: 0 };
+  return { zone: member.zone, old: [member], going: [member], cause: "recycle", parallel: 1, ...budget };
 }

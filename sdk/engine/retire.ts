@@ -1,42 +1,15 @@
 /** The one way out: the steps that empty a node, then the machine's deletion, and once that is confirmed the Node's. */
-import { Label } from "../spec/names.js";
-import { CAUSES } from "./causes.js";
 import { idOf } from "./cluster-view.js";
 import type { Evictions } from "./evictions.js";
-import { endLaunch } from "./launch.js";
 import { localDataOn } from "./local-data.js";
 import type { Wishes } from "./marks.js";
 import { type Member, nodeOrAbsent } from "./members.js";
 import type { Pass } from "./pass.js";
-import { witnessesOn, workloadsOn } from "./pod-classes.js";
 import { isTerminating, tenantsOf } from "./pods.js";
-import { type Cause, isFrozen, type Retirement } from "./record.js";
+import { isFrozen, type Retirement } from "./record.js";
 import { isBackend, runSteps } from "./retirement-steps.js";
-import { servesOnNewNode } from "./shortfalls.js";
+import { endTermination } from "./spare.js";
 import type { Node } from "./world.js";
-
-/** Only the arbiter calls this. */
-export function retire(pass: Pass, member: Member, cause: Cause, stage: Retirement["stage"] = "draining") {
-  const { name, zone, machine, node, launch } = member;
-  if (cause === "lost" && node?.labels[Label.spot]) pass.record.lostAt = pass.now;
-  const isDrained = cause !== "lost" && pass.spec.deleting !== "teardown";
-  const workloads = isDrained ? workloadsOn(pass, node) : [];
-  for (const workload of workloads) pass.accounts.markMoved(workload);
-  const isUnproven = (workload: string) => !pass.record.rollout?.verified || !servesOnNewNode(pass, workload);
-  member.retirement = {
-    name,
-    zone,
-    // Never from the node, whose annotations could then condemn any machine of the pool.
-    id: machine?.id ?? launch?.made?.id ?? "",
-    providerId: machine?.providerId ?? launch?.made?.providerId ?? node?.providerId ?? "",
-    cause,
-    startedAt: pass.now,
-    deadline: pass.now + pass.drain.timeout,
-    stage,
-    unproven: CAUSES[cause].awaitsCanary ? witnessesOn(pass, node).filter(isUnproven) : undefined,
-  };
-  endLaunch(pass, member);
-}
 
 /**
  * A machine that has stopped, or whose Node has been deleted, cannot be drained, and its disks are still there. One
@@ -72,7 +45,7 @@ function remove(pass: Pass, member: Member, retirement: Retirement) {
     for (const pod of stranded) pass.perform(`stranded ${idOf(pod)}`, { kind: "deletePod", pod, gracePeriod: 0 });
     if (!pass.perform(node.uid, { kind: "deleteNode", node })) return;
   }
-  member.retirement = undefined;
+  endTermination(member);
   pass.tell({ kind: "retired", machine: name, cause: retirement.cause });
 }
 
@@ -85,7 +58,7 @@ export function advanceRetirement(pass: Pass, evictions: Evictions, member: Memb
     const canDrain = machine.state !== "stopped" && node && (member.node || tenantsOf(pass.view, node).length > 0);
     if (canDrain && !runSteps({ pass, evictions, member, node, retirement })) return;
     if (retirement.stage === "drain-only" && machine.state !== "stopped") {
-      member.retirement = undefined;
+      endTermination(member);
       return;
     }
   }

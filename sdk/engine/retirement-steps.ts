@@ -15,6 +15,7 @@ import { goesWithNode, livePodsToDrain } from "./pod-classes.js";
 import { isResident } from "./pods.js";
 import type { Hold, OnTimeout } from "./reasons.js";
 import { type Retirement, skip } from "./record.js";
+import { haltForDrain } from "./rollout-state.js";
 import { awaitRecovery, movedAndShort } from "./shortfalls.js";
 import { hasColours } from "./sizes.js";
 import { spare } from "./spare.js";
@@ -83,7 +84,7 @@ function timeOut(removal: Removal, holds: Hold[]) {
   const reason = { kind: "drainTimedOut", node: node.name, since, holds: holds.slice(0, 20) } as const;
   const then = onTimeoutOf(removal);
   if (then === "wait" || then === "report") return pass.wait(reason, "stuck");
-  if (then === "pause") record.halt ??= { by: "drain", reason };
+  if (then === "pause") haltForDrain(pass, reason);
   else if (then !== "cancel" && record.rollout) skip(record.rollout, member.name, reason);
   spare(pass, member);
 }
@@ -122,9 +123,12 @@ const awaitVolumeDetach: Step = ({ pass, node }) => {
   const volumes = attached.flatMap(({ volume }) => (kept.has(volume) ? [] : volume));
   if (!volumes.length) return true;
   const until = pass.since(`detaching ${node.uid}`) + pass.drain.volumeTimeout;
-  if (!pass.reached(until)) pass.wait({ kind: "detaching", node: node.name, volumes, until });
-  else if (!pass.timerRan(`abandoned ${node.uid}`)) pass.tell({ kind: "volumesAbandoned", node: node.name, volumes });
-  return pass.reached(until);
+  if (!pass.reached(until)) {
+    pass.wait({ kind: "detaching", node: node.name, volumes, until });
+    return false;
+  }
+  pass.tellOnce(`abandoned ${node.uid}`, { kind: "volumesAbandoned", node: node.name, volumes });
+  return true;
 };
 
 const awaitWorkloads: Step = ({ pass, member, retirement }) =>
@@ -143,7 +147,7 @@ const keepBlue: Step = ({ pass, member, node, retirement }) => {
   }
   // A pod with no deadline waits for the very machine that takes this one's place.
   const shortfalls = movedAndShort(pass).filter(({ deadline }) => deadline !== undefined);
-  return !awaitRecovery(pass, shortfalls);
+  return awaitRecovery(pass, shortfalls);
 };
 
 const awaitLateBindings: Step = ({ pass }, { lateBindingsUntil }) => pass.reached(lateBindingsUntil);

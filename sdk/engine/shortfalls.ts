@@ -136,7 +136,7 @@ export const crashingFillerOf = memoized((pass: Pass): Evidence | undefined => {
 
 export const movedAndShort = (pass: Pass) => shortfallsOf(pass).filter(({ account }) => account.state === "moved");
 
-/** Reports a wait for these workloads. True if there are any. */
+/** True once no workload is short. Until then, it reports a wait for them. */
 export function awaitRecovery(pass: Pass, shortfalls: readonly Shortfall[]): boolean {
   for (const { evidence } of shortfalls.filter((it) => it.overdue)) pass.wait({ kind: "notBack", evidence }, "stuck");
   const coming = shortfalls
@@ -149,5 +149,5 @@ export function awaitRecovery(pass: Pass, shortfalls: readonly Shortfall[]): boo
     // The wait for the machine says whether anything can still be done about it.
     pass.wait({ kind: "verifying", workloads, evidence, deadline }, deadline === undefined ? "resting" : "working");
   }
-  return shortfalls.length > 0;
+  return !shortfalls.length;
 }

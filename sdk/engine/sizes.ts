@@ -1,6 +1,8 @@
+/** The only writer of the zones' sizes, from which their budgets are measured. */
 import { countOf, isStanding, type Member } from "./members.js";
 import type { Pass } from "./pass.js";
 import type { PoolRecord, Rollout } from "./record.js";
+import { begunRulesIn, rulesIn } from "./strategies/rules.js";
 
 export type Sizes = Record<string, number>;
 
@@ -12,17 +14,17 @@ export function wantedSizes(pass: Pass): Sizes {
   if (!autoscaling) return { ...sizes, ...Object.fromEntries(nodeLocations.map((zone) => [zone, nodeCount])) };
 
   const { maxNodeCount = Infinity, totalMaxNodeCount = Infinity } = autoscaling;
-  const { rollout } = pass.record;
-  // Green grows from nothing, as it is needed.
-  const { minNodeCount = 0, totalMinNodeCount = 0 } =
-    rollout?.begun && rollout.strategy === "autoscaled blue-green" ? {} : autoscaling;
+  const hasMinimum = begunRulesIn(pass.record)?.boughtBy !== "autoscaler";
+  const { minNodeCount = 0, totalMinNodeCount = 0 } = hasMinimum ? autoscaling : {};
   const zones = nodeLocations.map((zone) => {
     const live = pass.record.sizes[zone] ?? countOf(pass.inZone(zone), (member) => !member.retirement);
     return { zone, size: Math.min(Math.max(live, minNodeCount), maxNodeCount) };
   });
   const total = zones.reduce((sum, { size }) => sum + size, 0);
-  for (let it = total; it < totalMinNodeCount; it++) zones.reduce((a, b) => (b.size < a.size ? b : a)).size++;
-  for (let it = total; it > totalMaxNodeCount; it--) zones.reduce((a, b) => (b.size >= a.size ? b : a)).size--;
+  const smallest = () => zones.reduce((a, b) => (b.size < a.size ? b : a));
+  const largest = () => zones.reduce((a, b) => (b.size >= a.size ? b : a));
+  for (let count = total; count < totalMinNodeCount; count++) smallest().size++;
+  for (let count = total; count > totalMaxNodeCount; count--) largest().size--;
   return { ...sizes, ...Object.fromEntries(zones.map(({ zone, size }) => [zone, size])) };
 }
 
@@ -34,7 +36,7 @@ export function recordSizes(pass: Pass, wanted: Sizes) {
   const { record, settings } = pass;
   const isWhole = (zone: string) =>
     countOf(pass.inZone(zone), (member) => isStanding(member) && !pass.isOutdated(member)) >= (wanted[zone] ?? 0);
-  const replaces = record.rollout && ["surge", "blue-green"].includes(record.rollout.strategy);
+  const replaces = rulesIn(record)?.boughtBy === "rollout";
   const mayShrink = (zone: string) =>
     settings.nodeLocations.includes(zone) ? !replaces || isWhole(zone) : settings.nodeLocations.every(isWhole);
   record.sizes = Object.fromEntries(
@@ -54,19 +56,26 @@ export function measureFromPresentSize(pass: Pass, { from }: Rollout) {
 }
 
 /** In blue-green, only green counts toward the pool's size. */
-export const hasColours = ({ rollout }: PoolRecord) =>
-  Boolean(rollout?.begun && rollout.strategy.endsWith("blue-green"));
+export const hasColours = (record: PoolRecord) => begunRulesIn(record)?.hasColours === true;
+
+/** Green starts from the new machines that there are, which is usually none. */
+export function startGreenEmpty(pass: Pass) {
+  for (const zone of pass.zones())
+    pass.record.sizes[zone] = countOf(pass.inZone(zone), (it) => !it.retirement && !pass.isOutdated(it));
+}
+
+export function grow({ record }: Pass, zone: string, count: number) {
+  record.sizes[zone] = (record.sizes[zone] ?? 0) + count;
+}
 
 export function resize(pass: Pass, member: Member, by: 1 | -1) {
-  const { record } = pass;
-  if (!hasColours(record) || !pass.isOutdated(member))
-    record.sizes[member.zone] = (record.sizes[member.zone] ?? 0) + by;
+  if (!hasColours(pass.record) || !pass.isOutdated(member)) grow(pass, member.zone, by);
 }
 
 /** Growth that the cloud refuses is given up, so that the autoscaler can look elsewhere. A replacement never is. */
 export function giveUp(pass: Pass, member: Member) {
-  const { rollout, recycling, sizes } = pass.record;
-  const replacing = recycling?.started ?? (rollout?.strategy === "surge" || rollout?.strategy === "blue-green");
+  const { recycling, sizes } = pass.record;
+  const replacing = recycling?.started ?? rulesIn(pass.record)?.boughtBy === "rollout";
   if (!pass.settings.autoscaling || replacing) return;
   const counts = (it: Member) =>
     (it.machine ?? it.launch) && !it.retirement && (!hasColours(pass.record) || !pass.isOutdated(it));

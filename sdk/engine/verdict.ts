@@ -84,7 +84,7 @@ function mayAwaitReplacement({ pass, evictions, cause, zone }: Departure, pod: P
 }
 
 /** Takes room for the pod elsewhere, so it comes last. */
-const hasNowhereToGo: Check = (departure, pod) => {
+const reserveDestination: Check = (departure, pod) => {
   const { pass, evictions, cause } = departure;
   if (!needsDestination(pass, pod) || mayStrand(departure)) return undefined;
   const { replaced } = CAUSES[cause];
@@ -108,7 +108,7 @@ const CHECKS: Check[] = [
   needsSecondReplica,
   workloadCannotSpare,
   ownerWouldNotReplace,
-  hasNowhereToGo,
+  reserveDestination,
 ];
 
 /** Why the pod must stay for now. With no answer, room has been taken for it. */

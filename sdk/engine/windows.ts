@@ -14,16 +14,20 @@ function openings({ days, startTime, duration, timeZone }: MaintenanceWindow, no
     .map((start) => ({ start: start.toMillis(), end: start.toMillis() + duration }));
 }
 
+const openingsOf = ({ settings, now }: Pass) => settings.maintenanceWindows.flatMap((it) => openings(it, now));
+
 /** When the next window opens, or undefined if work may start now. */
-export function closedUntil(pass: Pass): number | undefined {
-  const all = pass.settings.maintenanceWindows.flatMap((it) => openings(it, pass.now));
-  const opensAt = Math.min(...all.filter(({ end }) => !pass.reached(end)).map(({ start }) => start));
-  return all.length && !pass.reached(opensAt) ? opensAt : undefined;
+export function nextOpening(pass: Pass): number | undefined {
+  const starts = openingsOf(pass).flatMap(({ start, end }) => (end > pass.now ? start : []));
+  const first = Math.min(...starts);
+  return starts.length && first > pass.now ? first : undefined;
 }
 
-/** Whether work may start now. If not, the pool rests until the next window opens. */
-export function isWindowOpen(pass: Pass): boolean {
-  const opensAt = closedUntil(pass);
-  if (opensAt !== undefined) pass.wait({ kind: "window", opensAt }, "resting");
-  return opensAt === undefined;
+/** True while work may start. Otherwise the pool rests until the next window. The runner wakes when either changes. */
+export function awaitWindow(pass: Pass): boolean {
+  for (const { end } of openingsOf(pass)) pass.reached(end);
+  const opensAt = nextOpening(pass);
+  if (opensAt === undefined || pass.reached(opensAt)) return true;
+  pass.wait({ kind: "window", opensAt }, "resting");
+  return false;
 }

@@ -1,6 +1,7 @@
 /** The one place where reasons become sentences, for `pulumi up`, the CLI, Events and logs alike. */
 import type { Evidence, Lack, OnTimeout, Reason, Refusal } from "../engine/reasons.js";
-import type { Cause, Phase, PoolRecord } from "../engine/record.js";
+import type { Cause, Phase, PoolRecord, StrategyName } from "../engine/record.js";
+import { STRATEGY_RULES } from "../engine/strategies/rules.js";
 import { formatDuration } from "../spec/duration.js";
 import type { Verb } from "../spec/stored.js";
 import { describeHolds, some } from "./describe-pods.js";
@@ -98,8 +99,13 @@ const PHASES: Partial<Record<Phase, string>> = {
   Deleting: "Deleting the pool",
 };
 
-const NEEDING_LESS: Partial<Record<string, string>> = {
+const USE_SURGE = 'use strategy "SURGE", which needs less';
+
+const NEEDING_LESS: Record<StrategyName | "recycle", string> = {
   surge: "delete first with maxSurge 0 and maxUnavailable 1 (recycleDeletesFirst for a recycle)",
+  "blue-green": USE_SURGE,
+  "autoscaled blue-green": USE_SURGE,
+  "short-lived": USE_SURGE,
   recycle: "set `recycleDeletesFirst: true` to delete the node before its replacement is created",
 };
 
@@ -108,9 +114,10 @@ function whyRefused({ verb, phase, strategy }: Extract<Reason, { kind: "commandR
   if (verb === "complete") return "only a blue-green upgrade in phase Soaking can be completed";
   if (verb === "resume") return "the rollout is not paused";
   if (phase === "DeletingBlue") return "blue is being deleted, which cannot be stopped";
+  const { drains, canRollBack } = STRATEGY_RULES[strategy];
   if (verb === "pause" || verb === "cancel")
-    return strategy === "short-lived" ? "a short-lived upgrade evicts nothing" : "it is already paused";
-  return strategy === "autoscaled blue-green" ? "autoscaled blue-green has no rollback" : "it is already going back";
+    return drains ? "it is already paused" : `a ${strategy} upgrade evicts nothing`;
+  return canRollBack ? "it is already going back" : `${strategy} has no rollback`;
 }
 
 export function describe(reason: Reason): string {
@@ -186,7 +193,7 @@ export function describe(reason: Reason): string {
     case "capacity":
       return `${reason.zone} lacks ${plural(reason.missing, "machine")} since ${timeOf(reason.since)}: ${reason.refusals.slice(0, 10).map(refusal).join("; ")}. Add a fallback rule or another zone, or mend what the cloud names`;
     case "headroom":
-      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or ${NEEDING_LESS[reason.strategy] ?? 'use strategy "SURGE", which needs less'}`;
+      return `${reason.zone} needs room for ${plural(reason.needed, "more machine")}, and ${reason.limit} leaves ${reason.count}. Raise it, or ${NEEDING_LESS[reason.strategy]}`;
     case "breaker":
       return `${reason.rounds} rounds of machines never joined, so none is bought until ${timeOf(reason.until)} or the next \`pulumi up\`. Check the image and the startup script`;
     case "frozen":

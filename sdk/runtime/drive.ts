@@ -1,5 +1,6 @@
 /** Sees a pool through to an end, for the runners that have one: Pulumi's hooks and the CLI. */
 import type { Decision } from "../engine/decide.js";
+import { rulesIn } from "../engine/strategies/rules.js";
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { attend } from "./attend.js";
@@ -29,7 +30,8 @@ export async function drive(session: Session, pool: string, options: DriveOption
   const { clock } = session;
   const narrator = new Narrator(pool, clock, options.print);
   let last: PoolStatus | undefined;
-  let pausedByNow: boolean | undefined;
+  // A pause that was there before this run is not about to end.
+  let isPausedSinceStart = true;
   let leaveAt = Infinity;
   // Green is the autoscaler's to grow, so a run that must be enough by itself brings one along.
   const helping = narrowed(session);
@@ -44,19 +46,22 @@ export async function drive(session: Session, pool: string, options: DriveOption
     ...narrator.observer,
     onStatus(status, decision) {
       narrator.tell((last = status), decision);
-      if (status.record.rollout?.strategy === "autoscaled blue-green") autoscaler ??= bringAutoscaler();
+      if (rulesIn(status.record)?.boughtBy === "autoscaler") autoscaler ??= bringAutoscaler();
       if (decision) options.onDecision?.(decision);
       const byOperator = status.record.halt?.by === "operator";
-      pausedByNow = byOperator && (pausedByNow ?? true);
+      isPausedSinceStart &&= byOperator;
       if (options.enough?.(status, !decision)) return true;
-      const lingers = options.linger && status.state === "halted" && byOperator && !pausedByNow;
+      const lingers = options.linger && status.state === "halted" && byOperator && !isPausedSinceStart;
       leaveAt = lingers ? Math.min(leaveAt, clock.now() + LINGER) : Infinity;
       if (lingers) return clock.now() >= leaveAt;
       if (status.state === "resting") return options.detach === true || status.phase === "Converging";
       return status.state !== "working";
     },
     wakeAt: () => Math.min(leaveAt > clock.now() ? leaveAt : Infinity, narrator.observer.wakeAt()),
-  }).finally(() => (helping.abort(), autoscaler));
+  }).finally(async () => {
+    helping.abort();
+    await autoscaler;
+  });
   if (end === "aborted") throw new UserError(`Stopped work on pool ${pool}. The next runner continues it`);
   const note = end === "ended" && last && leavingNote(last);
   if (note) narrator.once(note);

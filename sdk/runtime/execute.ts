@@ -1,12 +1,11 @@
 /** Carries out the engine's actions through the ports. */
 import type { Action } from "../engine/actions.js";
-import { TURN_CLAIM } from "../engine/recycle.js";
 import type { Sealed } from "../spec/stored.js";
 import type { Inventory } from "./inventory.js";
 import { isHeld } from "./overview.js";
 import { Conflict, type Machines } from "./ports.js";
 import type { Session } from "./session.js";
-import { asPool, companionOf } from "./stored-pool.js";
+import { companionOf } from "./stored-pool.js";
 
 export interface Means {
   session: Session;
@@ -18,19 +17,6 @@ export interface Means {
 }
 
 const NO_JOIN = { token: "", apiServer: "", caCertHash: "" };
-const TURN = "recycle-turn";
-
-/** The lease names a pool, whose record says whether it still needs the turn. So a crash never strands it. */
-async function claimTurn({ session: { cluster, clock }, pool }: Means): Promise<boolean> {
-  const doc = await cluster.leases.get(TURN);
-  if (doc && doc.spec.holder !== pool) {
-    const recycling = asPool(await cluster.pools.get(doc.spec.holder))?.status?.record.recycling;
-    if (recycling && (recycling.started || clock.now() < doc.spec.renewedAt + doc.spec.duration)) return false;
-  }
-  const lease = { holder: pool, renewedAt: clock.now(), duration: TURN_CLAIM };
-  await (doc ? cluster.leases.replaceSpec(doc, lease) : cluster.leases.create(TURN, lease));
-  return true;
-}
 
 export async function execute(means: Means, action: Action): Promise<unknown> {
   const { session, machines, inventory } = means;
@@ -75,7 +61,7 @@ export async function execute(means: Means, action: Action): Promise<unknown> {
       return isHeld(await cluster.leases.get(companionOf(action.pool)), session.clock.now());
     case "probe":
       return session.probe(action.check, means.sealed.checks);
-    case "claimTurn":
-      return claimTurn(means);
+    case "listPools":
+      return void (await cluster.pools.list());
   }
 }

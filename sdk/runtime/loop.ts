@@ -57,11 +57,12 @@ const ledgerOf = memoized(({ status }: PoolDoc) => parseLedger(status?.record?.w
 const peerOf = memoized((doc: PoolDoc): Peer => {
   const { name, spec, status } = doc;
   const { retirements = [], recycling } = status?.record ?? {};
+  const withTurn = status?.state === "working" ? "working" : "heldUp";
   return {
     name,
     deleting: spec.deleting !== undefined,
     retiring: new Set(retirements.map(({ providerId }) => providerId)),
-    recycling: recycling?.started && (status?.state === "working" ? "working" : "heldUp"),
+    recycling: recycling?.started ? withTurn : recycling?.claimed && "claimed",
     ledger: ledgerOf(doc),
   };
 });

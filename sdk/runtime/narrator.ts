@@ -1,6 +1,7 @@
 import type { Decision } from "../engine/decide.js";
 import { isObstacle } from "../engine/drain.js";
 import type { Wait } from "../engine/reasons.js";
+import { rulesOf } from "../engine/strategies/rules.js";
 import { formatDuration, MINUTE, SECOND } from "../spec/duration.js";
 import type { Observer } from "./contend.js";
 import { describe } from "./describe.js";
@@ -13,7 +14,7 @@ const RETELL_AFTER = 5 * MINUTE;
 
 /** At the pace so far. A soak is a known wait, and has its own sentence. */
 export function timeLeft({ record: { rollout }, done, total, state }: PoolStatus, now: number) {
-  if (rollout?.strategy !== "surge" || state !== "working" || !done || done >= total) return undefined;
+  if (!rollout || !rulesOf(rollout).hasEvenPace || state !== "working" || !done || done >= total) return undefined;
   return ((now - rollout.startedAt) / done) * (total - done);
 }
 

@@ -7,6 +7,7 @@ import { goesWithNode, isProtected } from "../engine/pod-classes.js";
 import { isLive, tenantsOf } from "../engine/pods.js";
 import type { Hold } from "../engine/reasons.js";
 import type { StrategyName } from "../engine/record.js";
+import { STRATEGY_RULES } from "../engine/strategies/rules.js";
 import type { Machine, Node, Pod } from "../engine/world.js";
 import { drive, failureOf } from "../runtime/drive.js";
 import { markDeleting, writePool } from "../runtime/pool-store.js";
@@ -240,10 +241,10 @@ export async function forecast(
     parts.sealed.templates[spec.revision],
   ];
   const { drain } = spec.settings;
-  const mostGrace =
-    drain.onTimeout !== "force" ? Infinity : strategy === "autoscaled blue-green" ? DAY : LIMITS.forcedGrace;
+  const rules = strategy && STRATEGY_RULES[strategy];
+  const mostGrace = drain.onTimeout === "force" && rules ? rules.longestForcedGrace : Infinity;
   const duration = clock.now() - now;
-  const drains = strategy !== undefined && strategy !== "short-lived";
+  const drains = rules?.drains === true;
   const stop = last && failureOf(pool, last);
   const isStopCertain = !hasActed;
   const isDrained = (node: Node) =>
@@ -251,7 +252,7 @@ export async function forecast(
   const going = nodes.filter(isDrained);
   const podsGoing = going.flatMap((node) => tenantsOf(view, node).filter(isLive));
   const drained = podsGoing.filter((pod) => !goesWithNode(context, pod));
-  const isTimingFree = !spec.settings.upgradeSettings.auto && strategy !== "autoscaled blue-green";
+  const isTimingFree = !spec.settings.upgradeSettings.auto && rules?.boughtBy !== "autoscaler";
   return {
     pool,
     certain: {

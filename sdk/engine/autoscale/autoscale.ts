@@ -10,7 +10,7 @@ import type { Node, Pod } from "../world.js";
 import { Capacity, sizeOf } from "./capacity.js";
 import { consolidate, type Release, trackUse } from "./consolidate.js";
 import { type ClassRecord, DEFAULT_CLASS, drainContextOf, type Group, type GroupPool, type Kind } from "./group.js";
-import { isBetweenMoves, migrate } from "./migrate.js";
+import { awaitLastMove, migrate } from "./migrate.js";
 import { learn } from "./refusals.js";
 import { type Placing, ScaleUp } from "./scale-up.js";
 import { Tiers } from "./tiers.js";
@@ -110,6 +110,6 @@ export function autoscale(seen: Group): Scaling {
     Boolean(requests.length || empty.length || migration) ||
     capacity.incoming.size > 0 ||
     pools.some(isShrinking) ||
-    isBetweenMoves(group, agenda);
+    !awaitLastMove(group, agenda);
   return { record, requests, empty, marks, placings, released, busy, wakeAt: agenda.wakeAt };
 }

@@ -4,6 +4,7 @@ import { backoffFor, isSoldOutLike } from "../backoff.js";
 import { Packing } from "../fit.js";
 import type { Backoff } from "../record.js";
 import { hasColours } from "../sizes.js";
+import { doublesPool, rulesIn } from "../strategies/rules.js";
 import type { Node } from "../world.js";
 import {
   coresOf,
@@ -122,7 +123,7 @@ export class Capacity {
     const missing = refused ? 0 : size - here.filter((node) => !hasColours(pool.record) || isTarget(pool, node)).length;
     // A node that was already draining can fill blue-green's budget, and its pods must not wait for the green that it blocks.
     const draining = pool.record.retirements.filter((it) => it.zone === zone && it.cause === "recycle").length;
-    const blocked = pool.record.rollout?.strategy === "blue-green" ? draining : 0;
+    const blocked = doublesPool(rulesIn(pool.record)) ? draining : 0;
     for (let count = Math.max(launches, missing - blocked); count > 0; count--)
       this.countOn(this.sketch({ kind: pool, zone }));
   }

@@ -19,13 +19,13 @@ const RECOVERS_WITHIN = 15 * MINUTE;
 
 export type Migration = Release & { capacity: Capacity; placings: Placing[]; ready: boolean };
 
-/** The last move's pods are still starting, and their budgets may hold up the next move until they have. */
-export function isBetweenMoves({ record, pools, view }: Group, agenda: Agenda): boolean {
+/** True once the last move's pods have started. Until then, their budgets may hold up the next move. */
+export function awaitLastMove({ record, pools, view }: Group, agenda: Agenda): boolean {
   const movedAt = record.moves.at(-1);
-  if (movedAt === undefined) return false;
+  if (movedAt === undefined) return true;
   const isAwaited = (pod: Pod) => isStarting(pod) && pod.createdAt >= movedAt && view.budgetsOf(pod).length > 0;
   const starting = pools.some(({ nodes }) => nodes.some((node) => tenantsOf(view, node).some(isAwaited)));
-  return starting && !agenda.reached(movedAt + RECOVERS_WITHIN);
+  return !starting || agenda.reached(movedAt + RECOVERS_WITHIN);
 }
 
 export function migrate(group: Group, tiers: Tiers, agenda: Agenda): Migration | undefined {
@@ -37,16 +37,19 @@ export function migrate(group: Group, tiers: Tiers, agenda: Agenda): Migration |
   const calmAt = rounds ? at + Math.min(COOLDOWN.first * 2 ** (rounds - 1), COOLDOWN.longest) : 0;
   const nextMoveAt = Math.max(calmAt, (record.moves.at(-nodesPerHour) ?? 0) + HOUR);
   // The damping is against flickering stock. Nodes from before a change of the rules move at once.
-  const isDue = ({ createdAt }: Node) =>
+  const awaitTurn = ({ createdAt }: Node) =>
     createdAt < (record.rules?.at ?? 0) || agenda.reached(Math.max(nextMoveAt, createdAt + minNodeAge));
 
   const ranked = pools.flatMap((pool) =>
     pool.nodes.map((node) => ({ pool, node, rank: tiers.rankOf(pool, zoneOf(node)) })),
   );
   const candidates = ranked
-    .filter(({ pool, node, rank }) => rank > 0 && isRemovable(pool, node) && isDue(node))
+    .filter(({ pool, node, rank }) => rank > 0 && isRemovable(pool, node) && awaitTurn(node))
     .sort((a, b) => b.rank - a.rank || a.node.createdAt - b.node.createdAt || (a.node.name < b.node.name ? -1 : 1))
-    .flatMap((it) => [movablePods(view, it.pool, it.node)].flatMap((pods) => (pods?.length ? { ...it, pods } : [])));
+    .flatMap((it) => {
+      const pods = movablePods(view, it.pool, it.node);
+      return pods?.length ? { ...it, pods } : [];
+    });
 
   for (const { pool, node, rank, pods } of candidates.slice(0, TRIES_PER_DECISION)) {
     const capacity = new Capacity(group);

@@ -3,24 +3,20 @@ import { standStill } from "../arbiter.js";
 import { countOf } from "../members.js";
 import { podsToDrain } from "../pod-classes.js";
 import { removeAll } from "./blue-green.js";
+import { enterPhase } from "../rollout-state.js";
 import { outdatedIn, type Strategy } from "./strategy.js";
 
 export const autoscaledBlueGreen: Strategy = (step) => {
   const { pass, rollout, sizes, troubled } = step;
   const { record } = pass;
   const blue = outdatedIn(pass);
-  if (rollout.until === undefined) {
-    rollout.until = pass.now + (pass.settings.upgradeSettings.waitForDrain ?? 0);
-    for (const zone of pass.zones()) {
-      sizes[zone] = record.sizes[zone] = countOf(pass.inZone(zone), (it) => !it.retirement && !pass.isOutdated(it));
-    }
-  }
+  rollout.until ??= pass.now + (pass.settings.upgradeSettings.waitForDrain ?? 0);
 
   if (!record.halt) {
     if (record.phase === "CordoningBlue" && blue.every(({ node }) => node?.unschedulable ?? true))
-      pass.enter("WaitingToDrain");
-    if (record.phase === "WaitingToDrain" && pass.reached(rollout.until)) pass.enter("DrainingBlue");
-    if (blue.every(({ retirement }) => retirement?.stage === "deleting")) pass.enter("DeletingBlue");
+      enterPhase(pass, "WaitingToDrain");
+    if (record.phase === "WaitingToDrain" && pass.reached(rollout.until)) enterPhase(pass, "DrainingBlue");
+    if (blue.every(({ retirement }) => retirement?.stage === "deleting")) enterPhase(pass, "DeletingBlue");
     if (record.phase === "WaitingToDrain")
       pass.wait({ kind: "soaking", what: "blue", until: rollout.until }, "resting");
   }

@@ -10,6 +10,7 @@ import { countOf, isUsable, type Member } from "../members.js";
 import { isOccupied } from "../pod-classes.js";
 import { isSkipped, type Phase } from "../record.js";
 import { awaitRecovery, movedAndShort } from "../shortfalls.js";
+import { enterPhase } from "../rollout-state.js";
 import { outdatedIn, type Plan, replacementOrder, type Step } from "./strategy.js";
 
 const isGreenWhole = ({ pass, sizes }: Step) =>
@@ -21,13 +22,14 @@ const isGreenWhole = ({ pass, sizes }: Step) =>
 function startSoak({ pass, rollout }: Step, duration: number) {
   const granted = Math.min(duration, LIMITS.longestWait - (rollout.soaked ?? 0));
   rollout.soaked = (rollout.soaked ?? 0) + granted;
-  return (rollout.until = pass.now + granted);
+  rollout.until = pass.now + granted;
+  return rollout.until;
 }
 
 /** A soak is over when its time is up, the workloads that have moved are back, and the checks pass. */
-function hasSoaked({ pass, troubled }: Step, what: "batch" | "pool", until: number): boolean {
-  const recovering = awaitRecovery(pass, movedAndShort(pass));
-  if (pass.reached(until)) return !recovering && !troubled && checksPass(pass, `${what} ${until}`);
+function awaitSoak({ pass, troubled }: Step, what: "batch" | "pool", until: number): boolean {
+  const recovered = awaitRecovery(pass, movedAndShort(pass));
+  if (pass.reached(until)) return recovered && !troubled && checksPass(pass, `${what} ${until}`);
   pass.wait({ kind: "soaking", what, until }, "resting");
   return false;
 }
@@ -51,7 +53,7 @@ function drainBlue(step: Step, blue: Member[]): boolean {
 
   const { number = 0, through = "" } = rollout.batch ?? {};
   if (blue.some((it) => it.retirement) || awaitingDrain(step, blue).length) return false;
-  if (number && !hasSoaked(step, "batch", rollout.until ?? startSoak(step, settings.batches.batchSoakDuration)))
+  if (number && !awaitSoak(step, "batch", rollout.until ?? startSoak(step, settings.batches.batchSoakDuration)))
     return false;
 
   const next = blue.filter((member) => member.name > through).slice(0, size);
@@ -68,7 +70,8 @@ function soakPool(step: Step): Phase {
   return "Soaking";
 }
 
-function nextPhase(step: Step, blue: Member[]): Phase | undefined {
+/** Does the work of the present phase. Gives the next one, once that is done. */
+function advance(step: Step, blue: Member[]): Phase | undefined {
   const { pass, rollout } = step;
   switch (pass.record.phase) {
     case "CreatingGreen":
@@ -79,7 +82,7 @@ function nextPhase(step: Step, blue: Member[]): Phase | undefined {
     case "DrainingBlue":
       return drainBlue(step, blue) ? soakPool(step) : undefined;
     case "Soaking":
-      return hasSoaked(step, "pool", rollout.until ?? pass.now) ? "DeletingBlue" : undefined;
+      return awaitSoak(step, "pool", rollout.until ?? pass.now) ? "DeletingBlue" : undefined;
     default:
       return undefined;
   }
@@ -95,7 +98,11 @@ export function blueGreen(step: Step): Plan {
   const { pass, rollout, sizes } = step;
   const { record } = pass;
   const blue = outdatedIn(pass);
-  for (let phase; !record.halt && (phase = nextPhase(step, blue));) pass.enter(phase);
+  while (!record.halt) {
+    const phase = advance(step, blue);
+    if (!phase) break;
+    enterPhase(pass, phase);
+  }
 
   const back = record.phase === "RollingBack";
   // What a batch left behind is forced out now, if the user chose that.

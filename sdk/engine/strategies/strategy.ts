@@ -45,7 +45,10 @@ export function replacementOrder({ pass, rollout }: Step, members: Member[]): Me
     (it) => it.member,
   );
   // What a superseded revision has left goes before the last healthy one.
-  const placeOf = (member: Member) => (isUsable(member) ? 1 + Number(member.revision === rollout.from) : 0);
+  function placeOf(member: Member) {
+    if (!isUsable(member)) return 0;
+    return member.revision === rollout.from ? 2 : 1;
+  }
   ranked.sort((a, b) => placeOf(a) - placeOf(b));
   // Moving the unready pod first may well mend it.
   const awaitsOtherNode = (pod: Pod) => (unreadyPredecessorOf(pass, pod)?.node ?? pod.node) !== pod.node;

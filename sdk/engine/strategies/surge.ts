@@ -2,10 +2,10 @@
 import { standStill } from "../arbiter.js";
 import { isWitness, witnessesFirst } from "../canary.js";
 import { countOf, isStanding, type Member } from "../members.js";
-import { onlyBlockedLeft } from "../preflight.js";
+import { stopAtBlockers } from "../preflight.js";
 import { isSkipped } from "../record.js";
-import { launchRevision } from "../steering.js";
-import { isWindowOpen } from "../windows.js";
+import { launchRevision } from "../rollout-state.js";
+import { awaitWindow } from "../windows.js";
 import { moveAhead, packable } from "./spare-room.js";
 import { outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
 
@@ -21,8 +21,8 @@ export const surge: Strategy = (step) => {
   const packs = auto && rollout.verified && !rollout.refused;
   const parallel = packs ? maxParallel : Math.min(maxSurge + maxUnavailable, maxParallel);
   // Until a new node has proved itself no old one goes, or just one where there is no surge to prove it with.
-  const unavailable = rollout.proven ? parallel - extra : Number(extra === 0);
-  const paused = halt !== undefined || (!back && !isWindowOpen(pass));
+  const unavailable = rollout.proven ? parallel - extra : extra === 0 ? 1 : 0;
+  const paused = halt !== undefined || (!back && !awaitWindow(pass));
   const failing =
     troubled || halt?.by === "drain" || halt?.by === "gate" || launchRevision(pass) !== pass.record.target;
 
@@ -44,13 +44,14 @@ export const surge: Strategy = (step) => {
     open[0];
   const unawaited = ({ machine, launch }: Member) => !waitForSpot && Boolean(rollout.proven && launch && machine?.spot);
 
+  // The active zone's old nodes in the order in which they go, as `propose` finds them.
   let line: Member[] = [];
 
   return {
     propose(zone) {
       const old = outdatedIn(pass, zone);
       const canary = rollout.proven ? undefined : Math.max(extra, 1);
-      if (zone !== active || failing || (!back && !paused && onlyBlockedLeft(pass, rollout, zone)))
+      if (zone !== active || failing || (!back && !paused && stopAtBlockers(pass, rollout, zone)))
         return { ...standStill(old), canary };
       line = witnessesFirst(pass, rollout, replacementOrder(step, old));
       // A cancelled surge starts nothing, and still retires the old nodes whose replacements it has bought.
