@@ -7,9 +7,9 @@ import { defaultImageOf } from "../sdk/clouds/gce/image.js";
 import type { Inputs } from "../sdk/resources/dynamic.js";
 import { noteOptions } from "../sdk/resources/lineage.js";
 import { NodePool, type NodePoolArgs } from "../sdk/resources/node-pool.js";
-import { bootDiskTypes } from "../sdk/spec/catalogue.js";
+import { bootDiskTypes } from "../sdk/clouds/google/catalogue.js";
 import type { Cloud } from "../sdk/spec/cloud.js";
-import { familyOf, regionOf } from "../sdk/spec/names.js";
+import { familyOf, GOOGLE_ZONE, regionOf } from "../sdk/spec/google-names.js";
 import { machineType as machineTypeSchema } from "../sdk/spec/node-config.js";
 import { parse } from "../sdk/spec/parse.js";
 import type { PoolInput } from "../sdk/spec/pool.js";
@@ -35,7 +35,10 @@ const made = z.undefined("is made by this component: use NodePool to bring your 
 /** What the other children are made from. The pool checks the rest itself. */
 const needed = z.object({
   cloud: z.object({ kind: z.literal("gce"), project: z.string() }),
-  nodeLocations: zones,
+  nodeLocations: zones.refine(
+    (all) => all.every((zone) => GOOGLE_ZONE.test(zone)),
+    'must be zones, such as "us-central1-a"',
+  ),
   nodeConfig: z.object({ machineType: machineTypeSchema, serviceAccount: made, instanceTemplate: made }),
 });
 

@@ -1,7 +1,8 @@
 /** Settings that are valid, and seldom what was meant. */
 import type { ResourceValidation } from "@pulumi/policy";
 import { z } from "zod";
-import { archOf, bootDiskTypes } from "../sdk/spec/catalogue.js";
+import { bootDiskTypes } from "../sdk/clouds/google/catalogue.js";
+import { archOf } from "../sdk/spec/google-names.js";
 import { canonical } from "../sdk/spec/revision.js";
 import { eachChoice, headed, policy } from "./policy.js";
 import { guarded, ifKnown } from "./unknowns.js";

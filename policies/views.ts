@@ -1,9 +1,9 @@
 /** Ours and Google's resources in common terms. Fields are read on demand, so an unknown one stops only its readers. */
-import { shapeOf } from "../sdk/spec/catalogue.js";
+import { shapeOf } from "../sdk/clouds/google/catalogue.js";
 import type { ClassInput } from "../sdk/spec/compute-class.js";
 import type { GkeClassInput } from "../sdk/spec/gke-class/index.js";
 import type { GkeRule } from "../sdk/spec/gke-class/rule.js";
-import { familyOf } from "../sdk/spec/names.js";
+import { familyOf } from "../sdk/spec/google-names.js";
 import type { PoolInput } from "../sdk/spec/pool.js";
 import { guarded, ifKnown } from "./unknowns.js";
 

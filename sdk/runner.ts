@@ -2,18 +2,35 @@
 import { loadMachines } from "./clouds/index.js";
 import { connect, type Source } from "./kubernetes/index.js";
 import { systemClock } from "./runtime/clock.js";
-import type { Cluster } from "./runtime/ports.js";
+import type { Cluster, Watch } from "./runtime/ports.js";
 import { openSession, type Session } from "./runtime/session.js";
+
+/** By kubeconfig and context. The pools of one `pulumi` command run in one process, and share these. */
+const connections = new Map<string, { cluster: Cluster; users: number }>();
 
 export async function withCluster<T>(
   { kubeconfig, context }: Source,
   work: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
-  const cluster = connect({ kubeconfig, context });
+  const key = JSON.stringify([kubeconfig, context]);
+  const connection = connections.get(key) ?? { cluster: connect({ kubeconfig, context }), users: 0 };
+  connections.set(key, connection);
+  connection.users++;
+  const watches: Watch[] = [];
+  async function watch(onChange: () => void) {
+    const opened = await connection.cluster.watch(onChange);
+    watches.push(opened);
+    return opened;
+  }
   try {
-    return await work(cluster);
+    return await work({ ...connection.cluster, watch });
   } finally {
-    await cluster.close();
+    for (const opened of watches) opened.close();
+    connection.users--;
+    if (!connection.users) {
+      connections.delete(key);
+      await connection.cluster.close();
+    }
   }
 }
 
@@ -23,7 +40,7 @@ interface RunnerOptions extends Source {
   drivers?: readonly string[];
 }
 
-const driversInEnvironment = () => process.env.NODEPOOLS_DRIVERS?.split(",").map((name) => name.trim());
+export const driversInEnvironment = () => process.env.NODEPOOLS_DRIVERS?.split(",").map((name) => name.trim());
 
 export const withSession = <T>(
   kind: string,

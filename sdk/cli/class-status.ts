@@ -2,13 +2,13 @@
 import type { Node } from "../engine/world.js";
 import type { Doc } from "../runtime/ports.js";
 import { type ClassDoc, classOwner, groupOf } from "../runtime/stored-class.js";
-import type { PoolDoc } from "../runtime/stored-pool.js";
+import { asPools, type PoolDoc } from "../runtime/stored-pool.js";
 import { Label } from "../spec/names.js";
 import { table } from "./table.js";
 
 export function classOverview({ name, spec, status }: ClassDoc, all: { classes: Doc[]; pools: Doc[]; nodes: Node[] }) {
   const classes = new Map(all.classes.map((doc) => [doc.name, doc]));
-  const pools = (all.pools as PoolDoc[])
+  const pools = asPools(all.pools)
     .filter((pool) => groupOf({ classes }, pool)?.name === name)
     .map((pool) => {
       const nodes = all.nodes.filter(({ labels }) => labels[Label.pool] === pool.name);

@@ -1,7 +1,8 @@
 /** `nodepools plan`. */
 import { writeFileSync } from "node:fs";
+import { catalogueFor } from "../clouds/index.js";
 import type { Source } from "../kubernetes/index.js";
-import { withCluster } from "../runner.js";
+import { driversInEnvironment, withCluster } from "../runner.js";
 import { skewOf } from "../spec/skew.js";
 import { describeForecast } from "../simulator/describe-forecast.js";
 import { forecast, type Snapshot } from "../simulator/forecast.js";
@@ -45,7 +46,9 @@ function settingsFor({ doc }: Snapshot, { strategy, maxSurge, maxUnavailable }: 
 }
 
 export async function plan(name: string, options: PlanOptions) {
-  const snapshot = await withCluster(options, (cluster) => snapshotOf(cluster, name));
+  const snapshot = await withCluster(options, (cluster) =>
+    snapshotOf(cluster, name, { catalogueFor: (...pool) => catalogueFor(...pool, driversInEnvironment()) }),
+  );
   const { doc, sealed, view } = snapshot;
   const own = sealed.templates[doc.spec.revision];
   if (!own) throw new UserError(`The Secret of pool ${name} is outdated, and \`pulumi up\` writes it`);

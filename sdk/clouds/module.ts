@@ -7,7 +7,7 @@ import { MachineError, type Machines, type Owner } from "../runtime/ports.js";
 import type { Cloud } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";
 
-export type DriverMachines = Omit<Machines, "headroom"> & Partial<Pick<Machines, "headroom">>;
+export type DriverMachines = Omit<Machines, "headroom" | "catalogue"> & Partial<Pick<Machines, "headroom">>;
 
 /** A driver module's default export. `config` is the pool's `cloud.config`, unchecked. */
 export type Driver = (config: Record<string, unknown>, owner: Owner) => DriverMachines | Promise<DriverMachines>;
@@ -79,6 +79,7 @@ export async function loadModule(
   const ownersWith = machines.ownersWith?.bind(machines);
   return {
     joinsUnaided: machines.joinsUnaided,
+    regionOf: (zone) => machines.regionOf?.(zone),
     create: (request) => typed(() => machines.create(request)),
     list: () => typed(() => machines.list()),
     get: (machine) => typed(() => machines.get(machine)),

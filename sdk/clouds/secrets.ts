@@ -3,7 +3,7 @@
  * messages any text that may be one gives way to the name of its field.
  */
 import { MachineError, type Machines } from "../runtime/ports.js";
-import { shapeOf } from "../spec/catalogue.js";
+import { shapeOf } from "./google/catalogue.js";
 import type { Cloud } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";
 import type { Template } from "../spec/node-config.js";
@@ -95,6 +95,8 @@ export async function withoutSecrets(cloud: Cloud, load: () => Promise<Machines>
   const ownersWith = driver.ownersWith?.bind(driver);
   return {
     joinsUnaided: driver.joinsUnaided,
+    catalogue: driver.catalogue,
+    regionOf: driver.regionOf,
     create: (request) =>
       redacting(() => driver.create(request), { ...privatePartsOf(request.template), joinToken: request.join.token }),
     list: () => redacting(() => driver.list()),

@@ -1,10 +1,10 @@
 /** The rest of the way in: from a machine that exists to a node that counts. */
-import { shapeOf } from "../spec/catalogue.js";
+import { gpusOf } from "../spec/catalogue.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../spec/names.js";
 import { type Taint, taintId } from "../spec/node-config.js";
 import { noteJoined } from "./backoff.js";
-import { applyChoice, gpusOf } from "./choices.js";
+import { applyChoice } from "./choices.js";
 import { idOf } from "./cluster-view.js";
 import { admits } from "./fit.js";
 import { endLaunch } from "./launch.js";
@@ -22,7 +22,7 @@ const STALE_READY = MINUTE;
 const DAEMON_CREATED_WITHIN = 10 * SECOND;
 
 /** Taints that others put on a node for good. Any other that the pool did not ask for means "not ready yet". */
-const LASTING = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, "cloud.google.com/gke-", `${GROUP}/`];
+const LASTING = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, `${GROUP}/`];
 
 const releaseOf = (version: string) => /^\d+\.\d+\.\d+/.exec(version)?.[0];
 
@@ -57,11 +57,12 @@ function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Laun
   }
   const own = new Set(pass.settings.taints.filter((taint) => !isStartupTaint(taint)).map(taintId));
   const startup = new Set(pass.settings.startupTaints.map(taintId));
+  const permanent = [...LASTING, ...pass.catalogue.permanentTaints];
   const isTemporary = (taint: Taint) =>
     startup.has(taintId(taint)) ||
     (taint.effect !== "PreferNoSchedule" &&
       !own.has(taintId(taint)) &&
-      !LASTING.some((it) => taint.key.startsWith(it)));
+      !permanent.some((it) => taint.key.startsWith(it)));
   const taint = node.taints.find(isTemporary);
   if (taint) return { kind: "taint", name: taint.key };
 
@@ -69,7 +70,8 @@ function lackOf(pass: Pass, { machine, node }: Made, { revision, request }: Laun
   if (daemonSet) return { kind: "daemonSet", name: idOf(daemonSet) };
 
   const config = template && request && applyChoice(template, request.choice).nodeConfig;
-  const wanted = (config ? gpusOf(config) : shapeOf(machine.machineType)?.gpu)?.count ?? 0;
+  const wanted =
+    (config ? gpusOf(pass.catalogue, config) : pass.catalogue.shapeOf(machine.machineType)?.gpu)?.count ?? 0;
   return gpusOn(node, pass.settings.health.gpuResource) < wanted ? { kind: "gpus", wanted } : undefined;
 }
 

@@ -1,6 +1,6 @@
 /** Remembers what the cloud has refused and which machines never joined, so that neither is asked for again at once. */
+import type { Catalogue } from "../spec/catalogue.js";
 import { HOUR, MINUTE, SECOND } from "../spec/duration.js";
-import { familyOf, regionOf } from "../spec/names.js";
 import type { MachineConfig } from "../spec/node-config.js";
 import type { Backoff, Launch, PoolRecord } from "./record.js";
 import type { Failure } from "./world.js";
@@ -11,38 +11,47 @@ const LONGEST = 5 * MINUTE;
 const FORGOTTEN_AFTER = HOUR;
 const MOST = 100;
 
-interface Refused {
+/** A machine that is asked for in a zone. */
+export interface Ask {
+  catalogue: Catalogue;
   zone: string;
   config: MachineConfig;
+}
+
+interface Refused extends Ask {
   rule: number;
   failure: Failure;
 }
 
-function keyOf(scope: Failure["scope"], zone: string, config: MachineConfig) {
-  const model = config.spot ? "spot" : config.flexStart ? "flex-start" : "on-demand";
+/** Names all that a refusal of this scope covers. */
+function keyOf(scope: Failure["scope"], { catalogue, zone, config }: Ask) {
+  const { machineType, spot, flexStart, localSsdCount } = config;
+  const model = spot ? "spot" : flexStart ? "flex-start" : "on-demand";
   const { consumeReservationType, values } = config.reservationAffinity ?? {};
   const gpu = config.guestAccelerators?.[0]?.type;
   if (scope === "all") return "all";
-  if (scope === "region") return [regionOf(zone), familyOf(config.machineType), model, gpu].join(" ").trim();
-  return [zone, config.machineType, model, gpu, consumeReservationType, values, config.localSsdCount].join(" ").trim();
+  if (scope === "region")
+    return [catalogue.regionOf(zone), catalogue.familyOf(machineType), model, gpu].join(" ").trim();
+  return [zone, machineType, model, gpu, consumeReservationType, values, localSsdCount].join(" ").trim();
 }
+
+const covers = ({ key, failure }: Backoff, ask: Ask) => key === keyOf(failure.scope, ask);
 
 /** The latest refusal that covers this machine, whether or not its time has run out. */
-export function backoffFor(backoffs: readonly Backoff[], zone: string, config: MachineConfig) {
-  const covering = backoffs.filter(({ key, failure }) => key === keyOf(failure.scope, zone, config));
-  return covering.sort((a, b) => b.until - a.until)[0];
-}
+export const backoffFor = (backoffs: readonly Backoff[], ask: Ask) =>
+  backoffs.filter((backoff) => covers(backoff, ask)).sort((a, b) => b.until - a.until)[0];
 
 /** Whether it was for lack of stock of a machine that differs from this one in size alone. */
-export const isSoldOutLike = ({ key, zone, machineType, failure }: Backoff, config: MachineConfig) =>
-  (failure.kind === "stockout" || failure.kind === "reservation") &&
-  familyOf(machineType) === familyOf(config.machineType) &&
-  key === keyOf("zone", zone, { ...config, machineType });
+export function isSoldOutLike({ key, zone, machineType, failure }: Backoff, { catalogue, config }: Ask) {
+  if (failure.kind !== "stockout" && failure.kind !== "reservation") return false;
+  const isSameFamily = catalogue.familyOf(machineType) === catalogue.familyOf(config.machineType);
+  return isSameFamily && key === keyOf("zone", { catalogue, zone, config: { ...config, machineType } });
+}
 
 /** A refusal during a backoff belongs to the same round of requests, and does not lengthen it. */
 export function withRefusal(backoffs: readonly Backoff[], refused: Refused, now: number): Backoff[] {
   const { zone, config, rule, failure } = refused;
-  const key = keyOf(failure.scope, zone, config);
+  const key = keyOf(failure.scope, refused);
   const last = backoffs.find((backoff) => backoff.key === key);
   if (last && last.until > now) return [...backoffs];
   const failures = (last?.failures ?? 0) + 1;
@@ -58,9 +67,8 @@ export function noteRefusal(record: PoolRecord, refused: Refused, now: number) {
 }
 
 /** A machine that the cloud has created ends the refusals from before it was asked for. */
-export function noteCreated(record: PoolRecord, { zone, askedAt }: Launch, config: MachineConfig) {
-  const stillHolds = ({ key, failure, at }: Backoff) => at >= askedAt || key !== keyOf(failure.scope, zone, config);
-  record.backoffs = record.backoffs.filter(stillHolds);
+export function noteCreated(record: PoolRecord, { askedAt }: Launch, ask: Ask) {
+  record.backoffs = record.backoffs.filter((backoff) => backoff.at >= askedAt || !covers(backoff, ask));
 }
 
 export function noteJoined(record: PoolRecord) {

@@ -1,6 +1,5 @@
 /** The constraints that one node decides alone, whatever else runs in the cluster. */
-import { canAttach } from "../spec/catalogue.js";
-import { familyOf, Label, TaintKey } from "../spec/names.js";
+import { Label, TaintKey } from "../spec/names.js";
 import type { Taint } from "../spec/node-config.js";
 import { labelOf, satisfies } from "./selector.js";
 import type { Node, Placement, Selector, Toleration, Volume } from "./world.js";
@@ -34,11 +33,11 @@ export const admits = (node: Node, placement: Placement) => selects(node, placem
 
 /** `home` is the node that the pod runs on now, which is all that locates local data with no node affinity. */
 export function volumeMisfit(volumes: readonly Volume[], node: Node, home: string | undefined) {
-  for (const { nodeAffinity, local, diskType } of volumes) {
+  for (const { nodeAffinity, local, unfitMachineTypes } of volumes) {
     if (!matchesAny(nodeAffinity, node)) return "volume";
     if (local && !nodeAffinity && home !== undefined && home !== node.name) return "volume";
     const machineType = node.labels[Label.machineType];
-    if (diskType && machineType && !canAttach(familyOf(machineType), diskType)) return "diskType";
+    if (unfitMachineTypes?.some((start) => machineType?.startsWith(start))) return "diskType";
   }
   return undefined;
 }

@@ -2,13 +2,13 @@
 import { GPU_RESOURCE, Label } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
 import type { Resources } from "../spec/shape.js";
-import { imagine } from "./autoscale/group.js";
 import type { ClusterView } from "./cluster-view.js";
 import { successorOf } from "./destinations.js";
 import { type Misfit, Packing } from "./fit.js";
 import { marksOn, poolLabels } from "./marks.js";
 import { memoized } from "./memo.js";
 import type { Pass } from "./pass.js";
+import { templateNode } from "./template-node.js";
 import type { Labels, Node, Pod } from "./world.js";
 
 /** These follow from the machine, so another machine may not have them at all. */
@@ -56,14 +56,15 @@ export function futureNode(pass: Pass, zone: string, name: string): Node | undef
   const { target } = pass.record;
   const template = pass.template(target);
   if (!template) return undefined;
-  const kind = { pool: pass.seen.pool, labels: poolLabels(pass, target), taints: pass.settings.taints, zones: [zone] };
-  const estimate = imagine({ ...kind, template }, zone, name);
+  const kind = { pool: pass.seen.pool, labels: poolLabels(pass, target), taints: pass.settings.taints };
+  const estimate = templateNode(pass.catalogue, { ...kind, template }, zone, name);
   const [model] = modelsOf(pass);
   if (!model) return estimate;
 
   const { nodeConfig, ...rest } = model.template ?? template;
   const machineType = model.node.labels[Label.machineType] ?? nodeConfig.machineType;
-  const before = imagine({ ...kind, template: { ...rest, nodeConfig: { ...nodeConfig, machineType } } }, zone, name);
+  const modelTemplate = { ...rest, nodeConfig: { ...nodeConfig, machineType } };
+  const before = templateNode(pass.catalogue, { ...kind, template: modelTemplate }, zone, name);
   return {
     ...estimate,
     labels: { ...inheritedLabels(model, estimate.labels), ...estimate.labels },

@@ -27,11 +27,11 @@ const BREAKER = { rounds: 3, rest: HOUR };
 function choicesIn(pass: Pass, zone: string, template: Template): Choice[] | undefined {
   const { fallback } = pass.seen.sealed;
   const shapes = fallback.length ? pass.perform(zone, { kind: "listShapes", zone })?.result : [];
-  return shapes && poolChoices(template.nodeConfig, fallback, zone, shapes);
+  return shapes && poolChoices({ catalogue: pass.catalogue, zone, shapes }, template.nodeConfig, fallback);
 }
 
-const backoffOf = (pass: Pass, zone: string, template: Template, choice: Choice) =>
-  backoffFor(pass.record.backoffs, zone, applyChoice(template, choice).nodeConfig);
+const backoffOf = ({ record, catalogue }: Pass, zone: string, template: Template, choice: Choice) =>
+  backoffFor(record.backoffs, { catalogue, zone, config: applyChoice(template, choice).nodeConfig });
 
 function firstOpen(pass: Pass, zone: string, template: Template, choices: Choice[]) {
   return choices.find((choice) => pass.reached(backoffOf(pass, zone, template, choice)?.until ?? 0));
@@ -47,7 +47,7 @@ function start(pass: Pass, zone: string, revision: string, template: Template, c
   const nameOf = () => `${namePrefix(pass)}${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
   while (pass.members.some(({ name }) => name === nameOf()) || pass.view.nodes.get(nameOf())) serial++;
 
-  // Laid out as a version 4 UUID, which Compute Engine requires of a request id.
+  // Laid out as a version 4 UUID, as drivers are promised.
   const id = hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
   const launch: Launch = { name: nameOf(), zone, revision, askedAt: pass.now, request: { id, choice } };
   pass.members.push({ name: launch.name, zone, revision, launch, admitted: false });
@@ -161,7 +161,7 @@ export function followRequest(pass: Pass, member: Member, launch: Launch, wanted
 
   const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen, wanted);
   if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
-  if (launch.made) return noteCreated(record, launch, config);
+  if (launch.made) return noteCreated(record, launch, { catalogue: pass.catalogue, zone, config });
   if (!failure || !choices) {
     return pass.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
   }
@@ -185,8 +185,8 @@ function moveOn(pass: Pass, member: Member, template: Template, choice: Choice, 
   if (record.rollout) record.rollout.refused = true;
   const { rule, rank } = choice;
   const config = applyChoice(template, choice).nodeConfig;
-  const before = backoffFor(record.backoffs, zone, config);
-  noteRefusal(record, { zone, config, rule, failure }, pass.now);
+  const before = backoffOf(pass, zone, template, choice);
+  noteRefusal(record, { catalogue: pass.catalogue, zone, config, rule, failure }, pass.now);
   if (!before) pass.tell({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });
 
   const below = choices.filter((it) => it.rule > rule || (it.rule === rule && it.rank > rank));

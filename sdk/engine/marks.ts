@@ -1,8 +1,8 @@
 /** Keeps each node's labels, taints and cordon as the pool wants them, and undoes only marks that we made. */
 import { z } from "zod";
-import { Annotation, familyOf, kubeletMaySet, Label, TaintKey } from "../spec/names.js";
+import { type Catalogue, gpusOf } from "../spec/catalogue.js";
+import { Annotation, kubeletMaySet, Label, TaintKey } from "../spec/names.js";
 import { type Taint, taintId, type Template } from "../spec/node-config.js";
-import { gpusOf } from "./choices.js";
 import { idOf } from "./cluster-view.js";
 import { tolerates } from "./fit.js";
 import type { Member } from "./members.js";
@@ -72,10 +72,10 @@ export const poolLabels = ({ settings, seen }: Pass, revision: string): Labels =
   [Label.revision]: revision,
 });
 
-export function machineLabels({ nodeConfig }: Template): Labels {
-  const gpu = gpusOf(nodeConfig);
+export function machineLabels(catalogue: Catalogue, { nodeConfig }: Template): Labels {
+  const gpu = gpusOf(catalogue, nodeConfig);
   return {
-    [Label.machineFamily]: familyOf(nodeConfig.machineType),
+    [Label.machineFamily]: catalogue.familyOf(nodeConfig.machineType),
     ...(nodeConfig.spot && { [Label.spot]: "true" }),
     ...(nodeConfig.flexStart && { [Label.flexStart]: "true" }),
     ...(gpu && { [Label.accelerator]: gpu.type }),
@@ -84,7 +84,7 @@ export function machineLabels({ nodeConfig }: Template): Labels {
 
 /** What a new machine's node registers with. */
 export function registration(pass: Pass, revision: string, template: Template) {
-  const labels = Object.entries({ ...machineLabels(template), ...poolLabels(pass, revision) });
+  const labels = Object.entries({ ...machineLabels(pass.catalogue, template), ...poolLabels(pass, revision) });
   const { taints, startupTaints } = pass.settings;
   return {
     labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))),

@@ -22,6 +22,12 @@ export interface Member {
 
 export type Made = Member & { machine: Machine };
 
+/** The node has proved itself, and with a `machine`, as that very machine's. */
+export function isAdmitted(node: Node | undefined, machine?: Machine): boolean {
+  const id = node?.annotations[Annotation.admitted];
+  return id !== undefined && id === (machine?.id ?? id);
+}
+
 export const isMade = (member: Member): member is Made => member.machine !== undefined;
 
 /** Admitted, and not on its way out. */
@@ -48,7 +54,7 @@ export function membersOf(machines: readonly Machine[], view: ClusterView, recor
   for (const machine of machines) {
     const { name, zone, revision } = machine;
     const node = nodeOf(machine.providerId);
-    const admitted = node?.annotations[Annotation.admitted] === machine.id;
+    const admitted = isAdmitted(node, machine);
     members.set(name, { name, zone, revision, machine, node, admitted });
   }
   const memberFor = ({ name, zone }: Launch | Retirement, revision: string, providerId?: string) => {

@@ -1,3 +1,4 @@
+import type { Catalogue } from "../spec/catalogue.js";
 import { Label } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
 import type { PoolSpec, Sealed } from "../spec/stored.js";
@@ -30,6 +31,7 @@ export interface Observation {
   /** The record's `workloads`, parsed. */
   ledger: Ledger;
   view: ClusterView;
+  catalogue: Catalogue;
   /** Complete: a machine that is missing here is known to be gone. */
   machines: readonly Machine[];
   peers: readonly Peer[];
@@ -44,6 +46,7 @@ export class Pass extends Agenda {
   readonly record: PoolRecord;
   readonly members: Member[];
   readonly view: ClusterView;
+  readonly catalogue: Catalogue;
   readonly spec: PoolSpec;
   readonly settings: PoolSpec["settings"];
   readonly drain: PoolSpec["settings"]["drain"];
@@ -52,6 +55,7 @@ export class Pass extends Agenda {
   constructor(readonly seen: Observation) {
     super(seen.now, seen.memory);
     this.view = seen.view;
+    this.catalogue = seen.catalogue;
     this.spec = seen.spec;
     this.settings = seen.spec.settings;
     this.drain = this.settings.drain;

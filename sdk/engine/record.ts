@@ -1,95 +1,173 @@
 /** What a runner must remember, because it cannot be observed. The lease holder keeps it in the pool's status. */
+import { z } from "zod";
 import { type Overrides, type PoolSpec, RECORD_FORMAT } from "../spec/stored.js";
 import type { Reason } from "./reasons.js";
-import type { Failure } from "./world.js";
 
-export type Phase =
-  | "Creating"
-  | "Ready"
-  | "Surging"
-  | "CreatingGreen"
-  | "CordoningBlue"
-  | "WaitingToDrain"
-  | "DrainingBlue"
-  | "Soaking"
-  | "DeletingBlue"
-  | "Converging"
-  | "RollingBack"
-  | "RolledBack"
-  | "Deleting";
+export const PHASES = [
+  "Creating",
+  "Ready",
+  "Surging",
+  "CreatingGreen",
+  "CordoningBlue",
+  "WaitingToDrain",
+  "DrainingBlue",
+  "Soaking",
+  "DeletingBlue",
+  "Converging",
+  "RollingBack",
+  "RolledBack",
+  "Deleting",
+] as const;
+export type Phase = (typeof PHASES)[number];
 
-export type StrategyName = "surge" | "blue-green" | "autoscaled blue-green" | "short-lived";
+const strategyName = z.enum(["surge", "blue-green", "autoscaled blue-green", "short-lived"]);
+export type StrategyName = z.output<typeof strategyName>;
 
-/** One way to get a machine. Rule 0 is the pool's `nodeConfig`, and the fallback rules follow. */
-export interface Choice {
-  rule: number;
+const cause = z.enum(["upgrade", "rollback", "recycle", "resize", "unneeded", "reclaim", "lost", "deletion"]);
+export type Cause = z.output<typeof cause>;
+
+/** In Unix milliseconds. */
+const time = z.number();
+const flag = z.literal(true).optional();
+const names = z.array(z.string());
+/** A stored reason is only ever shown, so no decision depends on its fields. */
+const reason: z.ZodType<Reason> = z.custom<Reason>((value) => z.object({ kind: z.string() }).safeParse(value).success);
+
+/** One way to get a machine. */
+const choice = z.object({
+  /** Rule 0 is the pool's `nodeConfig`, and the fallback rules follow. */
+  rule: z.int(),
   /** Its place among the rule's choices. */
-  rank: number;
-  overrides: Overrides;
-}
+  rank: z.int(),
+  overrides: z.record(z.string(), z.unknown()).transform((fields): Overrides => fields),
+});
+export type Choice = z.output<typeof choice>;
 
 /** A machine from the decision to create it until its node has proved itself. */
-export interface Launch {
-  name: string;
-  zone: string;
-  revision: string;
-  askedAt: number;
+const launch = z.object({
+  name: z.string(),
+  zone: z.string(),
+  revision: z.string(),
+  askedAt: time,
   /** Absent for a machine that was found rather than asked for. */
-  request?: { id: string; choice: Choice };
+  request: z.object({ id: z.string(), choice }).optional(),
   /** Set once the machine exists. */
-  made?: { id: string; providerId: string };
+  made: z.object({ id: z.string(), providerId: z.string() }).optional(),
   /** When it was first seen running, which starts the join timeout. */
-  runningAt?: number;
-}
-
-export type Cause = "upgrade" | "rollback" | "recycle" | "resize" | "unneeded" | "reclaim" | "lost" | "deletion";
+  runningAt: time.optional(),
+});
+export type Launch = z.output<typeof launch>;
 
 /** A machine from the decision to remove it until its Node is gone. */
-export interface Retirement {
-  name: string;
-  zone: string;
-  id: string;
-  providerId: string;
-  cause: Cause;
-  startedAt: number;
+const retirement = z.object({
+  name: z.string(),
+  zone: z.string(),
+  id: z.string(),
+  providerId: z.string(),
+  cause,
+  startedAt: time,
   /** When `drain.onTimeout` applies. It moves back by any time without a runner. */
-  deadline: number;
+  deadline: time,
   /** `drain-only` ends with an empty node, and `deleting` cannot be undone. */
-  stage: "drain-only" | "draining" | "deleting";
+  stage: z.enum(["drain-only", "draining", "deleting"]),
   /** The machine has gone, and only its Node is left. */
-  gone?: true;
+  gone: flag,
   /** For the canary: its workloads that have yet to be seen running on the new revision. */
-  unproven?: string[];
-}
+  unproven: names.optional(),
+});
+export type Retirement = z.output<typeof retirement>;
 
-export interface Rollout {
-  strategy: StrategyName;
+const rollout = z.object({
+  strategy: strategyName,
   /** The last healthy revision, which a rollback returns to. */
-  from: string;
-  startedAt: number;
+  from: z.string(),
+  startedAt: time,
   /** Machines to replace. */
-  total: number;
-  /** The checks that come before the first purchase have passed. */
-  begun?: true;
+  total: z.int(),
+  /** The preflight has passed, so machines may be bought. */
+  begun: flag,
   /** The ledger holds how each workload of the pool stood at the start. */
-  accountsOpened?: true;
-  /** A new node has been admitted. */
-  proven?: true;
-  /** Moved pods have become ready on new nodes. */
-  verified?: true;
+  accountsOpened: flag,
+  /** A new node has been initialized. */
+  proven: flag,
+  /** The canary has passed: moved pods have become ready on new nodes. */
+  verified: flag,
   /** The cloud has refused a machine. */
-  refused?: true;
+  refused: flag,
   /** Checks that failed at the start, and have not passed since. */
-  excused?: string[];
+  excused: names.optional(),
   /** Machines whose drain timed out, and that stay. The first few have their reason. */
-  skipped: { name: string; reason?: Reason }[];
+  skipped: z.array(z.object({ name: z.string(), reason: reason.optional() })),
   /** Blue-green drains blue in the order of names, up to and including `through`. */
-  batch?: { number: number; through: string };
+  batch: z.object({ number: z.int(), through: z.string() }).optional(),
   /** The end of the current soak or wait. */
-  until?: number;
+  until: time.optional(),
   /** Soak time granted so far. */
-  soaked?: number;
-}
+  soaked: z.number().optional(),
+});
+export type Rollout = z.output<typeof rollout>;
+
+/** A refusal of the cloud's, which holds until a time. */
+export const backoff = z.object({
+  /** What it covers. */
+  key: z.string(),
+  zone: z.string(),
+  machineType: z.string(),
+  rule: z.int(),
+  failure: z.object({
+    kind: z.enum(["stockout", "quota", "reservation", "invalid", "denied", "transient", "unknown"]),
+    scope: z.enum(["zone", "region", "all"]),
+    message: z.string(),
+  }),
+  failures: z.int(),
+  at: time,
+  until: time,
+});
+export type Backoff = z.output<typeof backoff>;
+
+/** An operator's decision stands until an operator ends it. The others end with the next `pulumi up`. */
+const stop = z.discriminatedUnion("by", [
+  z.object({ by: z.literal("operator"), frozen: flag }),
+  z.object({ by: z.enum(["gate", "drain"]), reason }),
+]);
+export type Stop = z.output<typeof stop>;
+
+export const poolRecord = z.object({
+  format: z.literal(RECORD_FORMAT),
+  phase: z.enum(PHASES),
+  /** The revision that the pool is moving to. It is the spec's, except after a rollback. */
+  target: z.string(),
+  rollout: rollout.optional(),
+  /** The ledger of the workloads that the pool is moving. See `ledger.ts`. */
+  workloads: z.string().optional(),
+  halt: stop.optional(),
+  rolledBack: z.intersection(stop, z.object({ revision: z.string() })).optional(),
+  /** The size that each zone's budget is measured from. It shrinks only once the new capacity is there. */
+  sizes: z.record(z.string(), z.int()),
+  launches: z.array(launch),
+  /** The label keys and taints that the launches' nodes may register with, and that the pool may since have dropped. */
+  registered: z.object({ labels: names, taints: names }).optional(),
+  retirements: z.array(retirement),
+  /** Machines whose join tokens are still to be revoked. */
+  tokens: names.optional(),
+  backoffs: z.array(backoff),
+  /** Rounds of machines in a row that never joined. */
+  joinFailures: z.object({ rounds: z.int(), at: time }).optional(),
+  /** The node whose recycle is next or under way. While `started`, this pool has the cluster's one turn. */
+  recycling: z.object({ name: z.string(), zone: z.string(), claimed: flag, started: flag }).optional(),
+  /** The last time that a runner was known to be present. */
+  attendedAt: time,
+  /** The last command and the last attempt of the spec that were taken up. */
+  command: z.int(),
+  attempt: z.int(),
+  /** The autoscaler's last request that was taken up. */
+  demand: z.int().optional(),
+  /** When the cloud last took a Spot machine back. */
+  lostAt: time.optional(),
+  /** A command that the phase had outrun by the time that it was taken up. */
+  refused: z.object({ id: z.int(), reason }).optional(),
+});
+export type PoolRecord = z.output<typeof poolRecord>;
 
 export const isSkipped = (rollout: Rollout, { name }: { name: string }) =>
   rollout.skipped.some((it) => it.name === name);
@@ -101,59 +179,8 @@ export function skip({ skipped }: Rollout, name: string, reason: Reason) {
   skipped.push(skipped.length < SKIP_REASONS_KEPT ? { name, reason } : { name });
 }
 
-export interface Backoff {
-  /** What it covers. */
-  key: string;
-  zone: string;
-  machineType: string;
-  rule: number;
-  failure: Failure;
-  failures: number;
-  at: number;
-  until: number;
-}
-
-/** An operator's decision stands until an operator ends it. The others end with the next `pulumi up`. */
-export type Stop = { by: "operator"; frozen?: true } | { by: "gate" | "drain"; reason: Reason };
-
 /** After `pause`, nothing is evicted or deleted. After `cancel`, the nodes that have started still finish. */
 export const isFrozen = ({ halt }: PoolRecord) => halt?.by === "operator" && halt.frozen === true;
-
-export interface PoolRecord {
-  format: number;
-  phase: Phase;
-  /** The revision that the pool is moving to. It is the spec's, except after a rollback. */
-  target: string;
-  rollout?: Rollout;
-  /** The ledger of the workloads that the pool is moving. See `ledger.ts`. */
-  workloads?: string;
-  halt?: Stop;
-  rolledBack?: Stop & { revision: string };
-  /** The size that each zone's budget is measured from. It shrinks only once the new capacity is there. */
-  sizes: Record<string, number>;
-  launches: Launch[];
-  /** The label keys and taints that the launches' nodes may register with, and that the pool may since have dropped. */
-  registered?: { labels: string[]; taints: string[] };
-  retirements: Retirement[];
-  /** Machines whose join tokens are still to be revoked. */
-  tokens?: string[];
-  backoffs: Backoff[];
-  /** Rounds of machines in a row that never joined. */
-  joinFailures?: { rounds: number; at: number };
-  /** The node whose recycle is next or under way. While `started`, this pool has the cluster's one turn. */
-  recycling?: { name: string; zone: string; claimed?: true; started?: true };
-  /** The last time that a runner was known to be present. */
-  attendedAt: number;
-  /** The last command and the last attempt of the spec that were taken up. */
-  command: number;
-  attempt: number;
-  /** The autoscaler's last request that was taken up. */
-  demand?: number;
-  /** When the cloud last took a Spot machine back. */
-  lostAt?: number;
-  /** A command that the phase had outrun by the time that it was taken up. */
-  refused?: { id: number; reason: Reason };
-}
 
 export const newRecord = ({ revision: target, command }: PoolSpec, now: number): PoolRecord => ({
   format: RECORD_FORMAT,

@@ -3,7 +3,9 @@ import { SECOND } from "../spec/duration.js";
 import { Annotation, TaintKey } from "../spec/names.js";
 import type { Member } from "./members.js";
 
-const markedAt = ({ node }: Member) => node?.taints.find((taint) => taint.key === TaintKey.toBeDeleted)?.value;
+type Candidate = Pick<Member, "name" | "node" | "machine" | "launch">;
+
+const markedAt = ({ node }: Candidate) => node?.taints.find((taint) => taint.key === TaintKey.toBeDeleted)?.value;
 
 const ROWS = [
   ["marked by the autoscaler", (member) => markedAt(member) !== undefined],
@@ -13,17 +15,19 @@ const ROWS = [
   ["not ready", ({ node }) => node?.ready === "False"],
   ["cordoned", ({ node }) => Boolean(node?.unschedulable)],
   ["healthy", () => true],
-] as const satisfies [string, (member: Member) => boolean][];
+] as const satisfies [string, (member: Candidate) => boolean][];
 
-function rank<M extends Member>(member: M) {
+function rank<M extends Candidate>(member: M) {
   const row = ROWS.findIndex(([, holds]) => holds(member));
   const createdAt = member.machine?.createdAt ?? member.launch?.askedAt;
   const joinedAt = member.node?.createdAt ?? createdAt ?? 0;
-  const since =
-    row === 0 ? Number(markedAt(member)) * SECOND || joinedAt : row === 2 ? (createdAt ?? joinedAt) : joinedAt;
-  return { member, row: row + 1, why: ROWS[row]?.[0] ?? "healthy", since };
+  const why = ROWS[row]?.[0] ?? "healthy";
+  let since = joinedAt;
+  if (why === "marked by the autoscaler") since = Number(markedAt(member)) * SECOND || joinedAt;
+  if (why === "never became a node") since = createdAt ?? joinedAt;
+  return { member, row: row + 1, why, since };
 }
 
 /** By row, and within a row the oldest first. */
-export const scaleDownOrder = <M extends Member>(members: readonly M[]) =>
+export const scaleDownOrder = <M extends Candidate>(members: readonly M[]) =>
   members.map(rank).sort((a, b) => a.row - b.row || a.since - b.since || (a.member.name < b.member.name ? -1 : 1));

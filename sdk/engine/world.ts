@@ -143,8 +143,8 @@ export interface Volume {
   /** Only one node can attach it at a time. */
   exclusive: boolean;
   nodeAffinity?: readonly Selector[];
-  /** Such as `pd-balanced`, from the volume or its StorageClass. */
-  diskType?: string;
+  /** How the names start of the machine types that cannot attach its kind of disk. */
+  unfitMachineTypes?: readonly string[];
 }
 
 export interface Attachment {

@@ -1,34 +1,45 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
+import { classStatus } from "../runtime/stored-class.js";
+import { poolStatus } from "../runtime/stored-pool.js";
+import { storedClass } from "../spec/compute-class.js";
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { GROUP, NAMESPACE } from "../spec/names.js";
+import { storedSpec } from "../spec/stored.js";
 import { ignoring, type KubeClient } from "./client.js";
-import { CUSTOM_KINDS, type CustomKind, MANAGED, OWN_VERSION, pathOf } from "./kinds.js";
+import DESCRIPTIONS from "./descriptions.json" with { type: "json" };
+import { CUSTOM_KINDS, type CustomKind, type CustomName, MANAGED, OWN_VERSION, pathOf } from "./kinds.js";
+import { resourceSchema } from "./schema.js";
 
 const EDITION = `${GROUP}/edition`;
 
 /** It usually takes milliseconds, but 5 s where there are several API servers. */
 const ESTABLISHING = { poll: 100, within: 30 * SECOND };
 
-/** The zod schemas are the one definition of a spec, so the API server is told to keep whatever it is given. */
-const ANY_OBJECT = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+const SCHEMAS: Record<CustomName, () => object> = {
+  pools: () => resourceSchema(storedSpec, poolStatus, DESCRIPTIONS.pools),
+  classes: () => resourceSchema(storedClass, classStatus, DESCRIPTIONS.classes),
+};
 
-const definitionOf = ({ kind, plural, edition, columns }: CustomKind) => ({
+export const definitionOf = (
+  name: CustomName,
+  { kind, plural, shortName, edition, columns }: CustomKind = CUSTOM_KINDS[name],
+) => ({
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",
   metadata: { name: `${plural}.${GROUP}`, labels: MANAGED, annotations: { [EDITION]: String(edition) } },
   spec: {
     group: GROUP,
     scope: "Cluster",
-    names: { kind, plural },
+    names: { kind, plural, shortNames: [shortName] },
     versions: [
       {
         name: OWN_VERSION,
         served: true,
         storage: true,
         subresources: { status: {} },
-        schema: { openAPIV3Schema: { type: "object", properties: { spec: ANY_OBJECT, status: ANY_OBJECT } } },
+        schema: { openAPIV3Schema: SCHEMAS[name]() },
         additionalPrinterColumns: [
           ...Object.entries(columns).map(([name, { type, field }]) => ({ name, type, jsonPath: `.status.${field}` })),
           { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
@@ -41,13 +52,13 @@ const definitionOf = ({ kind, plural, edition, columns }: CustomKind) => ({
 const conditionOf = ({ status }: V1CustomResourceDefinition, type: string) =>
   status?.conditions?.find((it) => it.type === type);
 
-async function define(client: KubeClient, kind: CustomKind) {
-  const wanted = definitionOf(kind);
-  const { name } = wanted.metadata;
+async function define(client: KubeClient, which: CustomName) {
+  const kind = CUSTOM_KINDS[which];
+  const name = `${kind.plural}.${GROUP}`;
   const path = pathOf("customresourcedefinitions", { name });
   let found = await client.find<V1CustomResourceDefinition>(path);
   if (!found || Number(found.metadata?.annotations?.[EDITION] ?? 0) < kind.edition) {
-    found = await client.apply<V1CustomResourceDefinition>(path, wanted);
+    found = await client.apply<V1CustomResourceDefinition>(path, definitionOf(which));
   }
 
   // A watch would save few requests here, and can end at any time without having told anything.
@@ -70,5 +81,5 @@ async function createNamespace(client: KubeClient) {
 
 /** Reads before it writes, so that a runner with no right to install can still call it. */
 export async function install(client: KubeClient) {
-  await Promise.all([createNamespace(client), ...Object.values(CUSTOM_KINDS).map((kind) => define(client, kind))]);
+  await Promise.all([createNamespace(client), define(client, "pools"), define(client, "classes")]);
 }

@@ -25,6 +25,8 @@ export const OWN_VERSION = "v1";
 export interface CustomKind {
   kind: string;
   plural: string;
+  /** Karpenter has `nodepools` too, and GKE has `computeclasses`. */
+  shortName: string;
   /** Raise it with any change to the definition. An older runner then leaves the newer definition alone. */
   edition: number;
   /** What `kubectl get` shows: each heading, with its type and its field of the status. */
@@ -36,7 +38,8 @@ export const CUSTOM_KINDS = {
   pools: {
     kind: "NodePool",
     plural: "nodepools",
-    edition: 1,
+    shortName: "pnp",
+    edition: 2,
     columns: {
       Phase: { type: "string", field: "phase" },
       Paused: { type: "boolean", field: "paused" },
@@ -48,7 +51,8 @@ export const CUSTOM_KINDS = {
   classes: {
     kind: "ComputeClass",
     plural: "computeclasses",
-    edition: 1,
+    shortName: "pcc",
+    edition: 2,
     columns: {
       Phase: { type: "string", field: "phase" },
       Nodes: { type: "integer", field: "nodes" },

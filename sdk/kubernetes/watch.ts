@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { machineTypesRefusing } from "../clouds/google/catalogue.js";
 import { ClusterView, type Table } from "../engine/cluster-view.js";
-import type { Node, Pod, Volume } from "../engine/world.js";
+import type { Node, Pod } from "../engine/world.js";
 import type { Doc, Watch } from "../runtime/ports.js";
 import type { KubeClient, KubeObject } from "./client.js";
 import { toNode } from "./convert/nodes.js";
-import { toAttachment, toDiskClass, toVolume } from "./convert/storage.js";
+import { type BoundVolume, toAttachment, toDiskClass, toVolume } from "./convert/storage.js";
 import { toBalancer, toBudget, toDaemonSet, toDeployment, toPod, toStatefulSet } from "./convert/workloads.js";
 import { customStorage, type RawDoc, toDoc } from "./docs.js";
 import { inform, type Informer } from "./informer.js";
@@ -35,10 +36,10 @@ function tableSink<Raw, T, Index extends string>(
 
 /** A volume's disk type can come from its class, and either may be seen first. */
 function storageSinks({ volumes }: ClusterView, changed: () => void): Sinks {
-  const bound = new Map<string, { volume: Volume; storageClass?: string }>();
+  const bound = new Map<string, BoundVolume>();
   const diskTypes = new Map<string | undefined, string | undefined>();
-  const show = ({ volume, storageClass }: { volume: Volume; storageClass?: string }) =>
-    volumes.put({ ...volume, diskType: volume.diskType ?? diskTypes.get(storageClass) });
+  const show = ({ volume, storageClass, diskType = diskTypes.get(storageClass) }: BoundVolume) =>
+    volumes.put({ ...volume, unfitMachineTypes: diskType ? machineTypesRefusing(diskType) : undefined });
   const sink = <Raw, T>(convert: (raw: Raw) => T | undefined, update: (item: T, exists: boolean) => void) => ({
     convert,
     onChange(now: T | undefined, before: T | undefined) {
@@ -88,58 +89,71 @@ function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Do
   return sinks;
 }
 
-interface OpenWatch {
-  view: ClusterView;
-  informers: Map<string, Informer<KubeObject, unknown>>;
-  close(): void;
+/** One copy of the cluster, and the informers that keep it current. */
+class SharedWatch {
+  readonly view = new ClusterView();
+  readonly documents = forCustomKinds(() => new Map<string, Doc>());
+  readonly informers = new Map<string, Informer<KubeObject, unknown>>();
+  readonly users = new Set<{ onChange(): void }>();
+  readonly closing = new AbortController();
+  /** Resolves once every kind has been listed. */
+  readonly synced: Promise<void>;
+  private isSynced = false;
+
+  constructor(client: KubeClient) {
+    const { signal } = this.closing;
+    const changed = () => {
+      if (this.isSynced && !signal.aborted) for (const user of this.users) user.onChange();
+    };
+    const starting = Object.entries(sinksOf(this.view, this.documents, changed)).map(async ([resource, sink]) => {
+      const path = pathOf(resource as Resource);
+      this.informers.set(resource, await inform(client, { ...sink, path, signal, onBlindness: changed }));
+    });
+    this.synced = Promise.all(starting).then(() => {
+      this.isSynced = true;
+    });
+  }
+
+  blindness = () =>
+    this.informers
+      .values()
+      .map((informer) => informer.blindness())
+      .find(Boolean);
 }
 
-/** The open watches of one connection, which are shown what our own calls learn ahead of them. */
+/** All the watches of one connection share one copy, which is also shown what our own calls learn ahead of it. */
 export class Watches {
-  private readonly all = new Set<OpenWatch>();
+  private shared?: SharedWatch;
 
   constructor(private readonly client: KubeClient) {}
 
   async open(onChange: () => void): Promise<Watch> {
-    const view = new ClusterView();
-    const documents = forCustomKinds(() => new Map<string, Doc>());
-    const informers: OpenWatch["informers"] = new Map();
-    const closing = new AbortController();
-    const { signal } = closing;
+    const shared = (this.shared ??= new SharedWatch(this.client));
+    const user = { onChange };
+    shared.users.add(user);
     const close = () => {
-      this.all.delete(watch);
-      closing.abort();
+      shared.users.delete(user);
+      if (!shared.users.size && this.shared === shared) this.close();
     };
-    const watch = { view, informers, close };
-    this.all.add(watch);
-
-    let complete = false;
-    const changed = () => void (complete && !signal.aborted && onChange());
-    const starting = Object.entries(sinksOf(view, documents, changed)).map(async ([resource, sink]) => {
-      const path = pathOf(resource as Resource);
-      informers.set(resource, await inform(this.client, { ...sink, path, signal, onBlindness: changed }));
-    });
-    await Promise.all(starting).catch((error) => {
+    await shared.synced.catch((error: unknown) => {
       close();
       throw error;
     });
-    complete = true;
-
-    const blindness = () => [...informers.values()].map((informer) => informer.blindness()).find(Boolean);
-    return { view, ...documents, blindness, close };
+    return { view: shared.view, ...shared.documents, blindness: shared.blindness, close };
   }
 
   absorb(resource: Resource, raw: KubeObject) {
-    for (const { informers } of this.all) informers.get(resource)?.absorb(raw);
+    this.shared?.informers.get(resource)?.absorb(raw);
   }
 
   forget(resource: Resource, object: { name: string; namespace?: string; uid: string }) {
-    for (const { informers } of this.all) informers.get(resource)?.forget(object);
+    this.shared?.informers.get(resource)?.forget(object);
   }
 
-  podsOn = (node: string): Pod[] => [...this.all].flatMap(({ view }) => view.pods.by("node", node));
+  podsOn = (node: string): readonly Pod[] => this.shared?.view.pods.by("node", node) ?? [];
 
   close() {
-    for (const watch of this.all) watch.close();
+    this.shared?.closing.abort();
+    this.shared = undefined;
   }
 }

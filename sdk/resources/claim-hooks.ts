@@ -3,14 +3,14 @@ import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 import { z } from "zod";
 import { withCluster } from "../runner.js";
-import { ABANDONED, identityOf, incarnationOf } from "../runtime/pool-store.js";
+import { ABANDONED, identityOf, incarnationOf } from "../runtime/ownership.js";
 import type { Cluster } from "../runtime/ports.js";
 import type { Session } from "../runtime/session.js";
 import { untilWritten } from "../runtime/stored-pool.js";
 import { homeOf } from "../spec/cloud.js";
 import { messageOf } from "../spec/errors.js";
 import { connection } from "../spec/pool.js";
-import { canonical } from "../spec/revision.js";
+import { isSameData } from "../spec/revision.js";
 import { hasUnknowns, plainly, WrongCluster } from "./hook-support.js";
 import type { Deletable, Doomed } from "./kind.js";
 import { print, untilStopped } from "./provider-process.js";
@@ -36,7 +36,7 @@ export function claimHooksOf(kind: Deletable): Required<Omit<dynamic.ResourcePro
   /** One claim answers for one name, in one cluster and one cloud project. */
   async function hasMoved(olds: Claim, news: Claim) {
     if (!olds.clusterId || news.name !== olds.name) return true;
-    if (canonical(homeOf(olds.cloud)) !== canonical(homeOf(news.cloud))) return true;
+    if (!isSameData(homeOf(olds.cloud), homeOf(news.cloud))) return true;
     const found = await withCluster(news, (cluster) => cluster.identify()).catch(() => undefined);
     return found !== undefined && found.id !== olds.clusterId;
   }
@@ -97,7 +97,7 @@ export function claimHooksOf(kind: Deletable): Required<Omit<dynamic.ResourcePro
       if (hasUnknowns(news)) return { changes: true };
       if (!isUsable(news)) return { changes: false };
       if (await hasMoved(olds, news)) return { changes: true, replaces: ["name"] };
-      return { changes: canonical(inputsOf(olds)) !== canonical(news) };
+      return { changes: !isSameData(inputsOf(olds), news) };
     },
 
     async create(news) {

@@ -17,7 +17,7 @@ import { plural } from "../runtime/describe.js";
 import { secretFault } from "../runtime/pool-store.js";
 import { ownerOf, type Session } from "../runtime/session.js";
 import { asClass, classCompanionOf, classLabelOf, classOwner, isNamedAfter, poolsIn } from "../runtime/stored-class.js";
-import { isCurrent, type PoolDoc } from "../runtime/stored-pool.js";
+import { asPools, isCurrent, type PoolDoc } from "../runtime/stored-pool.js";
 import { type ClassInput, classSchema, type StoredClass } from "../spec/compute-class.js";
 import { SECOND } from "../spec/duration.js";
 import { Label } from "../spec/names.js";
@@ -68,7 +68,7 @@ export const classKind: Kind<ClassInput> = {
   outputNames: ["pools", "createdPools", "waitingPods"],
 
   async outputs(cluster, name) {
-    const pools = ((await cluster.pools.list()) as PoolDoc[]).filter((pool) => classLabelOf(pool) === name);
+    const pools = asPools(await cluster.pools.list()).filter((pool) => classLabelOf(pool) === name);
     return {
       pools: pools.map((pool) => pool.name).sort(),
       createdPools: pools.flatMap((pool) => (pool.spec.owner === classOwner(name) ? pool.name : [])).sort(),
@@ -111,9 +111,10 @@ export const classKind: Kind<ClassInput> = {
     await serveClass(session, input.name, print);
   },
 
-  async restore({ cluster }, input) {
+  async restore(session, input) {
+    const { cluster } = session;
     if ((await poolsCreatedBy(cluster, input.name)).length) await cluster.install();
-    await resealPools(cluster, input);
+    await resealPools(session, input);
   },
 
   async remove(session, doomed, holder, teardown) {

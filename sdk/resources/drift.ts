@@ -1,13 +1,14 @@
 /** How the cluster can differ from what Pulumi's state says, although the inputs are as before. */
 import { isStartupTaint, marksOn } from "../engine/marks.js";
+import { isAdmitted } from "../engine/members.js";
 import type { Node } from "../engine/world.js";
 import { poolSecretFault } from "../runtime/pool-store.js";
 import type { Cluster } from "../runtime/ports.js";
 import { ownerOf } from "../runtime/session.js";
 import { type PoolDoc, specOf } from "../runtime/stored-pool.js";
-import { Annotation, Label } from "../spec/names.js";
+import { Label } from "../spec/names.js";
 import { taintId } from "../spec/node-config.js";
-import { canonical } from "../spec/revision.js";
+import { isSameData } from "../spec/revision.js";
 
 /** What all our custom resources can show of a run that was cut short. */
 export function leftovers(
@@ -17,9 +18,7 @@ export function leftovers(
 ) {
   if (!doc) return "Its custom resource has gone. An update writes it again, and takes the machines back";
   const same =
-    doc.spec.incarnation === incarnation &&
-    !doc.spec.deleting &&
-    canonical({ ...doc.spec, ...wanted }) === canonical(doc.spec);
+    doc.spec.incarnation === incarnation && !doc.spec.deleting && isSameData({ ...doc.spec, ...wanted }, doc.spec);
   return same ? undefined : "The cluster holds other settings, left by a run that did not finish";
 }
 
@@ -49,7 +48,7 @@ export async function tampering(cluster: Cluster, pools: PoolDoc[], clusterId = 
   for (const pool of pools.filter(({ spec }) => !spec.deleting)) {
     const { id } = ownerOf(clusterId, pool.name);
     // The pool's label may be what was edited.
-    const own = nodes.filter((node) => node.annotations[Annotation.admitted] && marksOn(node).owner === id);
+    const own = nodes.filter((node) => isAdmitted(node) && marksOn(node).owner === id);
     const isSettled = pool.status?.state === "settled";
     const fault = (await poolSecretFault(cluster, pool)) ?? (isSettled ? missingMarks(pool, own) : undefined);
     if (fault) return toRepair(fault);

@@ -1,7 +1,7 @@
 /** What sets pools and compute classes apart, for the hooks that serve both. */
 import type { z } from "zod";
 import type { Source } from "../kubernetes/index.js";
-import type { Holder, Ownership } from "../runtime/pool-store.js";
+import type { Holder, Ownership } from "../runtime/ownership.js";
 import type { Cluster, Docs } from "../runtime/ports.js";
 import type { Session } from "../runtime/session.js";
 import type { Cloud } from "../spec/cloud.js";

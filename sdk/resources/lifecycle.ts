@@ -4,10 +4,10 @@ import type { dynamic } from "@pulumi/pulumi";
 import { driversOf } from "../clouds/index.js";
 import { hasStaticToken } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
-import { identityOf, incarnationOf, isHeldBy, type Ownership } from "../runtime/pool-store.js";
+import { identityOf, incarnationOf, isHeldBy, type Ownership } from "../runtime/ownership.js";
 import type { Session } from "../runtime/session.js";
 import { messageOf, UserError } from "../spec/errors.js";
-import { canonical } from "../spec/revision.js";
+import { isSameData } from "../spec/revision.js";
 import { skewOf } from "../spec/skew.js";
 import {
   assertPinned,
@@ -136,7 +136,7 @@ export function hooksOf<Input extends Common>(
   return {
     async check(olds, news) {
       const failures = checkInput(kind.schema, inputOf(news));
-      if (canonical(inputOf(olds)) !== canonical(inputOf(news))) thisRun.edited.add(news.owner);
+      if (!isSameData(inputOf(olds), inputOf(news))) thisRun.edited.add(news.owner);
       const { kubeconfig, context, version } = news;
       if (!failures.length && version && version !== olds.version && !hasUnknowns([kubeconfig, context, version])) {
         // The cluster may not exist yet. The update checks again.
@@ -152,7 +152,7 @@ export function hooksOf<Input extends Common>(
         await foretell(olds, news);
         return { changes: true, replaces: ["name"] };
       }
-      const edited = canonical(given(olds)) !== canonical(given(news)) || olds.owner !== news.owner;
+      const edited = !isSameData(given(olds), given(news)) || olds.owner !== news.owner;
       if (hasUnknowns([news.kubeconfig, news.context])) return { changes: true };
       const drift = await withCluster(news, async (cluster) => {
         assertSameCluster(olds, (await cluster.identify()).id);

@@ -1,4 +1,7 @@
 /** What the hooks do for a `NodePool`. */
+import pLimit from "p-limit";
+import { catalogueFor, driversOf } from "../clouds/index.js";
+import { isAdmitted } from "../engine/members.js";
 import { wantsRecycling } from "../engine/recycle.js";
 import { timeOf } from "../runtime/describe.js";
 import { drive, failureOf } from "../runtime/drive.js";
@@ -10,7 +13,7 @@ import { describeForecast } from "../simulator/describe-forecast.js";
 import { forecast } from "../simulator/forecast.js";
 import { snapshotOf } from "../simulator/snapshot.js";
 import { UserError } from "../spec/errors.js";
-import { Annotation, Label } from "../spec/names.js";
+import { Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
 import { type PoolInput, poolSchema } from "../spec/pool.js";
 import { split } from "../spec/stored.js";
@@ -19,13 +22,16 @@ import { leftovers, tampering } from "./drift.js";
 import { print } from "./provider-process.js";
 import { deleteStrays } from "./teardown.js";
 
+/** A forecast works on its own copy of the cluster, and keeps the processor busy, so several at once gain nothing. */
+const oneForecastAtATime = pLimit(1);
+
 const partsOf = (input: PoolInput) => split(input, parse(poolSchema, input, `Pool ${input.name}`));
 
 async function look(cluster: Cluster, name: string) {
   const [doc, all] = await Promise.all([cluster.pools.get(name), cluster.nodes()]);
   return {
     doc: asPool(doc),
-    nodes: all.filter((node) => node.labels[Label.pool] === name && node.annotations[Annotation.admitted]),
+    nodes: all.filter((node) => node.labels[Label.pool] === name && isAdmitted(node)),
   };
 }
 
@@ -68,8 +74,15 @@ export const poolKind: Kind<PoolInput> = {
 
   async foretell(cluster, name, input) {
     const parts = partsOf(input);
-    const snapshot = await snapshotOf(cluster, name, { checks: parts.sealed.checks });
-    const result = await forecast(snapshot, parts, input.name === name ? undefined : input.name);
+    // The pools that await their turn keep the watch open, so the cluster is listed once.
+    const watch = await cluster.watch(() => {});
+    const result = await oneForecastAtATime(async () => {
+      const snapshot = await snapshotOf(cluster, name, {
+        checks: parts.sealed.checks,
+        catalogueFor: (_, owner) => catalogueFor(input.cloud, owner, input.nodeLocations, driversOf(input.cloud)),
+      });
+      return forecast(snapshot, parts, input.name === name ? undefined : input.name);
+    }).finally(() => watch.close());
     const { refusesRemoval, stop = result.estimated.stop } = result.certain;
     return { lines: describeForecast(result), refusal: refusesRemoval ? stop : undefined };
   },

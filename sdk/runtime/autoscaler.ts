@@ -6,7 +6,7 @@ import { inheritedFields } from "../spec/compute-class.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
 import { Annotation } from "../spec/names.js";
-import { canonical } from "../spec/revision.js";
+import { isSameData } from "../spec/revision.js";
 import { pack, type StoredSpec } from "../spec/stored.js";
 import { contend, type Observer } from "./contend.js";
 import { GroupSource } from "./group-source.js";
@@ -81,8 +81,7 @@ class GroupLoop {
     this.source.remember(scaling.record);
     const { status, lines } = this.report.of(doc, group, scaling);
     if (!mayAct()) return Infinity;
-    const storing =
-      doc && canonical(status) !== canonical(doc.status ?? null) && cluster.classes.replaceStatus(doc, status);
+    const storing = doc && !isSameData(status, doc.status ?? null) && cluster.classes.replaceStatus(doc, status);
     // The record holds no intent, so nothing needs to wait for it. All must have ended before the next decision.
     const results = await Promise.allSettled([storing, ...this.carryOut(doc, scaling)]);
     this.observer.onScaling(status, lines);
@@ -129,7 +128,7 @@ class GroupLoop {
     return { spec: { ...spec, origin }, sealed };
   }
 
-  /** A pod is waiting, so this reads nothing first. What an earlier pool of this name has left takes the long way. */
+  /** A pod is waiting, so both objects are created unread. If an earlier pool has left its Secret, that is overwritten. */
   private async create(doc: ClassDoc, kind: Kind, add: Request["add"]) {
     const { cluster } = this.session;
     const { spec, sealed } = await this.partsOf(doc, kind);

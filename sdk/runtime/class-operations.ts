@@ -1,5 +1,4 @@
 /** What people do to a compute class: write it, see it served, and delete it. */
-import type { Group } from "../engine/autoscale/group.js";
 import { kindOf } from "../engine/autoscale/tiers.js";
 import { type ClassInput, classSchema, type SealedClass, type StoredClass } from "../spec/compute-class.js";
 import { UserError } from "../spec/errors.js";
@@ -8,20 +7,13 @@ import { digest } from "../spec/revision.js";
 import { FORMAT, pack } from "../spec/stored.js";
 import { failureOf } from "./drive.js";
 import { deletePool } from "./operations.js";
-import {
-  assertOwner,
-  assertSameHome,
-  isHeldBy,
-  lacksSecret,
-  type Ownership,
-  putSecret,
-  writePool,
-} from "./pool-store.js";
-import type { Cluster } from "./ports.js";
-import { skewOf } from "../spec/skew.js";
+import { isHeldBy, type Ownership } from "./ownership.js";
+import { assertSameHome, lacksSecret, putSecret, writePool } from "./pool-store.js";
+import { type Cluster, readCatalogue } from "./ports.js";
+import { assertSkew, writeOwned } from "./owned.js";
 import type { Session } from "./session.js";
 import { asClass, classCompanionOf, classOwner, poolsIn } from "./stored-class.js";
-import { type PoolDoc, untilWritten } from "./stored-pool.js";
+import { asPools, type PoolDoc, untilWritten } from "./stored-pool.js";
 import { narrating, supervise } from "./supervise.js";
 
 /** The default of `whenUnsatisfiable` is not the same everywhere, so the stored spec always says it. */
@@ -54,23 +46,21 @@ export async function applyClass(session: Session, input: ClassInput, ownership:
   const { cluster, clusterVersion } = session;
   const { name } = input;
   const { spec: wanted, sealed } = splitClass(input);
-  const skew = wanted.version && skewOf(wanted.version, clusterVersion);
-  if (skew && asClass(session.watch.classes.get(name))?.spec.version !== wanted.version) {
-    throw new UserError(`Compute class ${name}: version ${skew}`);
-  }
+  assertSkew(session, `Compute class ${name}`, wanted.version, asClass(session.watch.classes.get(name))?.spec.version);
   await cluster.install();
-  await untilWritten(async () => {
-    const doc = asClass(await cluster.classes.get(name));
-    assertOwner("Compute class", doc, ownership);
-    const { owner, incarnation } = ownership;
+  await writeOwned({
+    title: "Compute class",
+    docs: cluster.classes,
+    name,
+    ownership,
+    parse: asClass,
     // A version that was not given is fixed once, so that upgrading the control plane rolls nothing.
-    const version = doc?.spec.version ?? clusterVersion.replace(/\+.*/, "");
-    const spec: StoredClass = { version, ...wanted, owner, incarnation, attempt: (doc?.spec.attempt ?? 0) + 1 };
-    if (!doc) await cluster.classes.create(name, spec);
-    const secret = await cluster.secrets.get(classCompanionOf(name));
-    if (doc && secret) assertSameHome(`Compute class ${name}`, secret.spec as SealedClass, sealed);
-    await putSecret(cluster, classCompanionOf(name), secret, sealed);
-    if (doc) await cluster.classes.replaceSpec(doc, spec);
+    specFor: (found) => ({ version: found?.spec.version ?? clusterVersion.replace(/\+.*/, ""), ...wanted }),
+    async writeSecret(found) {
+      const secret = await cluster.secrets.get(classCompanionOf(name));
+      if (found && secret) assertSameHome(`Compute class ${name}`, secret.spec as SealedClass, sealed);
+      await putSecret(cluster, classCompanionOf(name), secret, sealed);
+    },
   });
 }
 
@@ -94,17 +84,19 @@ export async function serveClass(session: Session, name: string, print: (line: s
 }
 
 export const poolsCreatedBy = async (cluster: Cluster, name: string) =>
-  ((await cluster.pools.list()) as PoolDoc[]).filter((pool) => pool.spec.owner === classOwner(name));
+  asPools(await cluster.pools.list()).filter((pool) => pool.spec.owner === classOwner(name));
 
 /** Writes again the Secrets that the class's pools have lost. No autoscaler does that for a class that is being deleted. */
-export async function resealPools(cluster: Cluster, input: ClassInput) {
+export async function resealPools(session: Session, input: ClassInput) {
+  const { cluster } = session;
   const { name } = input;
   const { cloud, nodeConfig = {}, networkConfig, ...settings } = parse(classSchema, input, `Compute class ${name}`);
   for (const pool of await poolsCreatedBy(cluster, name)) {
     const { origin, version } = pool.spec;
     if (!origin || !(await lacksSecret(cluster, pool))) continue;
-    const group: Partial<Group> = { name, settings, base: { version, nodeConfig, networkConfig } };
-    const kind = kindOf(group as Group, origin);
+    const machines = await session.machines(cloud, session.ownerOf(pool.name));
+    const catalogue = await readCatalogue(machines, pool.spec.settings.nodeLocations);
+    const kind = kindOf({ name, settings, catalogue, base: { version, nodeConfig, networkConfig } }, origin);
     if (!kind) continue;
     const parts = pack(kind.template, pool.spec.settings, { cloud, fallback: [], checks: {} });
     await writePool(cluster, pool.name, parts, pool.spec);

@@ -1,14 +1,18 @@
 /** Gathers what the autoscaler needs to see of one group, and keeps what is slow to fetch. */
 import type { z } from "zod";
 import { DEFAULT_CLASS, type Group, type GroupPool } from "../engine/autoscale/group.js";
-import { affinitiesOf } from "../engine/choices.js";
 import type { Node } from "../engine/world.js";
+import { catalogueOf } from "../spec/catalogue.js";
+import type { Cloud } from "../spec/cloud.js";
 import { type SealedClass, storedClass } from "../spec/compute-class.js";
 import { DAY, HOUR } from "../spec/duration.js";
 import { Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
+import { digest } from "../spec/revision.js";
+import { affinitiesOf } from "../spec/rules.js";
 import type { Shape } from "../spec/shape.js";
 import { FORMAT, type Overrides, type Sealed } from "../spec/stored.js";
+import { readCatalogue } from "./ports.js";
 import type { Session } from "./session.js";
 import { type ClassDoc, classCompanionOf } from "./stored-class.js";
 import { companionOf, isCurrent, type PoolDoc, specOf } from "./stored-pool.js";
@@ -45,16 +49,17 @@ export class GroupSource {
       zones.map(async (zone) => [zone, sealed ? await this.shapes(sealed, zone) : []] as const),
     );
     const reserved = sealed && spec ? await this.reserved(sealed, spec, zones) : new Map();
-    const templates = await Promise.all(
-      docs.map((it) => this.secret<Sealed>(companionOf(it.name), it.spec.sealed).catch(() => undefined)),
-    );
+    const catalogue = sealed ? await this.catalogue(sealed.cloud, zones) : catalogueOf([]);
+    // A pool that cannot be read says so in its own loop, and must not stop the others.
+    const loaded = await Promise.all(docs.map((it) => this.load(it).catch(() => undefined)));
 
     const nodes = new Map<string | undefined, Node[]>(docs.map((it) => [it.name, []]));
     for (const node of watch.view.nodes.all()) nodes.get(node.labels[Label.pool])?.push(node);
     const pools = docs.flatMap((it, index): GroupPool[] => {
       const { status } = it;
-      const template = status && templates[index]?.templates[status.record.target];
-      if (!template) return [];
+      const { templates, catalogue } = loaded[index] ?? {};
+      const template = status && templates?.[status.record.target];
+      if (!template || !catalogue) return [];
       const spec = specOf(it);
       const { labels, taints, nodeLocations } = spec.settings;
       const stuck = !isCurrent(it) || status.stalled === true;
@@ -64,6 +69,7 @@ export class GroupSource {
           template,
           labels,
           taints,
+          catalogue,
           zones: nodeLocations,
           origin: spec.origin,
           spec,
@@ -84,6 +90,7 @@ export class GroupSource {
         nodeConfig: sealed?.nodeConfig ?? {},
         networkConfig: sealed?.networkConfig,
       },
+      catalogue,
       shapes: new Map(shapes),
       reserved,
       pools,
@@ -93,7 +100,19 @@ export class GroupSource {
     };
   }
 
-  private machines = ({ cloud }: SealedClass) => this.session.machines(cloud, this.session.ownerOf(this.name ?? ""));
+  private async load({ name, spec }: PoolDoc) {
+    const { templates, cloud } = await this.secret<Sealed>(companionOf(name), spec.sealed);
+    return { templates, catalogue: await this.catalogue(cloud, spec.settings.nodeLocations) };
+  }
+
+  private catalogue(cloud: Cloud, zones: string[]) {
+    const day = Math.floor(this.session.clock.now() / DAY);
+    const key = `catalogue ${digest([cloud, zones], 12)}`;
+    return this.cached(key, day, async () => readCatalogue(await this.machines({ cloud }), zones));
+  }
+
+  private machines = ({ cloud }: { cloud: Cloud }) =>
+    this.session.machines(cloud, this.session.ownerOf(this.name ?? ""));
 
   private shapes(sealed: SealedClass, zone: string): Promise<Shape[]> {
     const day = Math.floor(this.session.clock.now() / DAY);
@@ -121,8 +140,8 @@ export class GroupSource {
     });
   }
 
-  private secret<T>(name: string, digest: string): Promise<T> {
-    return this.cached(`secret ${name}`, digest, async () => {
+  private secret<T>(name: string, version: string): Promise<T> {
+    return this.cached(`secret ${name}`, version, async () => {
       const secret = await this.session.cluster.secrets.get(name);
       if (!secret) throw new Error(`Secret ${name} is missing, and \`pulumi up\` writes it`);
       return secret.spec as T;

@@ -4,6 +4,7 @@ import { decide, type Decision } from "../engine/decide.js";
 import { parseLedger } from "../engine/ledger.js";
 import { memoized } from "../engine/memo.js";
 import type { Peer } from "../engine/pass.js";
+import type { Catalogue } from "../spec/catalogue.js";
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
 import { isSameData } from "../spec/revision.js";
@@ -13,10 +14,10 @@ import type { Observer } from "./contend.js";
 import { execute, type Means } from "./execute.js";
 import type { Claim } from "./lease.js";
 import { Patience } from "./patience.js";
-import { MachineError, type Machines } from "./ports.js";
+import { MachineError, type Machines, readCatalogue } from "./ports.js";
 import { announce, statusOf } from "./report.js";
 import type { Bell, Session } from "./session.js";
-import { asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./stored-pool.js";
+import { asPools, asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./stored-pool.js";
 import { Stopwatch } from "./stopwatch.js";
 import { carriedOver, latest, traced } from "./timeline.js";
 
@@ -34,6 +35,7 @@ interface Loaded {
   spec: PoolSpec;
   sealed: Sealed;
   machines: Machines;
+  catalogue: Catalogue;
 }
 
 const essence = ({
@@ -41,12 +43,16 @@ const essence = ({
   waits: _waits,
   timeline: _timeline,
   timings: _timings,
+  conditions,
   ...rest
-}: PoolStatus) => ({ ...rest, record: { ...rest.record, tokens: undefined } });
+}: PoolStatus) => ({ ...rest, conditions: conditions.length, record: { ...rest.record, tokens: undefined } });
 
 const wordingOf = ({ message, waits, record }: PoolStatus) => String([message, waits, record.tokens]);
 
-/** A token must be on record before it is revoked. Striking it off can wait, as revoking it again does no harm. */
+/**
+ * Whether the status must be written before any action starts. A join token is recorded before it is revoked, but its
+ * removal from the record can wait, as revoking it twice does no harm.
+ */
 const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
   !isSameData(essence(stored), essence(next)) || next.record.tokens?.some((it) => !stored.record.tokens?.includes(it));
 
@@ -104,14 +110,19 @@ export class PoolLoop {
   private async load(doc: PoolDoc): Promise<Loaded | undefined> {
     const { session, loaded, pool } = this;
     const spec = specOf(doc);
-    if (loaded?.spec.sealed === spec.sealed) return { ...loaded, spec, generation: doc.generation };
+    const hasSameZones = isSameData(loaded?.spec.settings.nodeLocations, spec.settings.nodeLocations);
+    if (loaded?.spec.sealed === spec.sealed && hasSameZones) return { ...loaded, spec, generation: doc.generation };
     const sealed = (await session.cluster.secrets.get(companionOf(pool)))?.spec as Sealed | undefined;
     // A runner died between the last two steps of a deletion.
-    if (!sealed && spec.deleting && isEmptied(doc)) return void (await removePool(session.cluster, doc));
+    if (!sealed && spec.deleting && isEmptied(doc)) {
+      await removePool(session.cluster, doc);
+      return undefined;
+    }
     if (!sealed?.templates[spec.revision])
       throw new Error(`Secret ${companionOf(pool)} is missing or outdated, and \`pulumi up\` writes it`);
     const machines = await session.machines(sealed.cloud, session.ownerOf(pool));
-    return { spec, sealed, machines, generation: doc.generation };
+    const catalogue = await readCatalogue(machines, spec.settings.nodeLocations);
+    return { spec, sealed, machines, catalogue, generation: doc.generation };
   }
 
   /** Gives the time to wake at. */
@@ -129,7 +140,7 @@ export class PoolLoop {
       this.loaded = await this.load(doc);
       return clock.now();
     }
-    const { spec, sealed, machines } = this.loaded;
+    const { spec, sealed, machines, catalogue } = this.loaded;
     const nextList = cloud.poll(machines, doc.status?.record, this.emptiedAt);
     if (cloud.listedAt === undefined) {
       if (cloud.error !== undefined) throw cloud.error;
@@ -144,9 +155,12 @@ export class PoolLoop {
       sealed,
       record: doc.status?.record,
       view: watch.view,
+      catalogue,
       machines: cloud.inventory.all(),
       ledger: ledgerOf(doc),
-      peers: ([...watch.pools.values()] as PoolDoc[]).filter(({ name }) => name !== pool).map(peerOf),
+      peers: asPools(watch.pools.values())
+        .filter(({ name }) => name !== pool)
+        .map(peerOf),
       memory: { outcomes: this.outcomes, timers: this.timers },
       now,
       seed: session.unique(),
@@ -161,7 +175,7 @@ export class PoolLoop {
     const timings = { ...doc.status?.timings, ...measured };
     // A deletion has not ended until the pool itself has gone.
     if (spec.deleting && decision.state === "settled") decision.state = "working";
-    const status = { ...statusOf(doc, sealed, decision), timeline: latest(timeline), timings };
+    const status = { ...statusOf(doc, sealed, decision, now), timeline: latest(timeline), timings };
     const rewordAt = await this.store(doc, status);
     if (!this.claim.held) return now;
     const means = { session, pool, sealed, machines, inventory: cloud.inventory, mayAct: () => this.claim.held };

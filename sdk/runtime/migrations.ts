@@ -1,20 +1,25 @@
-/** Brings a pool's record from the format that an earlier release stored to the present one. */
-import type { PoolRecord, Retirement, Rollout } from "../engine/record.js";
+/** Brings a status from the format that an earlier release stored to the present one, before it is parsed. */
 
-interface Format1 extends PoolRecord {
-  rollout?: Rollout & { watched?: string };
-  retirements: (Retirement & { ready?: Record<string, number> })[];
+type Fields = Record<string, unknown>;
+
+interface StoredStatus {
+  generation?: number;
+  record?: { format?: number; retirements?: (Fields & { ready?: Fields })[] };
 }
+
+/** Release 0.1 called this field `generation`. */
+export const withObservedGeneration = ({ generation, ...status }: StoredStatus) => ({
+  observedGeneration: generation,
+  ...status,
+});
 
 /** Format 1 had no ledger, so a rollout that is under way opens its accounts at the next decision. */
-function fromFormat1({ rollout, retirements, ...rest }: Format1): PoolRecord {
-  const withoutWatched = ({ watched: _watched, ...kept }: NonNullable<Format1["rollout"]>) => kept;
-  return {
-    ...rest,
-    format: 2,
-    ...(rollout && { rollout: withoutWatched(rollout) }),
-    retirements: retirements.map(({ ready, ...kept }) => ({ ...kept, ...(ready && { unproven: Object.keys(ready) }) })),
-  };
+export function migratePoolStatus(stored: StoredStatus) {
+  const status = withObservedGeneration(stored);
+  if (status.record?.format !== 1) return status;
+  const retirements = status.record.retirements?.map(({ ready, ...kept }) => ({
+    ...kept,
+    ...(ready && { unproven: Object.keys(ready) }),
+  }));
+  return { ...status, record: { ...status.record, format: 2, retirements } };
 }
-
-export const migrated = (record: PoolRecord): PoolRecord => (record.format === 1 ? fromFormat1(record) : record);

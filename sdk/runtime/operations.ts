@@ -3,21 +3,19 @@ import { refusalOf } from "../engine/steering.js";
 import { UserError } from "../spec/errors.js";
 import { parse } from "../spec/parse.js";
 import { type PoolInput, poolSchema } from "../spec/pool.js";
-import { skewOf } from "../spec/skew.js";
 import { split, type Verb } from "../spec/stored.js";
 import { describe } from "./describe.js";
 import { drive, type DriveOptions, failureOf } from "./drive.js";
-import { findPool, isHeldBy, lacksSecret, markDeleting, type Ownership, writePool } from "./pool-store.js";
+import { isHeldBy, type Ownership } from "./ownership.js";
+import { findPool, lacksSecret, markDeleting, writePool } from "./pool-store.js";
+import { assertSkew } from "./owned.js";
 import type { Session } from "./session.js";
 import { asPool, untilWritten } from "./stored-pool.js";
 
 export async function applyPool(session: Session, input: PoolInput, ownership: Ownership) {
   const { cluster } = session;
   const pool = parse(poolSchema, input, `Pool ${input.name}`);
-  const skew = skewOf(pool.version, session.clusterVersion);
-  if (skew && asPool(session.watch.pools.get(pool.name))?.spec.version !== pool.version) {
-    throw new UserError(`Pool ${pool.name}: version ${skew}`);
-  }
+  assertSkew(session, `Pool ${pool.name}`, pool.version, asPool(session.watch.pools.get(pool.name))?.spec.version);
   await cluster.install();
   await writePool(cluster, pool.name, split(input, pool), ownership);
 }

@@ -1,5 +1,4 @@
 /** A pool's state for people and scripts, from what the cluster holds. It needs no access to the cloud. */
-import type { Member } from "../engine/members.js";
 import { scaleDownOrder } from "../engine/scale-down.js";
 import type { Node } from "../engine/world.js";
 import { Label } from "../spec/names.js";
@@ -8,7 +7,7 @@ import { timeLeft } from "./narrator.js";
 import type { Doc, Lease } from "./ports.js";
 import { isCurrent, type PoolDoc } from "./stored-pool.js";
 
-function membersOf({ name: pool, status }: PoolDoc, all: Node[]): Member[] {
+function membersOf({ name: pool, status }: PoolDoc, all: Node[]) {
   const nodes = all.filter((node) => node.labels[Label.pool] === pool);
   const joined = new Set(nodes.map((node) => node.providerId));
   const launches = status?.record.launches.filter((launch) => !joined.has(launch.made?.providerId)) ?? [];
@@ -18,9 +17,8 @@ function membersOf({ name: pool, status }: PoolDoc, all: Node[]): Member[] {
       zone: node.labels[Label.zone] ?? "",
       revision: node.labels[Label.revision] ?? "",
       node,
-      admitted: true,
     })),
-    ...launches.map((launch) => ({ ...launch, launch, admitted: false })),
+    ...launches.map((launch) => ({ ...launch, launch, node: undefined })),
   ];
 }
 

@@ -2,6 +2,7 @@
 import type { MachineOrder } from "../engine/actions.js";
 import type { ClusterView } from "../engine/cluster-view.js";
 import type { Deployment, EvictionReply, Failure, Machine, Node, NodePatch, Pod, PodRefusal } from "../engine/world.js";
+import { type Catalogue, catalogueOf } from "../spec/catalogue.js";
 import type { Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
 
@@ -133,6 +134,10 @@ export class MachineError extends Error {
 export interface Machines {
   /** The cloud joins its machines to the cluster itself, so no token is issued and each request's `join` is blank. */
   readonly joinsUnaided?: boolean;
+  /** What the driver knows of its machine types without asking. Default: what `shapes` gives. */
+  readonly catalogue?: Catalogue;
+  /** The label `topology.kubernetes.io/region` of the zone's nodes. Zones of one region share their quota. */
+  regionOf?(this: void, zone: string): string | undefined;
   /** Resolves once the machine exists. Repeating a request gives the same machine, never a second one. */
   create(request: MachineRequest): Promise<Machine>;
   /** In every zone. It may lag, but fails whole rather than give a part. */
@@ -149,6 +154,12 @@ export interface Machines {
    * class when the cluster cannot name them. It fails whole rather than give a part.
    */
   ownersWith?(label: string, value: string): Promise<Owner[]>;
+}
+
+export async function readCatalogue(machines: Machines, zones: readonly string[]): Promise<Catalogue> {
+  if (machines.catalogue) return machines.catalogue;
+  const shapes = await Promise.all(zones.map((zone) => machines.shapes(zone)));
+  return catalogueOf(shapes.flat(), machines.regionOf);
 }
 
 export interface Headroom {

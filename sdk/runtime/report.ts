@@ -2,6 +2,7 @@
 import type { Decision } from "../engine/decide.js";
 import type { Happening, Wait } from "../engine/reasons.js";
 import type { Sealed } from "../spec/stored.js";
+import { type Condition, conditionsOf } from "./conditions.js";
 import { describe, describeStop, isWarning } from "./describe.js";
 import type { Session } from "./session.js";
 import type { PoolDoc, PoolStatus } from "./stored-pool.js";
@@ -12,18 +13,29 @@ const STALLS = new Set<Wait["kind"]>(["breaker", "joining", "failing"]);
 
 const endOf = (wait: Wait) => (wait.kind === "window" ? wait.opensAt : "until" in wait ? wait.until : undefined);
 
-export function statusOf(doc: PoolDoc, sealed: Sealed, { record, state, done, total, waits }: Decision): PoolStatus {
+function standingOf({ state, record }: Decision): Pick<Condition, "type" | "reason"> {
+  if (state === "settled") return { type: "Ready", reason: record.phase };
+  if (state === "stuck") return { type: "Degraded", reason: "Stuck" };
+  if (state === "halted") return { type: "Degraded", reason: record.halt ? "Paused" : "RolledBack" };
+  return { type: "Progressing", reason: record.phase };
+}
+
+export function statusOf(doc: PoolDoc, sealed: Sealed, decision: Decision, now: number): PoolStatus {
+  const { record, state, done, total, waits } = decision;
   const stop = describeStop(doc.name, record);
   const sentences = [...new Set(waits.slice(0, WAITS_SHOWN).map(describe))];
+  const message = (state === "stuck" ? sentences[0] : (stop ?? sentences[0]))?.slice(0, 1000) ?? "";
+  const observedGeneration = doc.generation;
   return {
+    observedGeneration,
+    conditions: conditionsOf({ ...standingOf(decision), message, observedGeneration }, doc.status?.conditions, now),
     phase: record.phase,
     paused:
       record.halt !== undefined || (record.rollout?.begun === true && waits.some(({ kind }) => kind === "window")),
     progress: doc.spec.deleting ? `${done} left` : `${done}/${total}`,
     version: sealed.templates[record.target]?.version ?? doc.spec.version,
-    message: (state === "stuck" ? sentences[0] : (stop ?? sentences[0]))?.slice(0, 1000) ?? "",
+    message,
     state,
-    generation: doc.generation,
     done,
     total,
     waits: sentences,

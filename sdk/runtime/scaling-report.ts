@@ -3,11 +3,14 @@ import type { Scaling } from "../engine/autoscale/autoscale.js";
 import type { Group } from "../engine/autoscale/group.js";
 import type { Pod } from "../engine/world.js";
 import { Label } from "../spec/names.js";
+import { conditionsOf } from "./conditions.js";
 import { describePlacing } from "./describe-scaling.js";
 import { plural, timeOf } from "./describe.js";
 import type { Session } from "./session.js";
 import { type ClassDoc, classLabelOf, type ClassStatus } from "./stored-class.js";
-import type { PoolDoc } from "./stored-pool.js";
+import { asPools, type PoolDoc } from "./stored-pool.js";
+
+const CONDITION_OF = { Ready: "Ready", Scaling: "Progressing", Stuck: "Degraded" } as const;
 
 const DECISIONS_KEPT = 10;
 /** Thousands of like pods need not each be told. */
@@ -15,7 +18,7 @@ const EVENTS_PER_DECISION = 50;
 
 function misconfigurations({ watch }: Session, { name, settings, pools }: Group): string[] {
   const members = new Set(pools.map(({ pool }) => pool));
-  const labelled = ([...watch.pools.values()] as PoolDoc[])
+  const labelled = asPools(watch.pools.values())
     .filter((it) => it.status && classLabelOf(it) === name)
     .map((it) => it.name);
   const named = settings.priorities.flatMap((rule) => rule.nodepools ?? []);
@@ -72,12 +75,20 @@ export class ScalingReport {
       ).slice(0, 5),
       ...misconfigurations(this.session, group),
     ];
+    const phase = busy ? "Scaling" : fatal ? "Stuck" : "Ready";
+    const standing = {
+      type: CONDITION_OF[phase],
+      reason: phase,
+      message: notes[0]?.slice(0, 1000) ?? "",
+      observedGeneration: doc?.generation ?? 0,
+    };
     const status: ClassStatus = {
-      phase: busy ? "Scaling" : fatal ? "Stuck" : "Ready",
+      observedGeneration: standing.observedGeneration,
+      conditions: conditionsOf(standing, doc?.status?.conditions, group.now),
+      phase,
       nodes: group.pools.reduce((sum, pool) => sum + pool.nodes.length, 0),
       waiting: homeless.length,
-      message: notes[0]?.slice(0, 1000) ?? "",
-      generation: doc?.generation ?? 0,
+      message: standing.message,
       notes,
       decisions: [...(doc?.status?.decisions ?? []), ...lines.map((line) => `${timeOf(group.now)} ${line}`)].slice(
         -DECISIONS_KEPT,

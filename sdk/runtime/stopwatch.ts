@@ -1,9 +1,10 @@
+import { z } from "zod";
 import type { ClusterView } from "../engine/cluster-view.js";
 import type { Decision } from "../engine/decide.js";
 import type { Row } from "./timeline.js";
 
-/** How long things take in this pool, in milliseconds. A forecast starts from these. */
-export type Timings = Partial<Record<"boot" | "teardown" | "podStop", number>>;
+export const timings = z.object({ boot: z.number(), teardown: z.number(), podStop: z.number() }).partial();
+export type Timings = z.output<typeof timings>;
 
 /** A new measurement counts for this much, so that the last dozen or so decide. */
 const WEIGHT = 0.15;

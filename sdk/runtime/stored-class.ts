@@ -1,31 +1,39 @@
 /** Reads what the cluster holds of a compute class, and says which pools are whose. */
-import { type ClassRecord, classTaint, DEFAULT_CLASS } from "../engine/autoscale/group.js";
+import { z } from "zod";
+import { classRecord, classTaint, DEFAULT_CLASS } from "../engine/autoscale/group.js";
 import type { StoredClass } from "../spec/compute-class.js";
 import { Label } from "../spec/names.js";
+import { FORMAT } from "../spec/stored.js";
+import { commonStatusFields } from "./conditions.js";
+import { withObservedGeneration } from "./migrations.js";
 import type { Doc, Watch } from "./ports.js";
-import { assertReadable, type PoolDoc } from "./stored-pool.js";
+import { asPools, parseDoc, type PoolDoc } from "./stored-pool.js";
 
-/** The first four fields are the columns of `kubectl get`. */
-export interface ClassStatus {
-  phase: "Ready" | "Scaling" | "Stuck";
-  nodes: number;
+export const classStatus = z.object({
+  ...commonStatusFields,
+  /** `Scaling` while nodes come or go, and `Stuck` when the cloud refuses everything. */
+  phase: z.enum(["Ready", "Scaling", "Stuck"]),
+  /** The nodes of its pools. */
+  nodes: z.int(),
   /** Pods for which no rule gives a node. */
-  waiting: number;
-  message: string;
-  generation: number;
+  waiting: z.int(),
+  /** The first of `notes`. */
+  message: z.string(),
   /** What is wrong now. */
-  notes: string[];
+  notes: z.array(z.string()),
   /** The latest decisions, each with the rules that were passed over. */
-  decisions: string[];
-  record: ClassRecord;
-}
+  decisions: z.array(z.string()),
+  /** What the next runner needs to continue. Never edit it. */
+  record: classRecord,
+});
+export type ClassStatus = z.output<typeof classStatus>;
 
 export type ClassDoc = Doc<StoredClass, ClassStatus>;
 
-export function asClass(doc: Doc | undefined): ClassDoc | undefined {
-  assertReadable("Compute class", doc);
-  return doc as ClassDoc | undefined;
-}
+const STORED = { title: "Compute class", recordFormat: FORMAT, schema: classStatus, migrate: withObservedGeneration };
+
+export const asClass = (doc: Doc | undefined): ClassDoc | undefined =>
+  doc && parseDoc<StoredClass, ClassStatus>(doc, STORED);
 
 /** Of its lease and its Secret. The pools that have no class share one lease. */
 export const classCompanionOf = (name: string | undefined) => (name ? `class-${name}` : "autoscaler");
@@ -53,7 +61,7 @@ export function groupOf({ classes }: Pick<Watch, "classes">, pool: PoolDoc): { n
 }
 
 export const poolsIn = (watch: Watch, name: string | undefined) =>
-  ([...watch.pools.values()] as PoolDoc[]).filter((pool) => {
+  asPools(watch.pools.values()).filter((pool) => {
     const group = groupOf(watch, pool);
     return group && group.name === name;
   });

@@ -8,7 +8,7 @@ import type { Listener } from "./loop.js";
 import { Narrator } from "./narrator.js";
 import { narrowed, type Session } from "./session.js";
 import { classCompanionOf, poolsIn } from "./stored-class.js";
-import { companionOf, isCurrent, type PoolDoc } from "./stored-pool.js";
+import { asPools, companionOf, isCurrent, type PoolDoc } from "./stored-pool.js";
 
 const RESTART_AFTER = 15 * SECOND;
 
@@ -72,7 +72,7 @@ function dutiesOf({ watch }: Session, supervisor: Supervisor, { group, except }:
       },
     });
   }
-  for (const doc of group ? poolsIn(watch, group.name) : ([...watch.pools.values()] as PoolDoc[])) {
+  for (const doc of group ? poolsIn(watch, group.name) : asPools(watch.pools.values())) {
     if (doc.name === except) continue;
     duties.set(companionOf(doc.name), {
       run(session, heard) {

@@ -1,12 +1,15 @@
 /** What each machine did when, followed from the record. `status` and the forecast draw the same thing. */
+import { z } from "zod";
 import type { PoolRecord } from "../engine/record.js";
 
-export type Activity = "booting" | "draining" | "deleting";
+const activity = z.enum(["booting", "draining", "deleting"]);
+export type Activity = z.output<typeof activity>;
 
-export interface Row {
-  name: string;
-  spans: { activity: Activity; from: number; to?: number }[];
-}
+export const timelineRow = z.object({
+  name: z.string(),
+  spans: z.array(z.object({ activity, from: z.number(), to: z.number().optional() })),
+});
+export type Row = z.output<typeof timelineRow>;
 
 export function traced(before: readonly Row[], record: PoolRecord, now: number): Row[] {
   const current = new Map<string, Activity>([

@@ -1,8 +1,8 @@
 /** The daemon's side of `Controls`. Arguments arrive as JSON, so each is checked here. */
 import { z } from "zod";
-import { catalogue } from "../spec/catalogue.js";
+import { shapes } from "../clouds/google/catalogue.js";
 import { UserError } from "../spec/errors.js";
-import { familyOf } from "../spec/names.js";
+import { familyOf } from "../spec/google-names.js";
 import { machineType, slug, zone } from "../spec/node-config.js";
 import { parse } from "../spec/parse.js";
 import type { Controls, SandboxMachine } from "./api.js";
@@ -26,7 +26,7 @@ interface Parts {
 const count = z.int().min(0);
 const limit = count.nullable().transform((given) => given ?? Infinity);
 const channel = z.enum(["operation", "http"]).optional();
-const family = z.enum([...new Set(catalogue.map((shape) => familyOf(shape.machineType)))].sort());
+const family = z.enum([...new Set(shapes.map((shape) => familyOf(shape.machineType)))].sort());
 const metric = z.string().regex(/^(INSTANCES|(\w+_)?CPUS|\w+_GPUS)$/, "must be INSTANCES, or end in CPUS or GPUS");
 
 /** The keys of `parameters` name the positional arguments, in order. */
@@ -51,7 +51,7 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
     return {
       ...{ id, name, zone, machineType: shape.machineType, spot, flexStart, image, status, createdAt },
       labels: body.labels ?? {},
-      reservation: capacity.reservationOf(instance),
+      reservation: capacity.reservationUsedBy(instance),
       joinError: kubeletOf(instance)?.joinError,
     };
   }

@@ -24,7 +24,7 @@ export function withWaitsOver(context: DrainContext, nodes: readonly Node[]) {
 /** New nodes get the labels and resources that agents have given the pool's real ones. */
 export function modelNewNodes(
   sim: Simulator,
-  pool: Pick<Observation, "pool" | "spec" | "sealed" | "view" | "machines">,
+  pool: Pick<Observation, "pool" | "spec" | "sealed" | "view" | "machines" | "catalogue">,
 ) {
   const memory = { outcomes: new Map(), timers: new Map() };
   const rest = { ownerId: "", record: undefined, ledger: new Map(), peers: [], memory, now: 0, seed: "" };

@@ -1,100 +1,172 @@
-import type { Failure } from "../engine/world.js";
-import { familyOf, regionOf } from "../spec/names.js";
-import type { MachineConfig } from "../spec/node-config.js";
-import type { SimulatedMachine } from "./machine.js";
-import { shapeOrGuess } from "./nodes.js";
+/** Stock, quota and reservations, as Compute Engine has them. The simulator and the sandbox word the refusals. */
+import type { Gpu } from "../spec/shape.js";
 
-export interface Stock {
-  /** A family, or one machine type. */
-  family: string;
-  count: number;
-  zone?: string;
-  spot?: boolean;
-}
-
-export interface Quota {
+/** What one machine asks for. The same object must be used to release it. */
+export interface Demand {
+  zone: string;
+  region: string;
+  machineType: string;
   family: string;
   vcpus: number;
-  region?: string;
+  gpu?: Gpu;
+  spot: boolean;
+  flexStart: boolean;
+  /** `open` takes a reservation that matches and otherwise stock, and `openOnly` takes no stock. */
+  reservation: "none" | "open" | "openOnly" | { project: string; name: string };
 }
 
-export interface Reservation {
-  name: string;
+/** `channel` is the sandbox's choice of how to report a shortage. */
+interface Supply<Channel> {
+  /** A count below the number of holders refuses newcomers, and takes nothing back. */
+  count: number;
+  holders: Set<Demand>;
+  channel?: Channel;
+}
+
+export interface ReservationSpec {
+  project: string;
   zone: string;
+  name: string;
   machineType: string;
   count: number;
+  /** Only a machine that names it can use it. */
+  specific: boolean;
 }
 
-const namedReservation = ({ reservationAffinity }: MachineConfig) => reservationAffinity?.values?.[0]?.split("/").pop();
+export type Reserved<Channel> = ReservationSpec & Supply<Channel> & { serial: number };
 
-/** Stock, quota and reservations. Of several settings that match a machine, the latest holds. */
-export class Capacity {
-  readonly stocks: Stock[] = [];
-  readonly quotas: Quota[] = [];
-  readonly reservations: Reservation[] = [];
+export type Refusal<Channel> = { channel?: Channel } & (
+  | { kind: "stockout" }
+  | { kind: "quota"; metric: string; limit: number }
+  | { kind: "reservation"; why: "missing" | "notSpecific" | "noMatch" | "full" }
+);
 
-  constructor(private readonly machines: () => SimulatedMachine[]) {}
+const EVERYWHERE = "*";
+const roomIn = ({ count, holders }: Supply<unknown>) => Math.max(0, count - holders.size);
+const stockKey = (name: string, spot: boolean, zone: string) => `${name}/${spot}/${zone}`;
 
-  /** Takes what one more machine needs, or says why it cannot be had. */
-  take(zone: string, config: MachineConfig): { failure?: Failure; reservation?: string; stock?: Stock } {
-    const { machineType, spot = false, flexStart } = config;
-    const refuse = (kind: Failure["kind"], scope: Failure["scope"], message: string) => ({
-      failure: { kind, scope, message },
+export const cpuMetricOf = (family: string) =>
+  ["e2", "n1", "custom"].includes(family) ? "CPUS" : `${family.toUpperCase()}_CPUS`;
+
+/** A setting for everywhere replaces those for single places. */
+function setScoped<Value>(settings: Map<string, Value>, key: string, value: Value) {
+  if (key.endsWith(EVERYWHERE)) {
+    for (const other of settings.keys()) if (other.startsWith(key.slice(0, -1))) settings.delete(other);
+  }
+  settings.set(key, value);
+}
+
+export class Capacity<Channel = never> {
+  private readonly stocks = new Map<string, Supply<Channel>>();
+  private readonly quotas = new Map<string, { metric: string; limit: number; channel?: Channel }>();
+  private readonly reservations = new Map<string, Reserved<Channel>>();
+  private readonly claims = new Map<Demand, Supply<Channel> | Reserved<Channel> | undefined>();
+
+  /** `name` is a family, or one machine type. */
+  setStock(name: string, count: number, where: { spot?: boolean; zone?: string; channel?: Channel }) {
+    const { spot = false, zone = EVERYWHERE, channel } = where;
+    setScoped(this.stocks, stockKey(name, spot, zone), { count, channel, holders: new Set<Demand>() });
+  }
+
+  setQuota(metric: string, limit: number, { region = EVERYWHERE, channel }: { region?: string; channel?: Channel }) {
+    setScoped(this.quotas, `${metric}/${region}`, { metric, limit, channel });
+  }
+
+  reserve(spec: ReservationSpec & { channel?: Channel }) {
+    const { project, zone, name } = spec;
+    const { serial = this.reservations.size + 1, holders = new Set<Demand>() } =
+      this.reservation(project, zone, name) ?? {};
+    this.reservations.set(`${project}/${zone}/${name}`, { ...spec, serial, holders });
+  }
+
+  reservation = (project: string, zone: string, name: string) => this.reservations.get(`${project}/${zone}/${name}`);
+
+  reservationsIn = (project: string, zone: string) =>
+    [...this.reservations.values()].filter((it) => it.project === project && it.zone === zone);
+
+  /** The name of the reservation that the machine uses. */
+  reservationOf(demand: Demand | undefined): string | undefined {
+    const supply = demand && this.claims.get(demand);
+    return supply && "name" in supply ? supply.name : undefined;
+  }
+
+  /** Only the metrics that have a limit. */
+  quotasIn(region: string) {
+    const metrics = new Set(this.quotas.values().map(({ metric }) => metric));
+    return [...metrics].flatMap((metric) => {
+      const quota = this.quota(metric, region);
+      if (!quota) return [];
+      const holders = this.claims.keys().filter((demand) => demand.region === region);
+      return { ...quota, usage: holders.reduce((sum, demand) => sum + (this.charges(demand)[metric] ?? 0), 0) };
     });
-    const quota = this.quotaRoom(zone, machineType);
-    if (quota && quota.count < 1) return refuse("quota", "region", `${quota.limit} is used up`);
-
-    const name = namedReservation(config);
-    const affinity = config.reservationAffinity?.consumeReservationType;
-    const candidates = this.reservationsFor(zone, name);
-    if (name && !candidates.length) return refuse("invalid", "all", `reservation ${name} does not exist in ${zone}`);
-    if (affinity !== "NO_RESERVATION" && !spot && !flexStart) {
-      const free = candidates.find((it) => it.machineType === machineType && this.roomIn(it) > 0);
-      if (free) return { reservation: free.name };
-    }
-    if (name || affinity === "ANY_RESERVATION_THEN_FAIL") {
-      return refuse(
-        "reservation",
-        "zone",
-        `${name ? `reservation ${name} has no` : "no reservation has a"} free ${machineType}`,
-      );
-    }
-
-    const stock = this.stocks.findLast(
-      (it) =>
-        [machineType, familyOf(machineType)].includes(it.family) &&
-        (it.zone ?? zone) === zone &&
-        (it.spot ?? spot) === spot,
-    );
-    if (stock && stock.count < 1) return refuse("stockout", "zone", `${zone} is out of ${machineType}`);
-    if (stock) stock.count--;
-    return { stock };
   }
 
-  headroom(zone: string, config: MachineConfig) {
-    const name = namedReservation(config);
-    const [reservation] = name ? this.reservationsFor(zone, name) : [];
-    const quota = this.quotaRoom(zone, config.machineType);
-    if (!name) return quota;
-    const reserved = { count: reservation ? this.roomIn(reservation) : 0, limit: `reservation ${name}` };
-    const least = quota && quota.count < reserved.count ? quota : reserved;
-    return { ...least, ...(reservation && { machineType: reservation.machineType }) };
+  /** The quota that allows the fewest more such machines, with their number. */
+  tightestQuota(demand: Demand) {
+    const charges = this.charges(demand);
+    const rooms = this.quotasIn(demand.region).flatMap((quota) => {
+      const charge = charges[quota.metric];
+      return charge ? { ...quota, room: Math.max(0, Math.floor((quota.limit - quota.usage) / charge)) } : [];
+    });
+    return rooms.sort((a, b) => a.room - b.room)[0];
   }
 
-  private reservationsFor = (zone: string, name: string | undefined) =>
-    this.reservations.filter((it) => it.zone === zone && it.name === (name ?? it.name));
+  /** Takes what the machine needs until `release`, or says what is short and takes nothing. */
+  claim(demand: Demand): Refusal<Channel> | undefined {
+    const reserved = this.reservationFor(demand);
+    if (reserved && "kind" in reserved) return reserved;
+    const quota = this.tightestQuota(demand);
+    if (quota?.room === 0) return { kind: "quota", metric: quota.metric, limit: quota.limit, channel: quota.channel };
+    const supply = reserved ?? this.stockFor(demand);
+    if (supply && !roomIn(supply)) return { kind: "stockout", channel: supply.channel };
+    supply?.holders.add(demand);
+    this.claims.set(demand, supply);
+    return undefined;
+  }
 
-  private roomIn = ({ name, zone, count }: Reservation) =>
-    Math.max(0, count - this.machines().filter((it) => it.reservation === name && it.zone === zone).length);
+  release(demand: Demand) {
+    this.claims.get(demand)?.holders.delete(demand);
+    this.claims.delete(demand);
+  }
 
-  private quotaRoom(zone: string, machineType: string) {
-    const [family, region] = [familyOf(machineType), regionOf(zone)];
-    const quota = this.quotas.findLast((it) => it.family === family && (it.region ?? region) === region);
-    if (!quota) return undefined;
-    const used = this.machines()
-      .filter((it) => it.state !== "queued" && familyOf(it.machineType) === family && regionOf(it.zone) === region)
-      .reduce((sum, it) => sum + shapeOrGuess(it.machineType).vcpus, 0);
-    const count = Math.max(0, Math.floor((quota.vcpus - used) / shapeOrGuess(machineType).vcpus));
-    return { count, limit: `quota ${family.toUpperCase()}_CPUS in ${region}` };
+  private quota(metric: string, region: string) {
+    const quota = this.quotas.get(`${metric}/${region}`) ?? this.quotas.get(`${metric}/${EVERYWHERE}`);
+    return quota?.limit === Infinity ? undefined : quota;
+  }
+
+  private stockFor({ machineType, family, spot, zone }: Demand) {
+    const keys = [machineType, family].flatMap((name) => [
+      stockKey(name, spot, zone),
+      stockKey(name, spot, EVERYWHERE),
+    ]);
+    return keys.map((key) => this.stocks.get(key)).find((stock) => stock !== undefined);
+  }
+
+  /** Spot and flex-start machines use a preemptible quota where the region has one, and otherwise the ordinary one. */
+  private charges({ family, vcpus, gpu, spot, flexStart, region }: Demand): Record<string, number> {
+    const choose = (ordinary: string, preemptible: string) =>
+      (spot || flexStart) && this.quota(preemptible, region) ? preemptible : ordinary;
+    const gpus = `${gpu?.type.replace("tesla-", "").replaceAll("-", "_").toUpperCase()}_GPUS`;
+    return {
+      INSTANCES: 1,
+      [choose(cpuMetricOf(family), "PREEMPTIBLE_CPUS")]: vcpus,
+      ...(gpu && { [choose(gpus, `PREEMPTIBLE_${gpus}`)]: gpu.count }),
+    };
+  }
+
+  private reservationFor(demand: Demand): Reserved<Channel> | Refusal<Channel> | undefined {
+    const { zone, machineType, spot, flexStart, reservation } = demand;
+    const matches = (it: ReservationSpec) => it.zone === zone && it.machineType === machineType && !spot && !flexStart;
+    if (reservation === "none") return undefined;
+    if (typeof reservation === "string") {
+      const open = this.reservations.values().find((it) => !it.specific && matches(it) && roomIn(it) > 0);
+      return open ?? (reservation === "openOnly" ? { kind: "reservation", why: "noMatch" } : undefined);
+    }
+
+    const named = this.reservation(reservation.project, zone, reservation.name);
+    if (!named) return { kind: "reservation", why: "missing" };
+    if (!named.specific) return { kind: "reservation", why: "notSpecific" };
+    if (matches(named) && roomIn(named) > 0) return named;
+    return { kind: "reservation", why: matches(named) ? "full" : "noMatch", channel: named.channel };
   }
 }

@@ -1,12 +1,12 @@
 import type { Failure, Machine } from "../engine/world.js";
 import { MachineError, type MachineRequest, type Machines, type Owner } from "../runtime/ports.js";
-import { catalogue, shapeOf } from "../spec/catalogue.js";
 import { HOUR } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
 import type { Shape } from "../spec/shape.js";
-import { Capacity, type Reservation } from "./capacity.js";
+import { Capacity, cpuMetricOf, type ReservationSpec } from "./capacity.js";
 import { type Behaviour, behaviourOfImage, join, type SimulatedMachine } from "./machine.js";
 import type { Nodes } from "./nodes.js";
+import { demandOf, failureOf, headroomOf, PROJECT } from "./supply.js";
 import type { Tokens } from "./tokens.js";
 import type { World } from "./world.js";
 
@@ -29,10 +29,10 @@ export class SimulatedCloud {
   readonly hosts = new Map<string, SimulatedMachine>();
   /** How long a list takes to show that a machine has come or gone. */
   listLag = 0;
-  shapes: (zone: string) => Shape[] = () => catalogue;
+  shapes: (zone: string) => Shape[] = () => this.world.settings.shapes;
 
   private readonly existing = new Map<string, SimulatedMachine>();
-  private readonly capacity = new Capacity(() => this.machines);
+  private readonly capacity = new Capacity();
   /** Like Compute Engine, it answers a repeated request as it did the first time, even with a failure. */
   private readonly outcomes = new Map<string, SimulatedMachine | Failure>();
   private readonly behaviours = new Set<(request: MachineRequest) => Behaviour | undefined>();
@@ -50,20 +50,21 @@ export class SimulatedCloud {
     return [...this.existing.values()];
   }
 
-  /** Leaves `count` more machines of a family or type to be had. Deleting one of those puts it back. */
+  /** Leaves `count` more machines of a family or type to be had. Deleting one of those puts it back. Without `spot`, it sets both kinds. */
   stock(family: string, count: number, where: { zone?: string; spot?: boolean } = {}) {
-    this.capacity.stocks.push({ family, count, ...where });
+    for (const spot of where.spot === undefined ? [false, true] : [where.spot])
+      this.capacity.setStock(family, count, { ...where, spot });
     this.world.step(() => this.serveQueue());
   }
 
   /** Limits the vCPUs of a family that may exist at once in a region. */
   quota(family: string, vcpus: number, where: { region?: string } = {}) {
-    this.capacity.quotas.push({ family, vcpus, ...where });
+    this.capacity.setQuota(cpuMetricOf(family), vcpus, where);
     this.world.step(() => this.serveQueue());
   }
 
-  reserve(reservation: Reservation) {
-    this.capacity.reservations.push(reservation);
+  reserve(reservation: Omit<ReservationSpec, "project" | "specific"> & { specific?: boolean }) {
+    this.capacity.reserve({ project: PROJECT, specific: true, ...reservation });
   }
 
   /** Fails the next calls before they take effect. Returns a function that ends this early. */
@@ -78,7 +79,9 @@ export class SimulatedCloud {
         : given;
     const entry = { call, failure, times };
     this.failures.push(entry);
-    return () => void (entry.times = 0);
+    return () => {
+      entry.times = 0;
+    };
   }
 
   /** The next calls take effect, and then fail with an unknown outcome. */
@@ -128,10 +131,16 @@ export class SimulatedCloud {
       return machine?.owner.id === owner.id ? machine : undefined;
     };
     const call = <T>(name: keyof Machines, work: () => T | Promise<T>) => this.call(name, work);
+    const { catalogue } = this.world.settings;
     return {
+      catalogue,
       create: (request) => call("create", () => this.create(owner, request)),
       delete: (seen) => call("delete", () => this.delete(find(seen), seen.id)),
-      get: (which) => call("get", () => [find(which)].map((it) => it && report(it))[0]),
+      get: (which) =>
+        call("get", () => {
+          const machine = find(which);
+          return machine && report(machine);
+        }),
       list: () =>
         call("list", () =>
           this.listed()
@@ -139,7 +148,8 @@ export class SimulatedCloud {
             .map(report),
         ),
       shapes: (zone) => call("shapes", () => this.shapes(zone)),
-      headroom: (zone, { nodeConfig }) => call("headroom", () => this.capacity.headroom(zone, nodeConfig)),
+      headroom: (zone, { nodeConfig }) =>
+        call("headroom", () => headroomOf(this.capacity, demandOf(catalogue, zone, nodeConfig))),
     };
   }
 
@@ -179,16 +189,19 @@ export class SimulatedCloud {
     if (holder?.owner.id === owner.id) return holder;
     if (holder) return { kind: "invalid", scope: "zone", message: `the name ${name} is taken` };
     const { machineType } = template.nodeConfig;
-    if (!shapeOf(machineType) && !this.shapes(zone).some((shape) => shape.machineType === machineType)) {
+    const { catalogue } = this.world.settings;
+    if (!catalogue.shapeOf(machineType) && !this.shapes(zone).some((shape) => shape.machineType === machineType)) {
       return { kind: "invalid", scope: "zone", message: `machine type ${machineType} does not exist in ${zone}` };
     }
     this.world.announce({ kind: "createMachine", owner, request });
-    const { failure, ...supply } = this.capacity.take(zone, template.nodeConfig);
+    const demand = demandOf(catalogue, zone, template.nodeConfig);
+    const refusal = this.capacity.claim(demand);
+    const failure = refusal && failureOf(refusal, demand);
     if (failure && !template.nodeConfig.flexStart) {
       this.world.note(`machine ${name} refused: ${failure.message}`);
       return failure;
     }
-    const machine = Object.assign(this.add(owner, request), supply);
+    const machine = Object.assign(this.add(owner, request), { demand });
     if (!failure) return this.start(machine, request);
     this.world.note(`machine ${name} queued in ${zone}`);
     this.world.after(QUEUE_TIME, () => machine.state === "queued" && this.remove(machine));
@@ -233,6 +246,7 @@ export class SimulatedCloud {
   private start(machine: SimulatedMachine, request: MachineRequest, welcome = this.tokens.isValid) {
     const { flexStart, maxRunDuration = flexStart ? LIMITS.longestWait : undefined } = request.template.nodeConfig;
     machine.state = "running";
+    machine.reservation = this.capacity.reservationOf(machine.demand);
     machine.expiresAt = maxRunDuration && this.world.now() + maxRunDuration;
     this.world.note(
       `machine ${machine.name} created: ${machine.spot ? "Spot " : ""}${machine.machineType} in ${machine.zone}`,
@@ -261,10 +275,8 @@ export class SimulatedCloud {
 
   private serveQueue() {
     for (const machine of this.existing.values()) {
-      const { state, zone, request } = machine;
-      if (state !== "queued" || !request) continue;
-      const { failure, ...supply } = this.capacity.take(zone, request.template.nodeConfig);
-      if (!failure) this.start(Object.assign(machine, supply), request);
+      const { state, request, demand } = machine;
+      if (state === "queued" && request && demand && !this.capacity.claim(demand)) this.start(machine, request);
     }
   }
 
@@ -280,7 +292,7 @@ export class SimulatedCloud {
     machine.state = "stopped";
     machine.goneAt = this.world.now();
     this.existing.delete(keyOf(machine));
-    if (machine.stock) machine.stock.count++;
+    if (machine.demand) this.capacity.release(machine.demand);
     this.world.note(`machine ${machine.name} gone`);
     this.serveQueue();
   }

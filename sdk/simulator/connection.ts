@@ -73,7 +73,10 @@ export class Connection {
     };
   }
 
-  machines = (owner: Owner): Machines => this.wrap("machines", this.cloud.machinesOf(owner));
+  machines = (owner: Owner): Machines => {
+    const machines = this.cloud.machinesOf(owner);
+    return { ...machines, ...this.wrap("machines", machines) };
+  };
 
   /** As `kill -9`. What the cloud has already accepted carries on. */
   kill = () => {

@@ -15,14 +15,16 @@ import { openSession, ownerOf } from "../runtime/session.js";
 import type { Timings } from "../runtime/stopwatch.js";
 import { companionOf, type PoolDoc } from "../runtime/stored-pool.js";
 import { machineCounts, type Row, traced } from "../runtime/timeline.js";
-import { hourlyPrice, shapeOf } from "../spec/catalogue.js";
+import type { Catalogue } from "../spec/catalogue.js";
 import { DAY, HOUR } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
 import { Annotation, Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
+import { isSameData } from "../spec/revision.js";
 import { type pack, type Sealed, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
+import { shapeOrGuess } from "./nodes.js";
 import { DEFAULTS } from "./settings.js";
 import { Simulator } from "./simulator.js";
 
@@ -31,6 +33,7 @@ export interface Snapshot {
   view: ClusterView;
   doc: PoolDoc;
   sealed: Sealed;
+  catalogue: Catalogue;
   clusterId: string;
   clusterVersion: string;
   now: number;
@@ -109,7 +112,10 @@ function machineOf(node: Node, { templates }: Sealed): Machine | [] {
 const COARSEST = { SURGE: 0.15, BLUE_GREEN: 0.03 };
 /** Below this many nodes the pace is finer, in proportion. */
 const LARGE_POOL = 100;
-/** What the pace adds to each wait, in paces. Those of one surge's cycle, from boot to boot, are all booked to the boot. */
+/**
+ * Deciding at intervals makes each step late. This many intervals are therefore taken off the simulated times: all
+ * those of a surge's cycle off the boot, and half of one off a pod's start.
+ */
 const LAG = { boot: 5, pod: 0.5 };
 
 const meanOf = (values: number[]) => (values.length ? values.reduce((a, b) => a + b) / values.length : undefined);
@@ -122,14 +128,14 @@ function startTimeOf(pods: readonly Pod[]) {
 
 function changesIn(before: object | undefined, after: object | undefined): string[] {
   const [old, next] = [before ?? {}, after ?? {}] as Record<string, unknown>[];
-  return [...new Set(Object.keys({ ...old, ...next }))].filter(
-    (field) => JSON.stringify(old?.[field]) !== JSON.stringify(next?.[field]),
-  );
+  return [...new Set(Object.keys({ ...old, ...next }))].filter((field) => !isSameData(old?.[field], next?.[field]));
 }
 
-function costOf({ cloud, clock }: Simulator, from: number, size: number) {
-  const priceOf = ({ machineType, spot }: Machine) =>
-    [shapeOf(machineType)].map((shape) => shape && hourlyPrice(shape, { spot }))[0] ?? NaN;
+function costOf({ cloud, clock, settings: { catalogue } }: Simulator, from: number, size: number) {
+  function priceOf({ machineType, spot }: Machine) {
+    const shape = catalogue.shapeOf(machineType);
+    return (shape && catalogue.hourlyPrice(shape, { spot })) ?? NaN;
+  }
   const paid = cloud.history.reduce(
     (sum, it) => sum + priceOf(it) * ((it.goneAt ?? clock.now()) - Math.max(it.createdAt, from)),
     0,
@@ -144,7 +150,7 @@ export async function forecast(
   parts: ReturnType<typeof pack>,
   newName?: string,
 ): Promise<Forecast> {
-  const { view, doc, clusterId, now, failingChecks } = snapshot;
+  const { view, doc, catalogue, clusterId, now, failingChecks } = snapshot;
   const { name: pool, status } = doc;
   const spec = parse(storedSpec, { ...doc.spec, ...parts.spec }, `Pool ${pool}`);
   const nodes = view.nodes.by("pool", pool);
@@ -175,13 +181,17 @@ export async function forecast(
   const pace = Math.floor(
     share * Math.min(1, nodes.length / LARGE_POOL) * Math.min(timings.boot.value, timings.podStart.value),
   );
-  const sim = new Simulator({ ...values, boot: timings.boot.value - LAG.boot * pace, clusterId, start: now });
+  const templates = { ...snapshot.sealed.templates, ...parts.sealed.templates };
+  // Every machine can be had, so the simulated cloud sells even a type that the catalogue lacks.
+  const shapes = Object.values(templates).map(({ nodeConfig }) => shapeOrGuess(catalogue, nodeConfig.machineType));
+  const boot = timings.boot.value - LAG.boot * pace;
+  const sim = new Simulator({ ...values, boot, catalogue, shapes, clusterId, start: now });
   const context = { view, drain: spec.settings.drain };
   sim.load(withWaitsOver(context, nodes), (pod) => ({ start: Math.max(0, startOf(pod) - LAG.pod * pace) }));
   const original = nodes.flatMap((node) => machineOf(node, snapshot.sealed));
   sim.cloud.adopt(ownerOf(clusterId, pool), original);
-  const templates = { ...snapshot.sealed.templates, ...parts.sealed.templates };
-  if (!newName) modelNewNodes(sim, { pool, spec, sealed: { ...parts.sealed, templates }, view, machines: original });
+  const sealed = { ...parts.sealed, templates };
+  if (!newName) modelNewNodes(sim, { pool, spec, sealed, view, catalogue, machines: original });
   const { cluster, clock, machines } = sim.connect();
 
   const rows = new Map<string, Row>();
@@ -206,7 +216,7 @@ export async function forecast(
     if (status)
       await cluster.pools.replaceStatus(copy, {
         ...status,
-        generation: 0,
+        observedGeneration: 0,
         timeline: [],
         record: { ...status.record, launches: [] },
       });

@@ -1,8 +1,7 @@
 import type { Machine, Node } from "../engine/world.js";
 import type { MachineRequest, Owner } from "../runtime/ports.js";
-import { allocatable } from "../spec/catalogue.js";
 import { GPU_RESOURCE } from "../spec/names.js";
-import type { Stock } from "./capacity.js";
+import type { Demand } from "./capacity.js";
 import { type Nodes, shapeOrGuess } from "./nodes.js";
 import type { Kubelet } from "./pods.js";
 import type { World } from "./world.js";
@@ -16,8 +15,8 @@ export interface SimulatedMachine extends Machine {
   node?: string;
   /** The reservation that it uses. */
   reservation?: string;
-  /** The limited stock that it came from, and goes back to. */
-  stock?: Stock;
+  /** What it holds of the cloud's stock, quota and reservations. */
+  demand?: Demand;
   /** A runner has been told that it exists. */
   reported: boolean;
   goneAt?: number;
@@ -48,9 +47,10 @@ export function join(world: World, nodes: Nodes, machine: Machine, request: Mach
   const { template } = request;
   const labels = { ...behaviour.like?.labels, ...request.labels };
   const { startupTaint, gpuDelay, version = template.version } = behaviour;
+  const { catalogue } = world.settings;
   const resources =
     behaviour.like?.allocatable ??
-    allocatable(shapeOrGuess(machineType), {
+    catalogue.allocatable(shapeOrGuess(catalogue, machineType), {
       maxPods: template.maxPodsPerNode,
       gpus: template.nodeConfig.guestAccelerators?.[0]?.count,
     });

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { CORDON, tolerates } from "../engine/fit-node.js";
+import { wellKnownLabels } from "../engine/template-node.js";
 import type { Labels, Node, NodePatch } from "../engine/world.js";
 import { Conflict } from "../runtime/ports.js";
-import { allocatable, archOf, shapeOf } from "../spec/catalogue.js";
-import { Label, regionOf } from "../spec/names.js";
+import type { Catalogue } from "../spec/catalogue.js";
 import { type Taint, taintId } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
 import { isLive } from "../engine/pods.js";
@@ -17,8 +17,8 @@ export const CONDITION_TAINTS = { False: "node.kubernetes.io/not-ready", Unknown
 const isCondition = ({ key }: Taint) => key === CONDITION_TAINTS.False || key === CONDITION_TAINTS.Unknown;
 
 /** A type that the catalogue lacks still has to boot. */
-export const shapeOrGuess = (machineType: string): Shape =>
-  shapeOf(machineType) ?? { machineType, vcpus: 4, memoryGb: 16, arch: archOf(machineType) };
+export const shapeOrGuess = (catalogue: Catalogue, machineType: string): Shape =>
+  catalogue.shapeOf(machineType) ?? { machineType, vcpus: 4, memoryGb: 16, arch: "amd64" };
 
 export function merge(current: Labels, patch: NodePatch["labels"]): Labels {
   const entries = Object.entries({ ...current, ...patch });
@@ -78,6 +78,7 @@ export class Nodes {
   /** A kubelet that finds a Node of its name takes it over, marks and all, and starts its pods afresh. */
   register(spec: NodeSpec, kubelet: Kubelet = { up: true }) {
     const { zone = "us-central1-a", machineType = "n2-standard-4", labels, ...given } = spec;
+    const { catalogue } = this.world.settings;
     const fresh: Node = {
       uid: this.world.unique(),
       resourceVersion: "",
@@ -87,17 +88,9 @@ export class Nodes {
       unschedulable: false,
       ready: "True",
       version: this.world.settings.version,
-      allocatable: allocatable(shapeOrGuess(machineType)),
+      allocatable: catalogue.allocatable(shapeOrGuess(catalogue, machineType)),
       ...given,
-      labels: {
-        [Label.zone]: zone,
-        [Label.region]: regionOf(zone),
-        [Label.hostname]: spec.name,
-        [Label.arch]: archOf(machineType),
-        [Label.os]: "linux",
-        [Label.machineType]: machineType,
-        ...labels,
-      },
+      labels: { ...wellKnownLabels(catalogue, spec.name, zone, machineType), ...labels },
     };
     const existing = this.world.view.nodes.get(spec.name);
     this.pods.kubelets.set(spec.name, kubelet);

@@ -1,3 +1,4 @@
+import { googleCatalogue, shapes } from "../clouds/google/catalogue.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
 
 /** Times are in milliseconds. */
@@ -16,6 +17,9 @@ export const DEFAULTS = {
   latency: 0,
   /** The control plane's. */
   version: "1.34.3",
+  /** The machine types that the cloud sells in every zone, and what is known of them. */
+  shapes,
+  catalogue: googleCatalogue,
   clusterId: "simulated-cluster",
   /** When virtual time begins: a Monday, at midnight UTC. */
   start: Date.UTC(2026, 0, 5),

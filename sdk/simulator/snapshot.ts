@@ -1,13 +1,18 @@
 /** Reads what a forecast needs from a real cluster, and writes nothing. */
 import { isHeld } from "../runtime/overview.js";
 import { findPool } from "../runtime/pool-store.js";
-import type { Cluster } from "../runtime/ports.js";
+import type { Cluster, Owner } from "../runtime/ports.js";
 import { type Probe, probe as realProbe } from "../runtime/probe.js";
+import { ownerOf } from "../runtime/session.js";
 import { companionOf } from "../runtime/stored-pool.js";
+import type { Catalogue } from "../spec/catalogue.js";
+import type { Cloud } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";
 import type { Checks } from "../spec/safeguards.js";
 import type { Sealed } from "../spec/stored.js";
+import { copyView } from "./control-plane.js";
 import type { Snapshot } from "./forecast.js";
+import { DEFAULTS } from "./settings.js";
 
 async function failingAmong(checks: Checks, probe: Probe) {
   const names = (["http", "prometheus"] as const).filter((name) => checks[name]);
@@ -15,12 +20,16 @@ async function failingAmong(checks: Checks, probe: Probe) {
   return new Map(answers.flatMap(({ name, passed, detail }) => (passed ? [] : [[name, detail]])));
 }
 
-/** `checks` are those that the pool is about to get, if not the ones that it has. */
-export async function snapshotOf(
-  cluster: Cluster,
-  pool: string,
-  { checks, probe = realProbe }: { checks?: Checks; probe?: Probe } = {},
-): Promise<Snapshot> {
+interface Options {
+  /** Those that the pool is about to get, if not the ones that it has. */
+  checks?: Checks;
+  probe?: Probe;
+  /** Default: the simulator's own. */
+  catalogueFor?(cloud: Cloud, owner: Owner, zones: string[]): Promise<Catalogue>;
+}
+
+export async function snapshotOf(cluster: Cluster, pool: string, options: Options = {}): Promise<Snapshot> {
+  const { checks, probe = realProbe } = options;
   const [doc, secret, lease, { id: clusterId, version: clusterVersion }, watch] = await Promise.all([
     findPool(cluster, pool),
     cluster.secrets.get(companionOf(pool)),
@@ -28,6 +37,8 @@ export async function snapshotOf(
     cluster.identify(),
     cluster.watch(() => {}),
   ]);
+  // Other pools may be using the same watch, which then goes on changing.
+  const view = copyView(watch.view);
   watch.close();
   if (!secret) throw new UserError(`Secret ${companionOf(pool)} is missing, and \`pulumi up\` writes it`);
   const sealed = secret.spec as Sealed;
@@ -35,5 +46,8 @@ export async function snapshotOf(
   // Another runner may reach hosts that we cannot, and a rollout that has begun is past this check.
   const isBeyondUs = isHeld(lease, now) || doc.status?.record.rollout?.begun;
   const failingChecks = await failingAmong(isBeyondUs ? {} : (checks ?? sealed.checks), probe);
-  return { view: watch.view, doc, sealed, clusterId, clusterVersion, now, failingChecks };
+  const owner = ownerOf(clusterId, pool);
+  const catalogue =
+    (await options.catalogueFor?.(sealed.cloud, owner, doc.spec.settings.nodeLocations)) ?? DEFAULTS.catalogue;
+  return { view, doc, sealed, catalogue, clusterId, clusterVersion, now, failingChecks };
 }

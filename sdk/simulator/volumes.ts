@@ -1,3 +1,4 @@
+import { machineTypesRefusing } from "../clouds/google/catalogue.js";
 import { idOf } from "../engine/cluster-view.js";
 import { holdsRoom } from "../engine/fit.js";
 import { selectorOf } from "../engine/selector.js";
@@ -82,7 +83,7 @@ export class Volumes {
       local: spec.local ?? false,
       exclusive: true,
       nodeAffinity: [selectorOf({ [key]: labels[key] ?? "" })],
-      diskType: spec.diskType,
+      unfitMachineTypes: spec.diskType ? machineTypesRefusing(spec.diskType) : undefined,
     });
     this.world.touch();
   }

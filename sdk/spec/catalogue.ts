@@ -1,133 +1,44 @@
-/**
- * What is known of machine types without asking a cloud. The rules for disks, GPUs and reserved resources are from
- * GoogleCloudPlatform/cluster-autoscaler (Copyright Google LLC, Apache-2.0).
- */
-import { type Prices, SERIES, SINGLES } from "./catalogue-data.js";
-import { familyOf, GPU_RESOURCE } from "./names.js";
-import type { Resources, Shape } from "./shape.js";
+/** All that the engine knows of a cloud's machine types and zones. It comes from the pool's driver. */
+import { estimateAllocatable, type NodeOptions } from "./allocatable.js";
+import type { MachineConfig } from "./node-config.js";
+import type { Gpu, Resources, Shape } from "./shape.js";
 
-type Gpu = NonNullable<Shape["gpu"]>;
-
-const ARM_FAMILIES = new Set(["a4x", "c4a", "e4a", "n4a", "t2a"]);
-
-export const archOf = (machineType: string): Shape["arch"] =>
-  ARM_FAMILIES.has(familyOf(machineType)) ? "arm64" : "amd64";
-
-const known = new Map<string, { shape: Shape; prices: Prices }>();
-
-function define(machineType: string, vcpus: number, memoryGb: number, prices: Prices, gpu?: Gpu) {
-  const shape = { machineType, vcpus, memoryGb, arch: archOf(machineType), ...(gpu && { gpu }) };
-  known.set(machineType, { shape, prices });
+export interface Catalogue {
+  shapeOf(this: void, machineType: string): Shape | undefined;
+  familyOf(this: void, machineType: string): string;
+  archOf(this: void, machineType: string): Shape["arch"] | undefined;
+  regionOf(this: void, zone: string): string | undefined;
+  allocatable(this: void, shape: Shape, options?: NodeOptions): Resources;
+  /** `gpu` is one that is attached to the machine, and does not come with its type. */
+  hourlyPrice(this: void, shape: Shape, options: { spot?: boolean; gpu?: Gpu }): number | undefined;
+  canBootFrom(this: void, machineType: string, diskType: string): boolean;
+  canAttachGpu(this: void, machineType: string, gpu: Gpu): boolean;
+  /** For a class's rule that names no family. Absent, such a rule takes any. */
+  defaultFamily?: string;
+  /** How the keys start of the taints that the cloud puts on its nodes for good. */
+  permanentTaints: readonly string[];
 }
 
-for (const [prefix, sizes, memoryGb, onDemand, spot] of SERIES) {
-  for (const vcpus of sizes) {
-    const prices: Prices = [onDemand && onDemand * vcpus, spot && spot * vcpus];
-    define(`${prefix}-${vcpus}`, vcpus, Math.round(memoryGb * vcpus * 100) / 100, prices);
-  }
-}
-for (const [name, vcpus, memoryGb, prices, gpu] of SINGLES) {
-  define(name, vcpus, memoryGb, prices, gpu && { type: gpu[0], count: gpu[1] });
-}
-
-export const catalogue: Shape[] = [...known.values()].map(({ shape }) => shape);
-
-/** Also reads custom types, as `n2-custom-6-24576`, and local SSD variants of the catalogue's types. */
-export function shapeOf(machineType: string): Shape | undefined {
-  const [, vcpus, mebibytes] = /^(?:[a-z0-9]+-)?custom-([1-9]\d*)-([1-9]\d*)(?:-ext)?$/.exec(machineType) ?? [];
-  if (vcpus) {
-    return { machineType, vcpus: Number(vcpus), memoryGb: Number(mebibytes) / 1024, arch: archOf(machineType) };
-  }
-  const shape = known.get(machineType.replace(/-(no|high|standard)?lssd$/, ""))?.shape;
-  return shape && { ...shape, machineType };
-}
-
-const BOOT_DISKS: [families: string, types: string[]][] = [
-  ["a2 c2 c2d ct3 ct3p e2 ek n1 n2 n2d t2a t2d", ["pd-balanced", "pd-ssd", "pd-standard"]],
-  ["a3 c3 c3d z3", ["pd-balanced", "pd-ssd", "hyperdisk-balanced"]],
-  ["a4 a4x c4 c4a c4d c4n ct6e e4 e4a g4 h4d m4 n4 n4a n4d tpu7 tpu7x z4d", ["hyperdisk-balanced"]],
-  ["ct4l ct4p m1 m2 m3", ["pd-balanced", "pd-ssd", "pd-standard", "hyperdisk-balanced"]],
-  ["ct5l ct5lp ct5p g2", ["pd-balanced", "pd-ssd"]],
-  ["h3", ["pd-balanced", "hyperdisk-balanced"]],
-];
-const disksByFamily = new Map(BOOT_DISKS.flatMap(([names, types]) => names.split(" ").map((it) => [it, types])));
-const DISK_TYPES = ["pd-balanced", "pd-ssd", "pd-standard", "hyperdisk-balanced"];
-
-/** The first is our default. A family that we do not know is given every type. */
-export const bootDiskTypes = (family: string): readonly string[] => disksByFamily.get(family) ?? DISK_TYPES;
-
-/** True where the family or the disk type is unknown. */
-export const canAttach = (family: string, diskType: string) =>
-  !DISK_TYPES.includes(diskType) || bootDiskTypes(family).includes(diskType);
-
-/** GPUs for N1: the most vCPUs that each count allows, and a rough hourly price that serves only to rank choices. */
-const ATTACHABLE = new Map<string, { maxVcpus: Record<number, number>; price: number }>([
-  ["nvidia-tesla-t4", { maxVcpus: { 1: 48, 2: 48, 4: 96 }, price: 0.35 }],
-  ["nvidia-tesla-p4", { maxVcpus: { 1: 24, 2: 48, 4: 96 }, price: 0.6 }],
-  ["nvidia-tesla-v100", { maxVcpus: { 1: 12, 2: 24, 4: 48, 8: 96 }, price: 2.48 }],
-  ["nvidia-tesla-p100", { maxVcpus: { 1: 16, 2: 32, 4: 64 }, price: 1.46 }],
-  ["nvidia-tesla-k80", { maxVcpus: { 1: 8, 2: 16, 4: 32, 8: 64 }, price: 0.45 }],
-]);
-
-/** Whether these GPUs can be added to the type. Those that come with a type are in `Shape.gpu` instead. */
-export function attachableGpu(machineType: string, { type, count }: Gpu): boolean {
-  const vcpus = /^(n1|custom)-/.test(machineType) ? shapeOf(machineType)?.vcpus : undefined;
-  return vcpus !== undefined && vcpus <= (ATTACHABLE.get(type)?.maxVcpus[count] ?? 0);
-}
-
-/** US dollars in us-central1, or undefined where unknown. `gpu` is charged unless the type comes with GPUs. */
-export function hourlyPrice(shape: Shape, { spot, gpu }: { spot?: boolean; gpu?: Gpu } = {}): number | undefined {
-  const [onDemand, discounted] = known.get(shape.machineType)?.prices ?? [];
-  const price = spot ? discounted : onDemand;
-  if (!gpu || shape.gpu || !price || !onDemand) return price;
-  const each = ATTACHABLE.get(gpu.type)?.price;
-  return each && price + each * gpu.count * (price / onDemand);
-}
-
-type Brackets = [width: number, share: number][];
-
-const RESERVED_MILLICORES: Brackets = [
-  [1000, 0.06],
-  [1000, 0.01],
-  [2000, 0.005],
-  [Infinity, 0.0025],
-];
-/** GKE's brackets take a gigabyte to be 1,000 MiB. */
-const RESERVED_MEBIBYTES: Brackets = [
-  [4000, 0.25],
-  [4000, 0.2],
-  [8000, 0.1],
-  [112_000, 0.06],
-  [Infinity, 0.02],
-];
-const EVICTION_THRESHOLD_MIB = 100;
-const KUBELET_MAX_PODS = 110;
-
-function shareOf(amount: number, brackets: Brackets): number {
-  let total = 0;
-  for (const [width, share] of brackets) {
-    total += Math.min(amount, width) * share;
-    amount = Math.max(0, amount - width);
-  }
-  return Math.floor(total);
-}
-
-/** What GKE leaves for pods. A kubeadm node reserves less, so the estimate errs on the safe side there. */
-export function allocatable(
-  shape: Shape,
-  { maxPods = KUBELET_MAX_PODS, gpus = shape.gpu?.count }: { maxPods?: number; gpus?: number } = {},
-): Resources {
-  const millicores = shape.vcpus * 1000;
-  const sharedCore = /^e2-(micro|small|medium)$/.test(shape.machineType);
-  const cpu = sharedCore ? 1060 : shareOf(millicores, RESERVED_MILLICORES) + (maxPods > KUBELET_MAX_PODS ? 400 : 0);
-  const mebibytes = shape.memoryGb * 1024;
-  const kubelet = mebibytes <= 1024 ? 255 : shareOf(mebibytes, RESERVED_MEBIBYTES);
-  // A line through the kernel's measured share: 177 MiB at 4 GiB, 387 at 16, 668 at 32.
-  const kernel = 107 + 17.5 * shape.memoryGb;
+/** The catalogue of a driver that only lists its shapes. */
+export function catalogueOf(shapes: readonly Shape[], regionOf: Catalogue["regionOf"] = () => undefined): Catalogue {
+  const byType = new Map(shapes.map((shape) => [shape.machineType, shape]));
   return {
-    cpu: millicores - cpu,
-    memory: Math.floor(mebibytes - kubelet - kernel - EVICTION_THRESHOLD_MIB) * 2 ** 20,
-    pods: maxPods,
-    ...(gpus ? { [GPU_RESOURCE]: gpus } : {}),
+    shapeOf: (machineType) => byType.get(machineType),
+    familyOf: (machineType) => byType.get(machineType)?.family ?? machineType.replace(/[-.].*/, ""),
+    archOf: (machineType) => byType.get(machineType)?.arch,
+    regionOf,
+    allocatable: (shape, options = {}) => ({
+      ...estimateAllocatable(shape, options),
+      ...shape.allocatable,
+      ...(options.maxPods && { pods: options.maxPods }),
+    }),
+    hourlyPrice: ({ hourlyPrice }, { spot }) => (spot ? hourlyPrice?.spot : hourlyPrice?.onDemand),
+    canBootFrom: (machineType, diskType) => byType.get(machineType)?.diskTypes?.includes(diskType) ?? true,
+    canAttachGpu: () => false,
+    permanentTaints: [],
   };
 }
+
+/** The GPUs that a machine has, whether they are attached or come with its type. */
+export const gpusOf = (catalogue: Catalogue, { guestAccelerators, machineType }: MachineConfig) =>
+  guestAccelerators?.[0] ?? catalogue.shapeOf(machineType)?.gpu;

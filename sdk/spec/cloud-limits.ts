@@ -1,7 +1,8 @@
 /** What each driver cannot honour. Refusing it with the other inputs stops a preview, and not a rollout halfway. */
 import type { Cloud } from "./cloud.js";
 import type { Refuse } from "./cross-check.js";
-import { CloudLabel, JOIN_KEY, Label, regionOf } from "./names.js";
+import { CloudLabel, JOIN_KEY, Label } from "./names.js";
+import { archOf, familyOf, GOOGLE_FAMILY, GOOGLE_MACHINE_TYPE, GOOGLE_ZONE, regionOf } from "./google-names.js";
 import type { MachineConfig, Template } from "./node-config.js";
 import type { MachineRule } from "./rules.js";
 
@@ -34,10 +35,28 @@ function refuseKeys(field: string, given: object | undefined, reserved: string[]
   }
 }
 
+function checkGoogleZones(zones: string[], refuse: Refuse) {
+  const misspelt = [...zones.keys()].filter((index) => !GOOGLE_ZONE.test(zones[index] ?? ""));
+  for (const index of misspelt) refuse(`nodeLocations.${index}`, 'must be a zone, such as "us-central1-a"');
+  if (!misspelt.length && new Set(zones.map(regionOf)).size > 1) refuse("nodeLocations", "must all be in one region");
+}
+
+export function checkGoogleNames(field: string, { machineType, machineFamily, location }: MachineRule, refuse: Refuse) {
+  if (machineType && !GOOGLE_MACHINE_TYPE.test(machineType))
+    refuse(`${field}.machineType`, 'must be a machine type, such as "n2-standard-4"');
+  if (machineFamily && !GOOGLE_FAMILY.test(machineFamily))
+    refuse(`${field}.machineFamily`, 'must be a machine series, such as "n2"');
+  if (location?.zones?.some((zone) => !GOOGLE_ZONE.test(zone)))
+    refuse(`${field}.location.zones`, 'must be zones, such as "us-central1-a"');
+}
+
 /** For the template of a pool or of a class. */
 export function checkAgainstCloud({ cloud, nodeLocations, nodeConfig = {}, networkConfig }: Wanted, refuse: Refuse) {
   const { metadata, resourceLabels, labels } = nodeConfig;
   if (cloud.kind !== "gce" && cloud.kind !== "gke") return;
+  checkGoogleNames("nodeConfig", { machineType: nodeConfig.machineType }, refuse);
+  if (nodeLocations) checkGoogleZones(nodeLocations, refuse);
+  if (nodeConfig.driverConfig) refuse("nodeConfig.driverConfig", "is only for a driver module: remove it");
   refuseKeys("resourceLabels", resourceLabels, Object.values(CloudLabel), "the package", refuse);
   if (cloud.kind === "gce") {
     refuseKeys("metadata", metadata, [JOIN_KEY], "the package", refuse);
@@ -59,10 +78,19 @@ export function checkAgainstCloud({ cloud, nodeLocations, nodeConfig = {}, netwo
   }
 }
 
-export function checkFallbackAgainstCloud(cloud: Cloud, rules: MachineRule[], refuse: Refuse) {
-  if (cloud.kind !== "gke") return;
-  rules.forEach(({ flexStart, maxRunDurationSeconds }, index) => {
-    if (flexStart?.enabled) refuse(`fallback.${index}.flexStart`, FLEX_START);
-    if (maxRunDurationSeconds) refuse(`fallback.${index}.maxRunDurationSeconds`, RUN_LIMIT);
+export function checkFallbackAgainstCloud(
+  { cloud, nodeConfig, fallback }: { cloud: Cloud; nodeConfig: MachineConfig; fallback: MachineRule[] },
+  refuse: Refuse,
+) {
+  if (cloud.kind === "module") return;
+  fallback.forEach((rule, index) => {
+    const field = `fallback.${index}`;
+    checkGoogleNames(field, rule, refuse);
+    const family = rule.machineFamily ?? (rule.machineType && familyOf(rule.machineType));
+    if (family && archOf(family) !== archOf(nodeConfig.machineType))
+      refuse(field, `must have the same processor architecture as ${nodeConfig.machineType}`);
+    if (cloud.kind !== "gke") return;
+    if (rule.flexStart?.enabled) refuse(`${field}.flexStart`, FLEX_START);
+    if (rule.maxRunDurationSeconds) refuse(`${field}.maxRunDurationSeconds`, RUN_LIMIT);
   });
 }

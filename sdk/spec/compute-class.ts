@@ -1,6 +1,6 @@
 /** The inputs of a `ComputeClass`: the part of Google's API that our engine can honour, and where to run it. */
 import { z } from "zod";
-import { checkAgainstCloud } from "./cloud-limits.js";
+import { checkAgainstCloud, checkGoogleNames } from "./cloud-limits.js";
 import { crossCheck } from "./cross-check.js";
 import { DAY, duration, MINUTE } from "./duration.js";
 import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
@@ -85,7 +85,7 @@ export const classSpecFields = {
   nodePoolConfig: z
     .strictObject({ nodeLabels: labels.optional(), taints: taints.optional(), serviceAccount: z.email().optional() })
     .optional(),
-  /** When no rule can be met, `ScaleUpAnyway` takes any of the class's pools, or else E2. Default: `ScaleUpAnyway`. */
+  /** When no rule can be met, `ScaleUpAnyway` takes any of the class's pools, or else E2 (any family on another cloud). Default: `ScaleUpAnyway`. */
   whenUnsatisfiable: whenUnsatisfiable.default("ScaleUpAnyway"),
   /** When an underused node is removed. */
   autoscalingPolicy: z
@@ -175,6 +175,8 @@ export const classSchema = classSettings
       });
     }),
     crossCheck((it, refuse) => {
+      if (it.cloud.kind === "gce")
+        it.priorities.forEach((rule, index) => checkGoogleNames(`priorities.${index}`, rule, refuse));
       if (it.cloud.kind !== "gke") return checkAgainstCloud(it, refuse);
       refuse("cloud.kind", 'cannot be "gke", as GKE itself acts on pods that ask for a class: use GkeComputeClass');
     }),
@@ -183,13 +185,21 @@ export type ClassInput = z.input<typeof classSchema>;
 
 /** The custom resource's spec. The cloud and the machine settings are in a Secret, as a pool's are. */
 export const storedClass = z.strictObject({
+  /** The version of this layout. */
   format: z.literal(FORMAT),
+  /** The Pulumi resource that the class belongs to. */
   owner: z.string(),
+  /** Tells a resource from its replacement, which has the same URN. */
   incarnation: z.string().optional(),
+  /** The Kubernetes version of the pools that it creates. */
   version: z.string(),
+  /** The digest of the Secret's contents that this spec was written with. */
   sealed: z.string(),
+  /** The rules and limits, as the program gives them. */
   settings: classSettings,
+  /** Grows with each `pulumi up`, which tries again whatever had failed. */
   attempt: z.int().default(0),
+  /** The class is being deleted, with the pools that it has created. */
   deleting: z.boolean().optional(),
 });
 export type StoredClass = z.input<typeof storedClass>;

@@ -10,9 +10,11 @@ const UNITS = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 /** A number and one unit: `"3600s"`, `"90m"`, `"1.5h"`, `"3d"`. */
 export type Duration = `${number}${keyof typeof UNITS}`;
 
+const DURATION = /^(\d{1,12}(?:\.\d{1,9})?)(ms|s|m|h|d)$/;
+
 /** Milliseconds, or undefined if the text is not a duration. */
 export function parseDuration(text: string): number | undefined {
-  const [, amount, unit] = /^(\d{1,12}(?:\.\d{1,9})?)(ms|s|m|h|d)$/.exec(text) ?? [];
+  const [, amount, unit] = DURATION.exec(text) ?? [];
   return unit ? Math.round(Number(amount) * UNITS[unit as keyof typeof UNITS]) : undefined;
 }
 
@@ -33,6 +35,7 @@ const FORMAT = 'must be a number and a unit (ms, s, m, h or d), such as "3600s" 
 export function duration({ min = 0, max = 365 * DAY } = {}) {
   return z
     .custom<Duration>((text) => typeof text === "string", FORMAT)
+    .meta({ type: "string", pattern: DURATION.source })
     .transform((text, context) => {
       const ms = parseDuration(text);
       if (ms !== undefined && ms >= min && ms <= max) return ms;

@@ -69,6 +69,3 @@ export const kubeletMaySet = (key: string) =>
   !/(^|\.)(kubernetes|k8s)\.io\//.test(key) ||
   /(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key) ||
   WELL_KNOWN.includes(key);
-
-export const regionOf = (zone: string) => zone.slice(0, zone.lastIndexOf("-"));
-export const familyOf = (machineType: string) => machineType.replace(/-.*/, "");

@@ -18,10 +18,13 @@ export const labels = z
   .record(labelKey, labelValue)
   .refine((all) => Object.keys(all).length <= LIMITS.labels, `must have at most ${LIMITS.labels} entries`);
 
-export const zone = z.string().regex(/^[a-z][a-z0-9]*(-[a-z0-9]+){1,4}$/, 'must be a zone, such as "us-central1-a"');
-export const machineType = z
-  .string()
-  .regex(/^[a-z][-a-z0-9.]{0,62}$/, 'must be a machine type, such as "n2-standard-4"');
+/** Each of these becomes a label of the node. Google's names are held to more, in `cloud-limits.ts`. */
+const cloudName = (example: string) => z.string().regex(new RegExp(`^${NAME}$`), `must be ${example}`);
+export const zone = cloudName('a zone, such as "us-central1-a"');
+export const machineType = cloudName('a machine type, such as "n2-standard-4"');
+export const machineFamily = cloudName('a machine series, such as "n2"');
+
+export const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
 export const slug = z.string().regex(/^[a-z][-a-z0-9]{0,62}$/, "must be up to 63 lowercase letters, digits or `-`");
 export const KMS_KEY = "projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+";
 export const kmsKey = z
@@ -90,7 +93,7 @@ export const machineConfig = z.strictObject({
         "SPECIFIC_RESERVATION",
         "NO_RESERVATION",
       ]),
-      key: z.literal("compute.googleapis.com/reservation-name").optional(),
+      key: z.literal(RESERVATION_KEY).optional(),
       /** The reservation's name, or `projects/OWNER/reservations/NAME` for a shared one. */
       values: z.array(resourcePath).max(1).optional(),
     })
@@ -111,6 +114,8 @@ export const machineConfig = z.strictObject({
   resourceLabels: z
     .record(z.string().regex(/^[a-z][-_a-z0-9]{0,62}$/), z.string().regex(/^[-_a-z0-9]{0,63}$/))
     .optional(),
+  /** JSON for a driver module, such as a subnet. Unlike `cloud.config`, it is part of the revision. Default: none. */
+  driverConfig: z.record(z.string(), z.unknown()).optional(),
 });
 export type MachineConfig = z.output<typeof machineConfig>;
 

@@ -1,12 +1,10 @@
 /** The inputs of a `NodePool`. */
 import { z } from "zod";
-import { archOf } from "./catalogue.js";
 import { cloudSchema } from "./cloud.js";
 import { checkAgainstCloud, checkFallbackAgainstCloud } from "./cloud-limits.js";
 import { crossCheck, type Refuse } from "./cross-check.js";
 import { duration } from "./duration.js";
 import { LIMITS } from "./limits.js";
-import { familyOf, regionOf } from "./names.js";
 import {
   labels,
   type MachineConfig,
@@ -65,7 +63,7 @@ export const autoscaling = z
 /** What the cluster's custom resource holds in the clear. None of it replaces a machine. */
 export const settingFields = {
   /** The zones, all in one region. Adding one creates machines, and removing one drains it. */
-  nodeLocations: zones.refine((all) => new Set(all.map(regionOf)).size <= 1, "must all be in one region"),
+  nodeLocations: zones,
   /** Nodes in each zone. Give this or `autoscaling`. */
   nodeCount: count.optional(),
   /** Limits within which the pool follows demand. */
@@ -157,7 +155,7 @@ export function checkTemplateSize(
 
 export const poolSchema = poolFields.check(
   crossCheck((pool, refuse) => {
-    const { nodeConfig, nodeCount, autoscaling, nodeLocations } = pool;
+    const { nodeCount, autoscaling, nodeLocations } = pool;
     if ((nodeCount === undefined) === !autoscaling) refuse("nodeCount", "or autoscaling is required, but not both");
     if ((nodeCount ?? autoscaling?.maxNodeCount ?? 0) * nodeLocations.length > LIMITS.nodes) {
       refuse(
@@ -166,13 +164,9 @@ export const poolSchema = poolFields.check(
       );
     }
     checkStrategy(pool, refuse);
-    pool.fallback.forEach(({ machineType, machineFamily = machineType && familyOf(machineType) }, index) => {
-      if (!machineFamily || archOf(machineFamily) === archOf(nodeConfig.machineType)) return;
-      refuse(`fallback.${index}`, `must have the same processor architecture as ${nodeConfig.machineType}`);
-    });
     checkTemplateSize(pool, refuse);
     checkAgainstCloud(pool, refuse);
-    checkFallbackAgainstCloud(pool.cloud, pool.fallback, refuse);
+    checkFallbackAgainstCloud(pool, refuse);
   }),
 );
 

@@ -9,7 +9,7 @@ export const canonical = (data: unknown) =>
       : value,
   );
 
-/** Whether `canonical` would give the same text for both, at a fraction of the cost. */
+/** Whether both would be stored alike as JSON: the order of keys, and fields that are undefined, do not count. */
 export function isSameData(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (!a || !b || typeof a !== "object" || typeof b !== "object") return canonical(a) === canonical(b);
@@ -39,4 +39,9 @@ function significant(value: unknown): unknown {
  * same input: a new field must be optional and have no default here. Another algorithm needs another prefix, and
  * must still recognise `r1`.
  */
-export const revisionOf = (template: Template) => `r1-${digest(significant(template), 12)}`;
+export function revisionOf(template: Template) {
+  const { driverConfig = {}, ...known } = template.nodeConfig;
+  // Only the driver knows whether `false`, 0 or the order of a list matters, so its settings count exactly.
+  const exact = canonical(driverConfig) === "{}" ? undefined : canonical(driverConfig);
+  return `r1-${digest(significant({ ...template, nodeConfig: { ...known, driverConfig: exact } }), 12)}`;
+}

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { crossCheck, type Refuse } from "./cross-check.js";
 import { MINUTE, SECOND } from "./duration.js";
 import { LIMITS } from "./limits.js";
-import { kmsKey, machineType, slug, zone } from "./node-config.js";
+import { kmsKey, type MachineConfig, machineFamily, machineType, RESERVATION_KEY, slug, zone } from "./node-config.js";
 
 export const zones = z
   .array(zone)
@@ -36,10 +36,7 @@ const reservations = z
 /** The fields of a rule that describe a machine. */
 export const machineRuleFields = {
   /** A machine series, such as `n2`. The cheapest type that is large enough is taken. */
-  machineFamily: z
-    .string()
-    .regex(/^[a-z][a-z0-9]{0,9}$/, 'must be a machine series, such as "n2"')
-    .optional(),
+  machineFamily: machineFamily.optional(),
   /** An exact machine type, in place of a family. */
   machineType: machineType.optional(),
   /** The fewest vCPUs, with `machineFamily`. */
@@ -74,6 +71,38 @@ export const machineRuleFields = {
 };
 
 export type MachineRule = z.output<z.ZodObject<typeof machineRuleFields>>;
+
+const AFFINITIES = {
+  AnyBestEffort: "ANY_RESERVATION",
+  AnyThenFail: "ANY_RESERVATION_THEN_FAIL",
+  None: "NO_RESERVATION",
+} as const;
+
+/** The rule's reservations as `nodeConfig` spells them: one entry for each that it may use in the zone. */
+export function affinitiesOf({ reservations }: MachineRule, zone: string): MachineConfig["reservationAffinity"][] {
+  if (!reservations) return [undefined];
+  if (reservations.affinity !== "Specific") return [{ consumeReservationType: AFFINITIES[reservations.affinity] }];
+  return (reservations.specific ?? [])
+    .filter(({ zones }) => zones?.includes(zone) ?? true)
+    .map(({ name, project }) => ({
+      consumeReservationType: "SPECIFIC_RESERVATION",
+      key: RESERVATION_KEY,
+      values: [project ? `projects/${project}/reservations/${name}` : name],
+    }));
+}
+
+/** The fields of `nodeConfig` that the rule sets directly. Both creating a machine and matching a pool go by these. */
+export function configOf({ spot, flexStart, maxRunDurationSeconds, storage = {} }: MachineRule) {
+  return {
+    spot,
+    flexStart: flexStart?.enabled,
+    maxRunDuration: maxRunDurationSeconds && maxRunDurationSeconds * SECOND,
+    diskType: storage.bootDiskType,
+    diskSizeGb: storage.bootDiskSize,
+    bootDiskKmsKey: storage.bootDiskKMSKey,
+    localSsdCount: storage.localSSDCount,
+  } satisfies Partial<MachineConfig>;
+}
 
 export function checkMachineRule(rule: MachineRule, refuse: Refuse) {
   if (!Object.keys(rule).length) refuse("", "must set at least one field, such as machineFamily");

@@ -26,24 +26,33 @@ export interface Origin {
 }
 
 export const storedSpec = z.strictObject({
+  /** The version of this layout. */
   format: z.literal(FORMAT),
   /** The Pulumi resource or the compute class that the pool belongs to. */
   owner: z.string(),
   /** Tells a resource from its replacement, which has the same URN. Deleting the former must leave the pool. */
   incarnation: z.string().optional(),
+  /** The hash of the machine template that the nodes should have. */
   revision: z.string(),
+  /** The Kubernetes version of that template. */
   version: z.string(),
   /** The digest of the Secret's contents that this spec was written with. */
   sealed: z.string(),
+  /** The inputs that replace no machine, as the program gives them. */
   settings: z.strictObject({
     ...settingFields,
+    /** When a new node counts, and when a rollout has failed. */
     health: health.prefault({}),
+    /** For the nodes. */
     labels: labels.default({}),
+    /** For the nodes. */
     taints: taints.default([]),
+    /** Taints that a node joins with, and that an agent removes. */
     startupTaints: taints.default([]),
   }),
   /** Grows with each `pulumi up`, which tries again whatever had failed. */
   attempt: z.int().default(0),
+  /** An operator's last command. */
   command: z.strictObject({ id: z.int(), verb: z.enum(VERBS) }).optional(),
   /** The autoscaler's last request: nodes to add by zone, and the provider IDs of machines to let go. */
   demand: z
@@ -55,6 +64,7 @@ export const storedSpec = z.strictObject({
     .optional(),
   /** For a pool that a compute class has created: what sets it apart from the class's others. */
   origin: z.custom<Origin>().optional(),
+  /** The pool is being deleted, with a drain or without one. */
   deleting: z.enum(["drain", "teardown"]).optional(),
 });
 export type StoredSpec = z.input<typeof storedSpec>;

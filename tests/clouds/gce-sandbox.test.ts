@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { loadMachines } from "../../sdk/clouds/index.js";
 import type { MachineError } from "../../sdk/runtime/ports.js";
-import { shapeOf } from "../../sdk/spec/catalogue.js";
+import { shapeOf } from "../../sdk/clouds/google/catalogue.js";
 import { OWNER, requestFor, ZONE } from "../support/machines.js";
 import { testSandbox } from "../support/sandbox.js";
 

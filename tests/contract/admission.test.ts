@@ -8,6 +8,7 @@ import { Label, NAMESPACE } from "../../sdk/spec/names.js";
 import { defer } from "../support/cleanup.js";
 import { testSandbox } from "../support/sandbox.js";
 import { eventually } from "../support/waiting.js";
+import { storedClass } from "../support/stored.js";
 import { podTemplate } from "../support/workloads.js";
 
 const BATCH = { [Label.computeClass]: "batch" };
@@ -27,7 +28,7 @@ async function withClass() {
   const cluster = connect(sandbox);
   defer(cluster.close);
   await cluster.install();
-  const { uid } = await cluster.classes.create("batch", {});
+  const { uid } = await cluster.classes.create("batch", storedClass());
   const admission = new Admission(sandbox, "batch");
   defer(() => admission.remove().finally(admission.close));
   const accounts = `${pathOf("namespaces", { name: NAMESPACE })}/serviceaccounts`;

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import ts from "typescript";
 import { CHECKOUT } from "../support/environment.js";
-import { REFERENCE, reference } from "./reference.js";
+import { generated } from "./reference.js";
 
 const pages = [".", "docs", "examples"]
   .flatMap((folder) => readdirSync(join(CHECKOUT, folder)).map((file) => join(CHECKOUT, folder, file)))
@@ -44,6 +44,7 @@ describe("the manual", () => {
   });
 
   it("has the reference that the schemas give", async () => {
-    assert.equal(readFileSync(REFERENCE, "utf8"), await reference(), "run `npm run reference`");
+    for (const [file, text] of Object.entries(await generated()))
+      assert.equal(readFileSync(file, "utf8"), text, "run `npm run reference`");
   });
 });

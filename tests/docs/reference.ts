@@ -1,11 +1,12 @@
-/** Writes docs/reference.md from the schemas' types and doc comments. Run it with `npm run reference`. */
+/** Writes docs/reference.md, and what `kubectl explain` shows, from the doc comments. Run it with `npm run reference`. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format } from "prettier";
 import ts from "typescript";
 import { CHECKOUT } from "../support/environment.js";
 
-export const REFERENCE = join(CHECKOUT, "docs/reference.md");
+const REFERENCE = join(CHECKOUT, "docs/reference.md");
+const DESCRIPTIONS = join(CHECKOUT, "sdk/kubernetes/descriptions.json");
 
 const RESOURCES = [
   { name: "NodePool", file: "sdk/spec/pool.ts", input: "PoolInput", source: "sdk/resources/node-pool.ts" },
@@ -17,12 +18,29 @@ const RESOURCES = [
   },
 ];
 
-export async function reference(): Promise<string> {
-  const files = RESOURCES.flatMap(({ file, source }) => [join(CHECKOUT, file), join(CHECKOUT, source)]);
+const CUSTOM_RESOURCES = {
+  pools: {
+    about: "A pool of pulumi-nodepools. Pulumi and the `nodepools` command write its spec.",
+    spec: ["sdk/spec/stored.ts", "StoredSpec"],
+    status: ["sdk/runtime/stored-pool.ts", "PoolStatus"],
+  },
+  classes: {
+    about: "A compute class of pulumi-nodepools. Pulumi writes its spec.",
+    spec: ["sdk/spec/compute-class.ts", "StoredClass"],
+    status: ["sdk/runtime/stored-class.ts", "ClassStatus"],
+  },
+} as const;
+
+/** By file: what it should hold. */
+export async function generated(): Promise<Record<string, string>> {
+  const files = [
+    ...RESOURCES.flatMap(({ file, source }) => [file, source]),
+    ...Object.values(CUSTOM_RESOURCES).map(({ status: [file] }) => file),
+  ].map((file) => join(CHECKOUT, file));
   const program = ts.createProgram(files, {
     strict: true,
     module: ts.ModuleKind.NodeNext,
-    target: ts.ScriptTarget.ES2023,
+    target: ts.ScriptTarget.ES2025,
     types: [],
   });
   const checker = program.getTypeChecker();
@@ -56,6 +74,24 @@ export async function reference(): Promise<string> {
     });
   }
 
+  function described(parent: ts.Type, prefix: string): [string, string][] {
+    return checker.getPropertiesOfType(parent).flatMap((field) => {
+      const whole = checker.getNonNullableType(checker.getTypeOfSymbol(field));
+      const type = checker.isArrayType(whole) ? checker.getTypeArguments(whole as ts.TypeReference)[0]! : whole;
+      const path = `${prefix}.${field.name}`;
+      const isOpen = type.flags & ts.TypeFlags.Object && path !== "status.record" && path !== "spec.origin";
+      const own: [string, string][] = docOf(field) ? [[path, docOf(field)]] : [];
+      return [...own, ...(isOpen ? described(type, path) : [])];
+    });
+  }
+  const descriptions = Object.entries(CUSTOM_RESOURCES).map(([name, { about, spec, status }]) => {
+    const fields = [
+      ...described(exported(spec[0], spec[1]), "spec"),
+      ...described(exported(status[0], status[1]), "status"),
+    ];
+    return [name, { "": about, ...Object.fromEntries(fields) }];
+  });
+
   const sections = RESOURCES.map(({ name, file, input, source }) => {
     const outputs = checker
       .getPropertiesOfType(exported(source, name))
@@ -72,7 +108,11 @@ export async function reference(): Promise<string> {
 
 Generated from the schemas by \`npm run reference\`. A duration is a number and one unit: \`"3600s"\`, \`"90m"\`, \`"1.5h"\`,
 \`"3d"\`. A required field inside an optional object is required only with that object.`;
-  return format([intro, ...sections].join("\n\n"), { parser: "markdown" });
+  return {
+    [REFERENCE]: await format([intro, ...sections].join("\n\n"), { parser: "markdown" }),
+    [DESCRIPTIONS]: `${JSON.stringify(Object.fromEntries(descriptions), undefined, 2)}\n`,
+  };
 }
 
-if (process.argv[1] === import.meta.filename) writeFileSync(REFERENCE, await reference());
+if (process.argv[1] === import.meta.filename)
+  for (const [file, text] of Object.entries(await generated())) writeFileSync(file, text);

@@ -2,17 +2,29 @@
 import assert from "node:assert/strict";
 import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
-import { FOUR, MIGRATING, N2, N2D, SPOT_N2 } from "../engine/classes/support.js";
+import { MIGRATING } from "../engine/classes/support.js";
 import { ClassScene } from "../support/class-scene.js";
+import { OTHER_CLOUD, OTHER_SIMULATOR } from "../support/other-cloud.js";
 import { A, B } from "../support/scene.js";
 import { randomFrom, VERSIONS, weatherOver } from "./weather.js";
 
-const RULES = [
-  [SPOT_N2, N2D],
-  [N2, N2D],
-  [N2D, N2],
-  [FOUR, N2D],
+const rulesOf = (family: string, other: string, machineType: string) => [
+  [{ machineFamily: family, spot: true }, { machineFamily: other }],
+  [{ machineFamily: family }, { machineFamily: other }],
+  [{ machineFamily: other }, { machineFamily: family }],
+  [{ machineType }, { machineFamily: other }],
 ];
+
+const CLOUDS = {
+  google: { family: "n2", rules: rulesOf("n2", "n2d", "n2-standard-4"), zones: [A, B], input: {}, simulator: {} },
+  "another cloud": {
+    family: "Dsv5",
+    rules: rulesOf("Dsv5", "m5", "Standard_D4s_v5"),
+    zones: ["fsn1", "nbg1"],
+    input: OTHER_CLOUD,
+    simulator: OTHER_SIMULATOR,
+  },
+};
 
 const SETTINGS: ClassInput["upgradeSettings"][] = [
   { maxSurge: 1 },
@@ -20,25 +32,31 @@ const SETTINGS: ClassInput["upgradeSettings"][] = [
   { strategy: "BLUE_GREEN", blueGreenSettings: { autoscaledRolloutPolicy: { waitForDrainDuration: "2m" } } },
 ];
 
-export async function classStorm(seed: number) {
+export async function classStorm(seed: number, cloud: keyof typeof CLOUDS = "google") {
+  const { family, rules, zones, input, simulator } = CLOUDS[cloud];
   const random = randomFrom(seed);
   const { between, pick } = random;
   const batch = new ClassScene(
     {
-      nodeLocations: pick([[A], [A, B]]),
+      ...input,
+      nodeLocations: pick([zones.slice(0, 1), zones]),
       version: VERSIONS[0],
-      priorities: pick(RULES),
+      priorities: pick(rules),
       whenUnsatisfiable: "DoNotScaleUp",
       autoscalingPolicy: { consolidationDelayMinutes: 1 },
       upgradeSettings: pick(SETTINGS),
       ...pick([{}, MIGRATING]),
     },
-    { latency: pick([0, 20, 400]) },
+    { ...simulator, latency: pick([0, 20, 400]) },
   );
   const { sim, scene } = batch;
   const { start, brief, blow, recover, told } = weatherOver(scene, random);
   let up: ReturnType<typeof start> | undefined;
-  const edit = (changes: Partial<ClassInput>) => (up?.kill(), (up = start(batch.startUp(changes))));
+  const edit = (changes: Partial<ClassInput>) => {
+    up?.kill();
+    up = start(batch.startUp(changes));
+    return up;
+  };
   const apps = ["api", "plain"];
 
   try {
@@ -48,12 +66,12 @@ export async function classStorm(seed: number) {
     start(scene.startController());
     await blow({
       "a new version": () => edit({ version: pick(VERSIONS) }),
-      "new rules": () => edit({ priorities: pick(RULES) }),
+      "new rules": () => edit({ priorities: pick(rules) }),
       "a change of demand": () => sim.scale(pick(apps), between(2, 9)),
       "another change of demand": () => sim.scale("api", between(2, 9)),
       "a family sold out": () => {
-        sim.cloud.stock("n2", 0);
-        brief(() => sim.cloud.stock("n2", Infinity), 10 * MINUTE);
+        sim.cloud.stock(family, 0);
+        brief(() => sim.cloud.stock(family, Infinity), 10 * MINUTE);
       },
     });
     await recover(() => edit({}));

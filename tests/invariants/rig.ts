@@ -47,8 +47,15 @@ export class Rig {
   ask = (changes: object) => this.cluster.pools.replaceSpec(this.doc, { ...(this.doc.spec as object), ...changes });
 
   report(phase: string, more: object = {}) {
-    const status = { phase, state: "working", message: "", generation: this.doc.generation, intents: NAMES, ...more };
-    return this.cluster.pools.replaceStatus(this.doc, { ...status, observedGeneration: status.generation });
+    const status = {
+      phase,
+      state: "working",
+      message: "",
+      observedGeneration: this.doc.generation,
+      intents: NAMES,
+      ...more,
+    };
+    return this.cluster.pools.replaceStatus(this.doc, status);
   }
 
   async run(spec: WorkloadSpec) {

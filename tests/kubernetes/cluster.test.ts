@@ -7,6 +7,7 @@ import { Command } from "../support/command.js";
 import { pulumiEnvironment } from "../support/environment.js";
 import { temporaryFolder } from "../support/pulumi.js";
 import { testSandbox } from "../support/sandbox.js";
+import { storedPool } from "../support/stored.js";
 import { Changes, eventually } from "../support/waiting.js";
 import { workloads } from "../support/workloads.js";
 
@@ -26,7 +27,7 @@ describe("the Kubernetes adapter", () => {
   it("shows a pool's phase in kubectl get", async () => {
     const { sandbox, cluster } = await watching();
     const status = { phase: "Surging", paused: false, progress: "2/5", version: "1.34.1", message: "draining" };
-    await cluster.pools.replaceStatus(await cluster.pools.create("web", {}), status);
+    await cluster.pools.replaceStatus(await cluster.pools.create("web", storedPool()), status);
     const dir = temporaryFolder();
     const env = { ...pulumiEnvironment(dir), ...sandbox.env };
     const { stdout } = await new Command("kubectl", ["get", "nodepools", "--cache-dir", dir], { env }).succeeds();
@@ -56,7 +57,7 @@ describe("the Kubernetes adapter", () => {
     const { cluster, watch, changes } = await watching({ install: false });
     assert.deepEqual([await cluster.pools.list(), watch.pools.size, watch.blindness()], [[], 0, undefined]);
     await installed.cluster.install();
-    await installed.cluster.pools.create("web", {});
+    await installed.cluster.pools.create("web", storedPool());
     await changes.until(() => watch.pools.get("web"));
   });
 
@@ -92,14 +93,14 @@ describe("the Kubernetes adapter", () => {
     await client.patch(pathOf("persistentvolumes", { name: "data" }), { spec: { storageClassName: "fast" } });
     const fast = { metadata: { name: "fast" }, provisioner: "pd.csi.storage.gke.io", parameters: { type: "pd-ssd" } };
     await client.post(pathOf("storageclasses"), fast);
-    await changes.until(() => watch.view.volumes.get("data")?.diskType === "pd-ssd");
+    await changes.until(() => watch.view.volumes.get("data")?.unfitMachineTypes?.includes("n4-"));
   });
 
   it("is blind but not empty while the API server restarts, and then catches up", async () => {
     const { sandbox, client, cluster, watch, changes } = await watching();
     // The controllers take their own time to reconnect, which the next test should not wait for.
     sandbox.spoil();
-    await cluster.pools.create("web", {});
+    await cluster.pools.create("web", storedPool());
     const restarted = sandbox.restartApiServer();
     await changes.until(watch.blindness);
     assert.ok(watch.pools.has("web"));

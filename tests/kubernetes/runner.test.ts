@@ -3,12 +3,13 @@ import { request as forward } from "node:https";
 import { pipeline } from "node:stream";
 import { parse } from "yaml";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
+import { withCluster, withSession } from "../../sdk/runner.js";
 import type { Overview } from "../../sdk/runtime/overview.js";
 import { MINUTE } from "../../sdk/spec/duration.js";
 import { assertServing } from "../e2e/checks.js";
 import { type TestSandbox, testSandbox } from "../support/sandbox.js";
 import { machineNames, NEW, OLD, pool, poolStack } from "../support/stack.js";
-import { eventually } from "../support/waiting.js";
+import { Changes, eventually } from "../support/waiting.js";
 import { workloads } from "../support/workloads.js";
 import { fakeServer, fileWith, throttle } from "./fake-server.js";
 
@@ -76,5 +77,20 @@ describe("a runner", () => {
     stack.declare(pool("web", { kubeconfig, version: NEW }));
     await stack.up();
     await assertServing(sandbox, 2, NEW);
+  });
+});
+
+describe("the runners of one process", () => {
+  it("share one copy of the cluster, which stays current until the last has gone", async () => {
+    const sandbox = await testSandbox();
+    const source = { kubeconfig: sandbox.kubeconfig };
+    await withCluster(source, async (cluster) => {
+      const changes = new Changes();
+      const { view } = await cluster.watch(changes.notify);
+      const other = await withSession("pulumi", source, async (session) => session.watch.view);
+      assert.equal(other, view);
+      await workloads(sandbox.client).deploy("later", { replicas: 1, wait: false });
+      await changes.until(() => view.deployments.get("default/later"));
+    });
   });
 });

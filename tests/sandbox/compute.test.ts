@@ -185,7 +185,7 @@ describe("the emulated Compute Engine", () => {
     await gce.create("a");
     await gce.create("b");
     assert.deepEqual(
-      store.list().map((machine) => store.capacity.reservationOf(machine)),
+      store.list().map((machine) => store.capacity.reservationUsedBy(machine)),
       ["open", undefined],
     );
   });

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { describe } from "../../sdk/runtime/describe.js";
 import { deletePool, steerPool } from "../../sdk/runtime/operations.js";
+import type { Owner } from "../../sdk/runtime/ports.js";
 import type { Probe } from "../../sdk/runtime/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
 import { asPool } from "../../sdk/runtime/stored-pool.js";
@@ -26,6 +27,8 @@ export interface SceneOptions extends Partial<Settings> {
   /** The time between lists of the machines while nothing changes. Days go faster with a long one too. */
   resync?: number;
   probe?: Probe;
+  /** The driver has no catalogue of its own, as a driver module has none. */
+  listsShapesOnly?: boolean;
   /** The parts of the guarantees that do not apply. Say in the test why. */
   waive?: Rule[];
 }
@@ -117,8 +120,12 @@ export class Scene {
       ...(resync && { resync }),
       ...(probe && { probe }),
     };
+    const driverOf = (owner: Owner) => ({
+      ...connection.machines(owner),
+      ...(this.options.listsShapesOnly && { catalogue: undefined }),
+    });
     const done = Promise.resolve()
-      .then(() => openSession(kind, { ...ports, machines: (_, owner) => connection.machines(owner) }))
+      .then(() => openSession(kind, { ...ports, machines: (_, owner) => driverOf(owner) }))
       .then(work)
       .finally(cluster.close);
     done.catch((error: unknown) => this.guard.judge.tell((judge) => judge.text("an error", String(error))));

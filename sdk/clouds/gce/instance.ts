@@ -1,10 +1,11 @@
 /** Between our words and Compute Engine's: a request as an instance, and an instance as a machine. */
 import type { Machine } from "../../engine/world.js";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
-import { bootDiskTypes, canAttach, shapeOf } from "../../spec/catalogue.js";
+import { bootDiskTypes, canAttach, shapeOf } from "../google/catalogue.js";
 import { HOUR, SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
-import { CloudLabel, familyOf, JOIN_KEY, regionOf } from "../../spec/names.js";
+import { CloudLabel, JOIN_KEY } from "../../spec/names.js";
+import { familyOf, regionOf } from "../../spec/google-names.js";
 import type { MachineConfig } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
 import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";

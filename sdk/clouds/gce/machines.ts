@@ -5,6 +5,7 @@ import type { GoogleCloud } from "../../spec/cloud.js";
 import { CloudLabel } from "../../spec/names.js";
 import type { Template } from "../../spec/node-config.js";
 import { digest } from "../../spec/revision.js";
+import { googleCatalogue } from "../google/catalogue.js";
 import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
 import { type GoogleError, guarded, refusal } from "../google/errors.js";
 import { Compute, errorOf, type Instance } from "./compute.js";
@@ -17,6 +18,7 @@ const attemptId = (requestId: string, attempt: number) =>
 
 /** Compute Engine instances, which belong to the pool whose id they carry as a label. */
 export class GceMachines implements Machines {
+  readonly catalogue = googleCatalogue;
   private readonly compute: Compute;
   private readonly reserving = new Set<Promise<Machine>>();
 

@@ -1,6 +1,6 @@
 /** What a zone offers, and how much of it the project may have. */
-import { archOf, shapeOf } from "../../spec/catalogue.js";
-import { familyOf, regionOf } from "../../spec/names.js";
+import { shapeOf } from "../google/catalogue.js";
+import { archOf, familyOf, regionOf } from "../../spec/google-names.js";
 import type { MachineConfig } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
 import { ignoring } from "../google/calls.js";

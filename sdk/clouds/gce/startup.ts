@@ -1,6 +1,7 @@
 /** How a machine joins. The script is constant and reads its settings as data, so no user text ever runs. */
 import type { MachineRequest } from "../../runtime/ports.js";
-import { JOIN_KEY, kubeletMaySet, Label, regionOf } from "../../spec/names.js";
+import { JOIN_KEY, kubeletMaySet, Label } from "../../spec/names.js";
+import { regionOf } from "../../spec/google-names.js";
 
 /** The value of the metadata key. It carries the labels that a cloud controller would add, as there may be none. */
 export function joinSettings({ join, zone, template, labels, taints }: MachineRequest, providerId: string): string {

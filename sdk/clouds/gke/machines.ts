@@ -6,6 +6,7 @@ import type { Template } from "../../spec/node-config.js";
 import { Compute, type Instance } from "../gce/compute.js";
 import { machineOf, providerIdOf } from "../gce/instance.js";
 import { headroomIn, shapesIn } from "../gce/offer.js";
+import { googleCatalogue } from "../google/catalogue.js";
 import { type Backoff, isUnsettled } from "../google/calls.js";
 import { fromThrown, guarded, refusal } from "../google/errors.js";
 import { Container } from "./container.js";
@@ -17,6 +18,7 @@ type Place = Pick<Machine, "name" | "zone">;
 
 /** Members of the instance groups of GKE node pools, which belong to the pool whose id they carry as a label. */
 export class GkeMachines implements Machines {
+  readonly catalogue = googleCatalogue;
   readonly joinsUnaided = true;
   private readonly compute: Compute;
   private readonly nodePools: NodePools;

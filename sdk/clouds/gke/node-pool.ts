@@ -2,8 +2,9 @@
 import type { container_v1 } from "@googleapis/container/build/v1.js";
 import semver from "semver";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
-import { bootDiskTypes } from "../../spec/catalogue.js";
-import { CloudLabel, familyOf } from "../../spec/names.js";
+import { bootDiskTypes } from "../google/catalogue.js";
+import { CloudLabel } from "../../spec/names.js";
+import { familyOf } from "../../spec/google-names.js";
 import { digest } from "../../spec/revision.js";
 import { cloudLabels, RESERVATION_KEY, scopeUrl } from "../gce/instance.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";

@@ -1,23 +1,13 @@
 /** The group's nodes as they will be once all that has been asked for has come, and what more may be asked for. */
-import { familyOf } from "../../spec/names.js";
+import { gpusOf } from "../../spec/catalogue.js";
 import { backoffFor, isSoldOutLike } from "../backoff.js";
 import { Packing } from "../fit.js";
+import { isAdmitted } from "../members.js";
 import type { Backoff } from "../record.js";
 import { hasColours } from "../sizes.js";
 import { doublesPool, rulesIn } from "../strategies/rules.js";
 import type { Node } from "../world.js";
-import {
-  coresOf,
-  gpuCountOf,
-  type Group,
-  type GroupPool,
-  imagine,
-  isAdmitted,
-  isLeaving,
-  isTarget,
-  type Kind,
-  zoneOf,
-} from "./group.js";
+import { expectedNode, type Group, type GroupPool, isLeaving, isTarget, type Kind, zoneOf } from "./group.js";
 import type { Offer } from "./tiers.js";
 
 export type Closure =
@@ -26,6 +16,10 @@ export type Closure =
   | { kind: "limit"; of: "cores" | "gpus" };
 
 const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
+
+const coresOf = ({ catalogue, template }: Kind) => catalogue.shapeOf(template.nodeConfig.machineType)?.vcpus ?? 0;
+const gpuCountOf = ({ catalogue, template }: Kind) => gpusOf(catalogue, template.nodeConfig)?.count ?? 0;
+const familyOf = ({ catalogue, template }: Kind) => catalogue.familyOf(template.nodeConfig.machineType);
 
 export const sizeOf = (pool: GroupPool) => sum(Object.values(pool.record.sizes));
 
@@ -60,18 +54,17 @@ export class Capacity {
   /** Why no node can be had this way now. */
   closure({ kind, zone, rank }: Offer): Closure | undefined {
     const { record, settings, now, name } = this.group;
-    const config = kind.template.nodeConfig;
+    const ask = { catalogue: kind.catalogue, zone, config: kind.template.nodeConfig };
     const active = record.backoffs.filter(({ until }) => until > now);
     // As on GKE, one refusal closes a rule in a zone, rather than have it go through all the types of its family.
-    const closesRule = (it: Backoff) => it.rule === rank && it.zone === zone && isSoldOutLike(it, config);
-    const backoff = backoffFor(active, zone, config) ?? (kind.origin && active.find(closesRule));
+    const closesRule = (it: Backoff) => it.rule === rank && it.zone === zone && isSoldOutLike(it, ask);
+    const backoff = backoffFor(active, ask) ?? (kind.origin && active.find(closesRule));
     if (backoff) return { kind: "refused", backoff };
     if (name && this.used.cores + coresOf(kind) > settings.limits.cores) return { kind: "limit", of: "cores" };
     if (name && this.used.gpus + gpuCountOf(kind) > settings.limits.gpus && gpuCountOf(kind))
       return { kind: "limit", of: "gpus" };
     // What keeps one created pool's machines from joining would keep out those of every size.
-    const isAlike = (it: GroupPool) =>
-      it.origin && familyOf(it.template.nodeConfig.machineType) === familyOf(config.machineType);
+    const isAlike = (it: GroupPool) => it.origin && familyOf(it) === familyOf(kind);
     const sibling = kind.origin && this.group.pools.find((it) => it.stuck && isAlike(it));
     if (sibling) return { kind: "poolStopped", pool: sibling.pool };
     if (!("record" in kind)) return undefined;
@@ -89,7 +82,7 @@ export class Capacity {
 
   /** A node to try a pod on. `commit` keeps it, and `packing.removeNode` drops it. */
   sketch({ kind, zone }: Pick<Offer, "kind" | "zone">, name = `new ${this.nodes.length}`): Node {
-    const node = imagine(kind, zone, name);
+    const node = expectedNode(kind, zone, name);
     this.packing.addNode(node);
     return node;
   }

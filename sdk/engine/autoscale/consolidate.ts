@@ -38,8 +38,9 @@ export function trackUse(group: Group, agenda: Agenda) {
     for (const node of pool.nodes) {
       const since = Date.parse(node.annotations[Annotation.underusedSince] ?? "");
       const underused = isRemovable(pool, node) && isUnderused(group, node);
-      if (underused === Number.isNaN(since))
-        marks.push({ node, since: underused ? new Date(group.now).toISOString() : null });
+      const isMarked = !Number.isNaN(since);
+      if (underused && !isMarked) marks.push({ node, since: new Date(group.now).toISOString() });
+      else if (!underused && isMarked) marks.push({ node, since: null });
       else if (underused && agenda.reached(since + delay)) due.push({ pool, node });
     }
   }
@@ -49,8 +50,7 @@ export function trackUse(group: Group, agenda: Agenda) {
 /** Empty nodes go together. One that has pods goes alone, and only while no other is leaving. */
 export function consolidate(group: Group, tiers: Tiers, due: Release[], open: Node[]): Release[] {
   const { view, pools, settings } = group;
-  const members = due.map((it) => ({ ...it, name: it.node.name, zone: zoneOf(it.node), revision: "", admitted: true }));
-  const ordered = scaleDownOrder(members).map(({ member }) => member);
+  const ordered = scaleDownOrder(due.map((it) => ({ ...it, name: it.node.name }))).map(({ member }) => member);
   const going: Release[] = [];
   for (const { pool, node } of ordered) {
     const fromPool = going.flatMap((it) => (it.pool === pool ? it.node : []));
@@ -63,9 +63,10 @@ export function consolidate(group: Group, tiers: Tiers, due: Release[], open: No
   const ranks = new Map(
     pools.flatMap((pool) => pool.nodes.map((node) => [node, tiers.rankOf(pool, zoneOf(node))] as const)),
   );
-  const movable = ordered.flatMap(({ pool, node }) =>
-    [movablePods(view, pool, node)].flatMap((pods) => (pods ? { pool, node, pods } : [])),
-  );
+  const movable = ordered.flatMap(({ pool, node }) => {
+    const pods = movablePods(view, pool, node);
+    return pods ? { pool, node, pods } : [];
+  });
   // Starting elsewhere each minute gives every node its try.
   const first =
     movable.length > TRIES_PER_DECISION ? (Math.floor(group.now / MINUTE) * TRIES_PER_DECISION) % movable.length : 0;

@@ -1,27 +1,25 @@
 /** What the autoscaler sees. A group is one compute class with its pools, or all autoscaled pools that have no class. */
-import { allocatable, archOf, shapeOf } from "../../spec/catalogue.js";
+import { z } from "zod";
+import type { Catalogue } from "../../spec/catalogue.js";
 import type { ClassSettings } from "../../spec/compute-class.js";
-import { Annotation, Label, regionOf } from "../../spec/names.js";
+import { Label } from "../../spec/names.js";
 import type { Taint, Template } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
-import type { Origin, PoolSpec } from "../../spec/stored.js";
-import { gpusOf } from "../choices.js";
+import { FORMAT, type Origin, type PoolSpec } from "../../spec/stored.js";
 import type { ClusterView } from "../cluster-view.js";
-import { isStartupTaint, machineLabels } from "../marks.js";
-import type { Backoff, PoolRecord } from "../record.js";
-import type { Labels, Node } from "../world.js";
+import { isAdmitted } from "../members.js";
+import { backoff, type PoolRecord } from "../record.js";
+import { type NodeTemplate, templateNode } from "../template-node.js";
+import type { Node } from "../world.js";
 
 /** The class that serves pods which ask for none. Its nodes have no taint. */
 export const DEFAULT_CLASS = "default";
 
 export const classTaint = (name: string): Taint => ({ key: Label.computeClass, value: name, effect: "NoSchedule" });
 
-/** What new nodes of one pool are like, whether or not that pool exists yet. */
-export interface Kind {
-  pool: string;
-  template: Template;
-  labels: Labels;
-  taints: readonly Taint[];
+/** A pool that a class can grow, or could create. */
+export interface Kind extends NodeTemplate {
+  catalogue: Catalogue;
   zones: readonly string[];
   /** For a pool that the class creates. */
   origin?: Origin;
@@ -35,18 +33,19 @@ export interface GroupPool extends Kind {
   nodes: Node[];
 }
 
-export interface ClassRecord {
-  format: number;
+export const classRecord = z.object({
+  format: z.literal(FORMAT),
   /** The pools' refusals, which must outlive the pools. */
-  backoffs: Backoff[];
+  backoffs: z.array(backoff),
   /** When nodes were let go for better ones, within the last hour. */
-  moves: number[];
+  moves: z.array(z.number()),
   /** Rounds of machines that the cloud took back. */
-  losses?: { rounds: number; at: number };
+  losses: z.object({ rounds: z.int(), at: z.number() }).optional(),
   /** The digest of the rules, and when they last changed. */
-  rules?: { digest: string; at: number };
-  attempt: number;
-}
+  rules: z.object({ digest: z.string(), at: z.number() }).optional(),
+  attempt: z.int(),
+});
+export type ClassRecord = z.output<typeof classRecord>;
 
 export interface Group {
   /** Absent for the pools that have no class. */
@@ -58,6 +57,8 @@ export interface Group {
   settings: ClassSettings;
   /** Every created pool starts from this. */
   base?: Omit<Template, "nodeConfig"> & { nodeConfig: Partial<Template["nodeConfig"]> };
+  /** Of the class's own cloud. */
+  catalogue: Catalogue;
   /** By zone. */
   shapes: ReadonlyMap<string, Shape[]>;
   /** The machine type that each named reservation holds, by its path and then by the zones that have it. */
@@ -70,8 +71,6 @@ export interface Group {
 
 export const drainContextOf = (view: ClusterView, pool: GroupPool) => ({ view, drain: pool.spec.settings.drain });
 
-export const isAdmitted = (node: Node) => node.annotations[Annotation.admitted] !== undefined;
-
 export const zoneOf = (node: Node) => node.labels[Label.zone] ?? "";
 
 export const isLeaving = ({ record }: GroupPool, node: Node) =>
@@ -79,42 +78,13 @@ export const isLeaving = ({ record }: GroupPool, node: Node) =>
 
 export const isTarget = ({ record }: GroupPool, node: Node) => node.labels[Label.revision] === record.target;
 
-export const coresOf = ({ template }: Kind) => shapeOf(template.nodeConfig.machineType)?.vcpus ?? 0;
-
-export const gpuCountOf = ({ template }: Kind) => gpusOf(template.nodeConfig)?.count ?? 0;
-
 /** A node of this kind as it will be once it has joined. A real one of the same type knows its room best. */
-export function imagine(kind: Kind | GroupPool, zone: string, name: string): Node {
-  const { template, pool } = kind;
-  const { machineType } = template.nodeConfig;
-  const isTwin = (node: Node) =>
-    "record" in kind && isTarget(kind, node) && isAdmitted(node) && node.labels[Label.machineType] === machineType;
-  const twin = "nodes" in kind ? kind.nodes.find(isTwin) : undefined;
-  const shape = shapeOf(machineType);
-  return {
-    uid: name,
-    name,
-    resourceVersion: "",
-    createdAt: 0,
-    labels: {
-      ...machineLabels(template),
-      ...kind.labels,
-      [Label.pool]: pool,
-      [Label.recyclingPool]: pool,
-      [Label.hostname]: name,
-      [Label.zone]: zone,
-      [Label.region]: regionOf(zone),
-      [Label.os]: "linux",
-      [Label.arch]: archOf(machineType),
-      [Label.machineType]: machineType,
-    },
-    annotations: {},
-    taints: kind.taints.filter((taint) => !isStartupTaint(taint)),
-    unschedulable: false,
-    ready: "True",
-    version: template.version,
-    allocatable:
-      twin?.allocatable ??
-      (shape ? allocatable(shape, { maxPods: template.maxPodsPerNode, gpus: gpuCountOf(kind) }) : {}),
-  };
+export function expectedNode(kind: Kind | GroupPool, zone: string, name: string): Node {
+  const node = templateNode(kind.catalogue, kind, zone, name);
+  if (!("nodes" in kind)) return node;
+  const { machineType } = kind.template.nodeConfig;
+  const twin = kind.nodes.find(
+    (it) => isTarget(kind, it) && isAdmitted(it) && it.labels[Label.machineType] === machineType,
+  );
+  return twin ? { ...node, allocatable: twin.allocatable } : node;
 }

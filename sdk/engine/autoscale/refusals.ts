@@ -21,7 +21,8 @@ export function learn({ pools, record, now, settings, attempt }: Group, tiers: T
       if (rescued || at < now - HOUR) continue;
       const rule = tiers.rankOf(pool, zone);
       const known = new Set(record.backoffs);
-      const backoffs = withRefusal(record.backoffs, { zone, config: pool.template.nodeConfig, rule, failure }, at);
+      const refused = { catalogue: pool.catalogue, zone, config: pool.template.nodeConfig, rule, failure };
+      const backoffs = withRefusal(record.backoffs, refused, at);
       const { until = 0 } = backoffs.find((it) => !known.has(it)) ?? {};
       // What was tried before stays shut for as long, so that one request never circles back before it has reached the last.
       // A refusal of everything is not among that, as it would shut the later rules too.

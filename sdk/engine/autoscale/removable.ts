@@ -5,10 +5,11 @@ import type { ClusterView } from "../cluster-view.js";
 import { mayScaleDown } from "../demand.js";
 import { idleVolumesOn } from "../local-data.js";
 import { marksOn } from "../marks.js";
+import { isAdmitted } from "../members.js";
 import { type DrainContext, livePodsToDrain } from "../pod-classes.js";
 import type { Node, Pod } from "../world.js";
 import { sizeOf } from "./capacity.js";
-import { drainContextOf, type GroupPool, isAdmitted, isLeaving, isTarget, zoneOf } from "./group.js";
+import { drainContextOf, type GroupPool, isLeaving, isTarget, zoneOf } from "./group.js";
 
 /** `going` are the nodes of this pool that the same decision has already let go. */
 export function isAboveMinimum(pool: GroupPool, node: Node, going: Node[] = []): boolean {

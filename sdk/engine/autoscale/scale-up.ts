@@ -5,7 +5,7 @@ import { workloadOf } from "../cluster-view.js";
 import { type Misfit, Packing } from "../fit.js";
 import type { Node, Pod } from "../world.js";
 import type { Capacity, Closure } from "./capacity.js";
-import { type Group, imagine } from "./group.js";
+import { expectedNode, type Group } from "./group.js";
 import type { Offer, Tiers } from "./tiers.js";
 
 /** Why a rule gave a pod no node. */
@@ -98,7 +98,7 @@ export class ScaleUp {
   private sample(offer: Offer) {
     const known = this.samples.get(offer);
     if (known) return known;
-    const node = imagine(offer.kind, offer.zone, `sample ${this.samples.size}`);
+    const node = expectedNode(offer.kind, offer.zone, `sample ${this.samples.size}`);
     this.showroom.addNode(node);
     const sample = { node, free: this.showroom.free(node) };
     this.samples.set(offer, sample);

@@ -1,11 +1,12 @@
 /** Orders what a class may use: its rules' existing pools, and the pools that it could create for them. */
-import { canAttach, hourlyPrice, shapeOf } from "../../spec/catalogue.js";
+import { type Catalogue, gpusOf } from "../../spec/catalogue.js";
 import type { Rule } from "../../spec/compute-class.js";
-import { familyOf, Label } from "../../spec/names.js";
-import { type MachineConfig, taintId } from "../../spec/node-config.js";
-import { canonical, digest } from "../../spec/revision.js";
+import { Label } from "../../spec/names.js";
+import { type Taint, taintId } from "../../spec/node-config.js";
+import { digest, isSameData } from "../../spec/revision.js";
+import { affinitiesOf, configOf } from "../../spec/rules.js";
 import type { Origin } from "../../spec/stored.js";
-import { applyChoice, gpusOf, machinesFor } from "../choices.js";
+import { applyChoice, machinesFor } from "../choices.js";
 import { classTaint, DEFAULT_CLASS, type Group, type GroupPool, type Kind } from "./group.js";
 
 /** One way to get a node. */
@@ -23,66 +24,69 @@ export interface Tier {
   offers: Offer[];
 }
 
-const DEFAULT_FAMILY = "e2";
 /** Smaller types have no room left once the system has taken its share. */
 const LEAST_MEMORY_GB = 3;
 
-function priceOf({ machineType, spot, guestAccelerators }: MachineConfig) {
-  const shape = shapeOf(machineType);
+function priceOf({ catalogue, template }: Kind) {
+  const { machineType, spot, guestAccelerators } = template.nodeConfig;
+  const shape = catalogue.shapeOf(machineType);
+  if (!shape) return 0;
   // An unpriced type still needs a place in the order.
-  return (shape && (hourlyPrice(shape, { spot, gpu: guestAccelerators?.[0] }) ?? shape.vcpus)) ?? 0;
+  return catalogue.hourlyPrice(shape, { spot, gpu: guestAccelerators?.[0] }) ?? shape.vcpus;
 }
 
-/** Of the pools that are created for it. */
-const familyFor = (rule: Rule) => rule.machineFamily ?? (rule.machineType || rule.gpu ? undefined : DEFAULT_FAMILY);
+/** The family of the pools that are created for the rule. */
+const familyFor = ({ defaultFamily }: Catalogue, rule: Rule) =>
+  rule.machineFamily ?? (rule.machineType || rule.gpu ? undefined : defaultFamily);
+
+const allows = (wanted: unknown, found: unknown) => wanted === undefined || isSameData(wanted, found);
+
+function meetsMachineRule({ catalogue, template, origin }: GroupPool, rule: Rule, zone: string): boolean {
+  const config = { spot: false, flexStart: false, ...template.nodeConfig };
+  const shape = catalogue.shapeOf(config.machineType);
+  const gpu = gpusOf(catalogue, config);
+  // A created pool ranks with the rule that would create it, so for it a rule that is silent on Spot means on-demand.
+  const wanted = configOf(origin ? { spot: false, flexStart: { enabled: false }, ...rule } : rule);
+  const { consumeReservationType = "ANY_RESERVATION", values } = config.reservationAffinity ?? {};
+  const usesReservation = affinitiesOf(rule, zone).some(
+    (it) => allows(it?.consumeReservationType, consumeReservationType) && allows(it?.values, values),
+  );
+  return (
+    allows(rule.machineType, config.machineType) &&
+    allows(origin ? familyFor(catalogue, rule) : rule.machineFamily, catalogue.familyOf(config.machineType)) &&
+    (shape?.vcpus ?? 0) >= (rule.minCores ?? 0) &&
+    (shape?.memoryGb ?? 0) >= (rule.minMemoryGb ?? 0) &&
+    allows(rule.gpu?.type, gpu?.type) &&
+    allows(rule.gpu?.count || undefined, gpu?.count) &&
+    Object.entries(wanted).every(([field, value]) => allows(value, config[field as keyof typeof wanted])) &&
+    usesReservation
+  );
+}
 
 /** A field that the rule leaves out matches any pool that a user made, `spot` included. */
 function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
   if (rule.nodepools) return rule.nodepools.includes(pool.pool);
-  const config = pool.template.nodeConfig;
-  const shape = shapeOf(config.machineType);
-  const gpu = gpusOf(config);
-  // A created pool ranks with the rule that would create it.
-  const unsaid = pool.origin ? false : undefined;
-  const same = (wanted: unknown, found: unknown) => wanted === undefined || canonical(wanted) === canonical(found);
-  const [sample, ...others] = machinesFor(
-    { machineType: config.machineType, reservations: rule.reservations },
-    zone,
-    [],
-  );
-  const affinities = [sample, ...others].map((it) => it?.overrides.reservationAffinity);
-  const { consumeReservationType = "ANY_RESERVATION", values } = config.reservationAffinity ?? {};
+  const hasTaint = (taint: Taint) =>
+    pool.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value);
   return (
     (rule.location?.zones?.includes(zone) ?? true) &&
-    same(rule.machineType, config.machineType) &&
-    same(pool.origin ? familyFor(rule) : rule.machineFamily, familyOf(config.machineType)) &&
-    (shape?.vcpus ?? 0) >= (rule.minCores ?? 0) &&
-    (shape?.memoryGb ?? 0) >= (rule.minMemoryGb ?? 0) &&
-    same(rule.spot ?? unsaid, config.spot ?? false) &&
-    same(rule.flexStart?.enabled ?? unsaid, config.flexStart ?? false) &&
-    same(rule.maxRunDurationSeconds, config.maxRunDuration && config.maxRunDuration / 1000) &&
-    same(rule.maxPodsPerNode, pool.template.maxPodsPerNode) &&
-    same(rule.gpu?.type, gpu?.type) &&
-    same(rule.gpu?.count || undefined, gpu?.count) &&
-    same(rule.storage?.bootDiskType, config.diskType) &&
-    same(rule.storage?.bootDiskSize, config.diskSizeGb) &&
-    same(rule.storage?.bootDiskKMSKey, config.bootDiskKmsKey) &&
-    same(rule.storage?.localSSDCount, config.localSsdCount) &&
-    (!rule.reservations ||
-      affinities.some((it) => it?.consumeReservationType === consumeReservationType && same(it.values, values))) &&
+    meetsMachineRule(pool, rule, zone) &&
+    allows(rule.maxPodsPerNode, pool.template.maxPodsPerNode) &&
     Object.entries(rule.nodeLabels ?? {}).every(([key, value]) => pool.labels[key] === value) &&
-    (rule.taints ?? []).every((taint) =>
-      pool.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value),
-    )
+    (rule.taints ?? []).every(hasTaint)
   );
 }
 
 /** The pool that the class makes for one origin, from the class as it is now. */
-export function kindOf({ name = "", settings, base }: Group, origin: Origin): Kind | undefined {
+export function kindOf(
+  group: Pick<Group, "name" | "settings" | "base" | "catalogue">,
+  origin: Origin,
+): Kind | undefined {
+  const { name = "", settings, base, catalogue } = group;
   if (!base || !settings.nodeLocations) return undefined;
   const { nodeLabels, taints = [], serviceAccount } = settings.nodePoolConfig ?? {};
   const { diskType, ...rest } = base.nodeConfig;
-  const boots = diskType && canAttach(familyOf(origin.overrides.machineType ?? ""), diskType);
+  const boots = diskType && catalogue.canBootFrom(origin.overrides.machineType ?? "", diskType);
   const nodeConfig = {
     ...rest,
     ...(boots && { diskType }),
@@ -96,6 +100,7 @@ export function kindOf({ name = "", settings, base }: Group, origin: Origin): Ki
     labels: { ...nodeLabels, ...origin.nodeLabels, [Label.computeClass]: name },
     taints: [...new Map(all.map((taint) => [taintId(taint), taint])).values()],
     zones: settings.nodeLocations,
+    catalogue,
     origin,
   };
 }
@@ -104,7 +109,9 @@ function creatable(group: Group, rule: Rule, zone: string): Kind[] {
   if (rule.nodepools || !group.settings.nodePoolAutoCreation.enabled) return [];
   const shapes = (group.shapes.get(zone) ?? []).filter((shape) => shape.memoryGb >= LEAST_MEMORY_GB);
   const { maxPodsPerNode, nodeLabels, taints } = rule;
-  return machinesFor({ ...rule, machineFamily: familyFor(rule) }, zone, shapes).flatMap(({ shape, overrides }) => {
+  const { catalogue } = group;
+  const machines = machinesFor({ catalogue, zone, shapes }, { ...rule, machineFamily: familyFor(catalogue, rule) });
+  return machines.flatMap(({ shape, overrides }) => {
     // A reservation that was found nowhere is still asked for, so that the cloud's refusal names the mistake.
     const held = group.reserved.get(overrides.reservationAffinity?.values?.[0] ?? "");
     if (held?.size && held.get(zone) !== shape.machineType) return [];
@@ -153,8 +160,7 @@ export class Tiers {
     for (const { rule, index } of rules) {
       const add = (kind: Kind, zone: string) => {
         const key = `${kind.pool} ${zone}`;
-        if (!offers.has(key))
-          offers.set(key, { kind, zone, rank, price: priceOf(kind.template.nodeConfig), rule: index });
+        if (!offers.has(key)) offers.set(key, { kind, zone, rank, price: priceOf(kind), rule: index });
       };
       for (const pool of pools) {
         // A created pool serves only the rule that would create it, so that `spot` omitted never buys Spot.

@@ -18,7 +18,14 @@ const placeOf = (labels: Labels): Requirement[] =>
     return place ? [{ key, operator: "In", values: place.split("__") }] : [];
   });
 
-export function toVolume(raw: V1PersistentVolume): { volume: Volume; storageClass?: string } | undefined {
+export interface BoundVolume {
+  volume: Volume;
+  storageClass?: string;
+  /** The type of a Compute Engine disk, where the volume itself gives it. */
+  diskType?: string;
+}
+
+export function toVolume(raw: V1PersistentVolume): BoundVolume | undefined {
   const { metadata, spec, status } = raw;
   if (!spec?.claimRef || status?.phase !== "Bound") return undefined;
   const required = toNodeAffinity(spec.nodeAffinity?.required);
@@ -29,9 +36,9 @@ export function toVolume(raw: V1PersistentVolume): { volume: Volume; storageClas
     local: Boolean(spec.local || spec.hostPath || required?.every(pinsToNode)),
     exclusive: !spec.accessModes?.some((mode) => mode.endsWith("Many")),
     nodeAffinity: place.length ? (required ?? [[]]).map((term) => [...term, ...place]) : required,
-    diskType: GOOGLE_DISKS.includes(spec.csi?.driver ?? "") ? spec.csi?.volumeAttributes?.type : undefined,
   };
-  return { volume, storageClass: spec.storageClassName };
+  const diskType = GOOGLE_DISKS.includes(spec.csi?.driver ?? "") ? spec.csi?.volumeAttributes?.type : undefined;
+  return { volume, diskType, storageClass: spec.storageClassName };
 }
 
 /** Only a class of Compute Engine disks has a type that decides which machines can attach them. */

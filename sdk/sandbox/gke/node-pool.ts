@@ -1,6 +1,7 @@
 /** A node pool as GKE's API takes it, and the instances that come of it. */
 import { z } from "zod";
-import { familyOf, Label } from "../../spec/names.js";
+import { Label } from "../../spec/names.js";
+import { familyOf } from "../../spec/google-names.js";
 import { invalid } from "../google/errors.js";
 import { type InstanceSpec, parseInstance } from "../google/instance.js";
 import { PROJECT } from "../google/names.js";

@@ -1,5 +1,5 @@
 /** The calls of Compute Engine's API that the sandbox answers. */
-import { catalogue } from "../../spec/catalogue.js";
+import { shapes } from "../../clouds/google/catalogue.js";
 import type { Reserved } from "./capacity.js";
 import { ApiError, notFound } from "./errors.js";
 import { parseInstance, renderInstance } from "./instance.js";
@@ -15,8 +15,8 @@ export type Templates = Map<string, Record<string, unknown>>;
 const ROOT = "/compute/v1/projects/{project}";
 const ZONE = `${ROOT}/zones/{zone}` as const;
 
-/** Every zone offers the whole catalogue. */
-const MACHINE_TYPES = catalogue.map(({ machineType, vcpus, memoryGb, arch, gpu }) => ({
+/** Every zone offers the whole shapes. */
+const MACHINE_TYPES = shapes.map(({ machineType, vcpus, memoryGb, arch, gpu }) => ({
   kind: "compute#machineType",
   id: nextId(),
   name: machineType,
@@ -31,7 +31,7 @@ const reservationPath = ({ project, zone, name }: Pick<Reserved, "project" | "zo
 
 const renderReservation = (reserved: Reserved) => ({
   kind: "compute#reservation",
-  id: reserved.id,
+  id: String(reserved.serial),
   name: reserved.name,
   selfLink: link(reservationPath(reserved)),
   zone: link(zonePath(reserved.zone)),

@@ -1,9 +1,9 @@
 /** An instance as Compute Engine's API takes it and shows it. */
 import { z } from "zod";
-import { attachableGpu, canAttach, shapeOf } from "../../spec/catalogue.js";
+import { attachableGpu, canAttach, shapeOf } from "../../clouds/google/catalogue.js";
 import { SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
-import { familyOf } from "../../spec/names.js";
+import { familyOf } from "../../spec/google-names.js";
 import type { Shape } from "../../spec/shape.js";
 import type { SandboxMachine } from "../api.js";
 import { invalid } from "./errors.js";

@@ -45,7 +45,7 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
     if (this.instances.has(path)) throw new ApiError(409, "alreadyExists", `The resource '${path}' already exists`);
 
     const instance: Instance = { ...spec, id: nextId(), status: "PENDING", createdAt: Date.now() };
-    const shortage = this.capacity.claim(instance);
+    const shortage = this.capacity.claimFor(instance);
     if (shortage && !spec.queueFor) {
       if (shortage.channel === "http") throw new ApiError(shortage.status, shortage.reason, shortage.message);
       return { id: instance.id, outcome: delay(this.delays.operation, shortage) };
@@ -72,7 +72,7 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
 
   /** Starts the queued machines that now fit. Call it after changing `capacity`. */
   serveQueue() {
-    for (const [instance, endWait] of this.queue) if (!this.capacity.claim(instance)) endWait();
+    for (const [instance, endWait] of this.queue) if (!this.capacity.claimFor(instance)) endWait();
   }
 
   private enqueue(instance: Instance, shortage: Shortage): Outcome {
@@ -115,7 +115,7 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
   }
 
   private release(instance: Instance) {
-    this.capacity.release(instance);
+    this.capacity.releaseFor(instance);
     this.serveQueue();
   }
 

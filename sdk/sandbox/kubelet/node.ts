@@ -1,10 +1,10 @@
 /** The Node that a machine registers. */
 import type { V1Node, V1NodeStatus } from "@kubernetes/client-node";
 import { z } from "zod";
-import { allocatable } from "../../spec/catalogue.js";
-import { JOIN_KEY, Label, regionOf } from "../../spec/names.js";
+import { GPU_RESOURCE, JOIN_KEY, Label } from "../../spec/names.js";
+import { regionOf } from "../../spec/google-names.js";
 import { parse } from "../../spec/parse.js";
-import type { Resources } from "../../spec/shape.js";
+import type { Resources, Shape } from "../../spec/shape.js";
 import { type Instance, metadataOf, type NodeSettings } from "../google/instance.js";
 
 const joinSchema = z.object({
@@ -36,12 +36,27 @@ const quantities = ({ cpu, ...counts }: Resources) => ({
   ...Object.fromEntries(Object.entries(counts).map(([name, count]) => [name, String(count)])),
 });
 
+/**
+ * What this kubelet leaves for pods. It is worked out apart from the engine's estimate, and differs from it, so that
+ * the sandbox can show that estimate wrong.
+ */
+function allocatableOf({ vcpus, memoryGb }: Shape, maxPods = 110, gpus = 0): Resources {
+  const reservedMillicores = vcpus < 4 ? 70 : 80 + Math.floor(2.5 * (vcpus - 4));
+  const reservedMebibytes = Math.min(0.18 * memoryGb * 1024, 2048 + 0.05 * memoryGb * 1024);
+  return {
+    cpu: vcpus * 1000 - reservedMillicores,
+    memory: Math.floor(memoryGb * 1024 - reservedMebibytes) * 2 ** 20,
+    pods: maxPods,
+    ...(gpus > 0 && { [GPU_RESOURCE]: gpus }),
+  };
+}
+
 export function healthyStatus({ id, shape, gpu, image }: Instance, { version, maxPods }: NodeSettings): V1NodeStatus {
   const now = new Date();
   const condition = (type: string, status: string, reason: string) => {
     return { type, status, reason, message: "", lastHeartbeatTime: now, lastTransitionTime: now };
   };
-  const forPods = allocatable(shape, { maxPods, gpus: gpu?.count });
+  const forPods = allocatableOf(shape, maxPods, gpu?.count);
   const kubeletVersion = `v${version.replace(/^v/, "")}`;
   return {
     allocatable: quantities(forPods),

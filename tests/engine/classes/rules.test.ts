@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { shapeOf } from "../../../sdk/spec/catalogue.js";
+import { shapeOf } from "../../../sdk/clouds/google/catalogue.js";
 import { HOUR } from "../../../sdk/spec/duration.js";
 import { GPU_RESOURCE, Label } from "../../../sdk/spec/names.js";
 import type { ClassScene } from "../../support/class-scene.js";
@@ -166,7 +166,7 @@ describe("a rule with reservations", () => {
   ] as const) {
     it(`of affinity ${affinity} ${does}`, async () => {
       const batch = classOf([{ ...FOUR, reservations: { affinity } }, N2D]);
-      batch.sim.cloud.reserve({ ...reservation, ...FOUR });
+      batch.sim.cloud.reserve({ ...reservation, ...FOUR, specific: false });
       await batch.serve("work", 2, WHOLE);
       assert.deepEqual([reserved(batch), batch.families], [used, families]);
     });

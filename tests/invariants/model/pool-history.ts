@@ -9,7 +9,7 @@ import type { Act, Machine, PoolResource, Workload, World } from "./world.js";
 const LASTING_TAINT = /^(node\.kubernetes\.io|nodepools\.internal|nvidia\.com|kubernetes\.io|cloud\.google\.com)\//;
 
 export const isSettled = ({ metadata, status }: PoolResource) =>
-  status?.state === "settled" && (status.observedGeneration ?? status.generation ?? 0) >= metadata.generation;
+  status?.state === "settled" && (status.observedGeneration ?? 0) >= metadata.generation;
 
 export class PoolHistory {
   readonly name: string;

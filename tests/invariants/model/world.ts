@@ -32,7 +32,6 @@ export interface PoolResource {
     message: string;
     waits?: string[];
     until?: number;
-    generation?: number;
     observedGeneration?: number;
   };
 }
