@@ -2,7 +2,7 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { API_VERSION, type ClassManifest, inspectText, KIND } from "../sdk/manifests/inspect.js";
 import { readClassManifests } from "../sdk/manifests/load.js";
-import type { Inputs } from "../sdk/resources/dynamic.js";
+import type { Inputs } from "../sdk/resources/program/cluster-resource.js";
 import { UserError } from "../sdk/spec/errors.js";
 import { type GkeClassInput, gkeClassSpec } from "../sdk/spec/gke-class/index.js";
 import { afterChecks, forUser, peer, requirePlain } from "./support.js";

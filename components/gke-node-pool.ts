@@ -1,7 +1,7 @@
 import type * as container from "@pulumi/gcp/container/index.js";
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import type { Inputs } from "../sdk/resources/dynamic.js";
+import type { Inputs } from "../sdk/resources/program/cluster-resource.js";
 import { Label } from "../sdk/spec/names.js";
 import { parse } from "../sdk/spec/parse.js";
 import type { PoolInput } from "../sdk/spec/pool.js";

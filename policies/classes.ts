@@ -1,7 +1,7 @@
 /** The hard limits of a compute class, and of the pools that serve one. */
 import type { StackValidation } from "@pulumi/policy";
 import { z } from "zod";
-import { classTaint, DEFAULT_CLASS } from "../sdk/engine/autoscale/group.js";
+import { classTaint, DEFAULT_CLASS } from "../sdk/engine/autoscaler/group.js";
 import { classSpec } from "../sdk/spec/compute-class.js";
 import { gkeClassSpec } from "../sdk/spec/gke-class/index.js";
 import { Label } from "../sdk/spec/names.js";

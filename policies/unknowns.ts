@@ -2,7 +2,7 @@
 import { unknownCheckingProxy, UnknownValueError } from "@pulumi/policy";
 import { runtime } from "@pulumi/pulumi";
 import type { z } from "zod";
-import { checkInput } from "../sdk/resources/hook-support.js";
+import { checkInput } from "../sdk/resources/provider/inputs.js";
 
 /** The value, or undefined if reading it meets an unknown one. */
 export function ifKnown<T>(read: () => T): T | undefined {

@@ -1,4 +1,4 @@
-export type { Phase } from "./engine/record.js";
+export type { Phase } from "./engine/model/pool-record.js";
 export { loadComputeClasses, type LoadedClass } from "./manifests/index.js";
 export { ComputeClass, type ComputeClassArgs } from "./resources/compute-class.js";
 export { NodePool, type NodePoolArgs } from "./resources/node-pool.js";

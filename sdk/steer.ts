@@ -1,5 +1,5 @@
 /** The commands that steer a rollout, for programs. They need no stack lock. */
-import type { Phase } from "./engine/record.js";
+import type { Phase } from "./engine/model/pool-record.js";
 import type { Verb } from "./spec/stored.js";
 
 export interface SteerOptions {
@@ -20,7 +20,7 @@ function steering(verb: Verb) {
     // A program that only declares pools should not pay for loading the engine.
     const [{ withSession }, { steerPool }] = await Promise.all([
       import("./runner.js"),
-      import("./runtime/operations.js"),
+      import("./runtime/pool/operations.js"),
     ]);
     const status = await withSession("cli", options, (session) =>
       steerPool(session, pool, verb, options.onProgress ?? (() => {})),

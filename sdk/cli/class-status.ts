@@ -1,8 +1,8 @@
 /** What `nodepools status` says of compute classes. */
-import type { Node } from "../engine/world.js";
+import type { Node } from "../engine/model/cluster.js";
 import type { Doc } from "../runtime/ports.js";
-import { type ClassDoc, classOwner, groupOf } from "../runtime/stored-class.js";
-import { asPools, type PoolDoc } from "../runtime/stored-pool.js";
+import { type ClassDoc, classOwner, groupOf } from "../runtime/class/resource.js";
+import { asPools, type PoolDoc } from "../runtime/pool/resource.js";
 import { Label } from "../spec/names.js";
 import { table } from "./table.js";
 

@@ -2,11 +2,11 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Outcome } from "../engine/actions.js";
-import type { Decision } from "../engine/decide.js";
-import { isObstacle } from "../engine/drain.js";
+import type { Outcome } from "../engine/model/actions.js";
+import type { Decision } from "../engine/reconcile.js";
+import { isObstacle } from "../engine/termination/drain.js";
 import type { Session } from "../runtime/session.js";
-import type { PoolDoc } from "../runtime/stored-pool.js";
+import type { PoolDoc } from "../runtime/pool/resource.js";
 import { SECOND } from "../spec/duration.js";
 
 export function createMetrics(sessionOf: () => Session | undefined) {

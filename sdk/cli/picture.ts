@@ -1,5 +1,5 @@
 /** Draws a timeline, a row for each machine, in the terminal and as one self-contained page. */
-import type { Activity, machineCounts, Row } from "../runtime/timeline.js";
+import type { Activity, machineCounts, Row } from "../runtime/status/timeline.js";
 import { formatDuration } from "../spec/duration.js";
 
 export interface Picture {

@@ -1,8 +1,8 @@
 /** `nodepools recycle`. */
 import type { Source } from "../kubernetes/index.js";
 import { withCluster } from "../runner.js";
-import { isHeld } from "../runtime/overview.js";
-import { companionOf } from "../runtime/stored-pool.js";
+import { isHeld } from "../runtime/status/overview.js";
+import { companionOf } from "../runtime/pool/resource.js";
 import { UserError } from "../spec/errors.js";
 import { Annotation, Label } from "../spec/names.js";
 

@@ -2,11 +2,11 @@
 import type { AddressInfo } from "node:net";
 import type { Source } from "../kubernetes/index.js";
 import { withSession } from "../runner.js";
-import { failureOf, leavingNote } from "../runtime/drive.js";
-import { Narrator } from "../runtime/narrator.js";
+import { failureOf, leavingNote } from "../runtime/run/until-settled.js";
+import { Narrator } from "../runtime/status/progress.js";
 import type { Session } from "../runtime/session.js";
-import type { PoolStatus } from "../runtime/stored-pool.js";
-import { control, narrating, supervise, type Supervisor } from "../runtime/supervise.js";
+import type { PoolStatus } from "../runtime/pool/resource.js";
+import { control, narrating, supervise, type Supervisor } from "../runtime/run/manager.js";
 import { messageOf, UserError } from "../spec/errors.js";
 import { createMetrics, serve } from "./metrics.js";
 

@@ -1,16 +1,16 @@
 /** `nodepools status`. */
 import { writeFileSync } from "node:fs";
-import type { Node } from "../engine/world.js";
+import type { Node } from "../engine/model/cluster.js";
 import { ignoring } from "../kubernetes/client.js";
 import type { Source } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
-import { timeOf } from "../runtime/describe.js";
-import { findPool } from "../runtime/pool-store.js";
-import { type Overview, overviewOf } from "../runtime/overview.js";
+import { timeOf } from "../runtime/status/messages.js";
+import { findPool } from "../runtime/pool/store.js";
+import { type Overview, overviewOf } from "../runtime/status/overview.js";
 import type { Cluster, Doc } from "../runtime/ports.js";
-import { asClass } from "../runtime/stored-class.js";
-import { asPool, companionOf, type PoolDoc } from "../runtime/stored-pool.js";
-import { machineCounts } from "../runtime/timeline.js";
+import { asClass } from "../runtime/class/resource.js";
+import { asPool, companionOf, type PoolDoc } from "../runtime/pool/resource.js";
+import { machineCounts } from "../runtime/status/timeline.js";
 import { formatDuration, SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { Label } from "../spec/names.js";

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Failure } from "../engine/world.js";
+import type { Failure } from "../engine/model/cluster.js";
 import { MachineError, type Machines, type Owner } from "../runtime/ports.js";
 import type { Cloud } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";

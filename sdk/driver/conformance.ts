@@ -1,6 +1,6 @@
 /** What the engine relies on in a driver. It is plain data, so that any test runner can run it. */
 import assert from "node:assert/strict";
-import type { Failure } from "../engine/world.js";
+import type { Failure } from "../engine/model/cluster.js";
 import { MachineError } from "../runtime/ports.js";
 import { Label } from "../spec/names.js";
 import { type Check, check, OWNER } from "./rig.js";

@@ -1,6 +1,6 @@
 /** For the author of a driver, which `cloud: { kind: "module" }` loads. */
 export type { Driver, DriverMachines } from "../clouds/module.js";
-export type { Failure, Machine } from "../engine/world.js";
+export type { Failure, Machine } from "../engine/model/cluster.js";
 export {
   type Headroom,
   type Join,

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DriverMachines } from "../clouds/module.js";
-import type { Machine, Node } from "../engine/world.js";
+import type { Machine, Node } from "../engine/model/cluster.js";
 import type { Join, MachineRequest, Owner } from "../runtime/ports.js";
 import { MINUTE, SECOND } from "../spec/duration.js";
 import { Label, machinePrefix } from "../spec/names.js";

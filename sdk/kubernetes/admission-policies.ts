@@ -1,5 +1,5 @@
 /** The admission policies of one compute class, as plain data. Expressions are CEL. */
-import { classTaint } from "../engine/autoscale/group.js";
+import { classTaint } from "../engine/autoscaler/group.js";
 import { GROUP, Label } from "../spec/names.js";
 
 export const tolerationOf = (name: string) => ({ ...classTaint(name), operator: "Equal" });

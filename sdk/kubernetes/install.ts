@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
-import { classStatus } from "../runtime/stored-class.js";
-import { poolStatus } from "../runtime/stored-pool.js";
+import { classStatus } from "../runtime/class/resource.js";
+import { poolStatus } from "../runtime/pool/resource.js";
 import { storedClass } from "../spec/compute-class.js";
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";

@@ -2,7 +2,7 @@
 import { createHash, randomBytes, X509Certificate } from "node:crypto";
 import type { V1ConfigMap, V1Secret } from "@kubernetes/client-node";
 import { parse } from "yaml";
-import { memoized } from "../engine/memo.js";
+import { memoized } from "../engine/model/memo.js";
 import type { Join } from "../runtime/ports.js";
 import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { machineTypesRefusing } from "../clouds/google/catalogue.js";
-import { ClusterView, type Table } from "../engine/cluster-view.js";
-import type { Node, Pod } from "../engine/world.js";
+import { ClusterView, type Table } from "../engine/model/cluster-view.js";
+import type { Node, Pod } from "../engine/model/cluster.js";
 import type { Doc, Watch } from "../runtime/ports.js";
 import type { KubeClient, KubeObject } from "./client.js";
 import { toNode } from "./convert/nodes.js";

@@ -1,6 +1,6 @@
 /** The calls about what runs in the cluster. */
 import type { CoreV1Event, V1Deployment, V1Pod } from "@kubernetes/client-node";
-import type { Deployment, EvictionReply, Pod, PodRefusal } from "../engine/world.js";
+import type { Deployment, EvictionReply, Pod, PodRefusal } from "../engine/model/cluster.js";
 import { Conflict } from "../runtime/ports.js";
 import { SECOND } from "../spec/duration.js";
 import { ApiError, ignoring, type KubeClient } from "./client.js";

@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClassInput } from "../spec/compute-class.js";
-import { ClusterResource, type Inputs } from "./dynamic.js";
+import { ClusterResource, type Inputs } from "./program/cluster-resource.js";
 
 export type ComputeClassArgs = Inputs<Omit<ClassInput, "name"> & Partial<Pick<ClassInput, "name">>>;
 

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Phase } from "../engine/record.js";
+import type { Phase } from "../engine/model/pool-record.js";
 import type { PoolInput } from "../spec/pool.js";
-import { ClusterResource, type Inputs } from "./dynamic.js";
+import { ClusterResource, type Inputs } from "./program/cluster-resource.js";
 
 export type NodePoolArgs = Inputs<Omit<PoolInput, "name"> & Partial<Pick<PoolInput, "name">>>;
 

@@ -1,7 +1,16 @@
 /** All that a runner knows of the outside. Adapters and the simulator implement these. */
-import type { MachineOrder } from "../engine/actions.js";
-import type { ClusterView } from "../engine/cluster-view.js";
-import type { Deployment, EvictionReply, Failure, Machine, Node, NodePatch, Pod, PodRefusal } from "../engine/world.js";
+import type { MachineOrder } from "../engine/model/actions.js";
+import type { ClusterView } from "../engine/model/cluster-view.js";
+import type {
+  Deployment,
+  EvictionReply,
+  Failure,
+  Machine,
+  Node,
+  NodePatch,
+  Pod,
+  PodRefusal,
+} from "../engine/model/cluster.js";
 import { type Catalogue, catalogueOf } from "../spec/catalogue.js";
 import type { Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";

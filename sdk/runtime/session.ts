@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from "../spec/duration.js";
 import { digest } from "../spec/revision.js";
 import { systemClock } from "./clock.js";
 import type { Clock, Cluster, Machines, Owner, Watch } from "./ports.js";
-import { type Probe, probe } from "./probe.js";
+import { type Probe, probe } from "./pool/probe.js";
 
 /** What a runner is made of. Only the first two have no default. */
 export interface Ports {

@@ -1,12 +1,12 @@
 /** What a forecast takes for granted about the parts of a cluster that the simulator does not play. */
-import { isOperatorBudget } from "../engine/blockers.js";
-import { idOf } from "../engine/cluster-view.js";
-import { futureNode } from "../engine/future-node.js";
-import type { Observation } from "../engine/pass.js";
-import { Pass } from "../engine/pass.js";
-import { type DrainContext, isProtected, localVolumesOf } from "../engine/pod-classes.js";
-import { isResident } from "../engine/pods.js";
-import type { Node } from "../engine/world.js";
+import { isOperatorBudget } from "../engine/termination/blockers.js";
+import { idOf } from "../engine/model/cluster-view.js";
+import { futureNode } from "../engine/scheduling/future-node.js";
+import type { Observation } from "../engine/context.js";
+import { Pass } from "../engine/context.js";
+import { type DrainContext, isProtected, localVolumesOf } from "../engine/workloads/pod-classes.js";
+import { isResident } from "../engine/workloads/pods.js";
+import type { Node } from "../engine/model/cluster.js";
 import { copyView } from "./control-plane.js";
 import type { Simulator } from "./simulator.js";
 

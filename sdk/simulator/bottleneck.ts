@@ -1,7 +1,7 @@
 /** What sets the pace of a rollout. */
-import { type ClusterView, idOf } from "../engine/cluster-view.js";
-import type { Budget, Pod } from "../engine/world.js";
-import type { Row } from "../runtime/timeline.js";
+import { type ClusterView, idOf } from "../engine/model/cluster-view.js";
+import type { Budget, Pod } from "../engine/model/cluster.js";
+import type { Row } from "../runtime/status/timeline.js";
 
 export type Bottleneck = { time: number } & (
   { kind: "budget"; budget: string; pods: number; atOnce: number } | { kind: "boot" | "drain" | "wait" }

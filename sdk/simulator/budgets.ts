@@ -1,7 +1,7 @@
-import { idOf } from "../engine/cluster-view.js";
-import { matches, selectorOf } from "../engine/selector.js";
-import type { Budget, EvictionReply, Labels, Pod, Selector } from "../engine/world.js";
-import { isLive } from "../engine/pods.js";
+import { idOf } from "../engine/model/cluster-view.js";
+import { matches, selectorOf } from "../engine/scheduling/selector.js";
+import type { Budget, EvictionReply, Labels, Pod, Selector } from "../engine/model/cluster.js";
+import { isLive } from "../engine/workloads/pods.js";
 import { type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { Workloads } from "./workloads.js";

@@ -1,4 +1,4 @@
-import type { Failure, Machine } from "../engine/world.js";
+import type { Failure, Machine } from "../engine/model/cluster.js";
 import { MachineError, type MachineRequest, type Machines, type Owner } from "../runtime/ports.js";
 import { HOUR } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";

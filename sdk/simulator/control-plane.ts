@@ -1,4 +1,4 @@
-import { ClusterView, idOf, type Table } from "../engine/cluster-view.js";
+import { ClusterView, idOf, type Table } from "../engine/model/cluster-view.js";
 import { type Cluster, type ClusterEvent, Conflict, type Doc, type Lease, type Watch } from "../runtime/ports.js";
 import { Budgets } from "./budgets.js";
 import { MemoryDocs } from "./docs.js";

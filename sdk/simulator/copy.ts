@@ -1,7 +1,7 @@
-import { type ClusterView, idOf, workloadOf } from "../engine/cluster-view.js";
-import type { Pod } from "../engine/world.js";
+import { type ClusterView, idOf, workloadOf } from "../engine/model/cluster-view.js";
+import type { Pod } from "../engine/model/cluster.js";
 import { type ControlPlane, copyTable } from "./control-plane.js";
-import { isFinished, isLive } from "../engine/pods.js";
+import { isFinished, isLive } from "../engine/workloads/pods.js";
 import type { Conduct } from "./pods.js";
 import { attachmentName } from "./volumes.js";
 import type { Workload } from "./workloads.js";

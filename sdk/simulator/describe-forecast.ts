@@ -1,7 +1,7 @@
 /** A forecast in sentences, with what is certain apart from what is estimated. */
-import type { StrategyName } from "../engine/record.js";
-import { describeHolds, some } from "../runtime/describe-pods.js";
-import { plural } from "../runtime/describe.js";
+import type { StrategyName } from "../engine/model/pool-record.js";
+import { describeHolds, some } from "../runtime/status/pod-messages.js";
+import { plural } from "../runtime/status/messages.js";
 import { formatDuration } from "../spec/duration.js";
 import type { Bottleneck } from "./bottleneck.js";
 import type { Forecast } from "./forecast.js";

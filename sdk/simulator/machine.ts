@@ -1,4 +1,4 @@
-import type { Machine, Node } from "../engine/world.js";
+import type { Machine, Node } from "../engine/model/cluster.js";
 import type { MachineRequest, Owner } from "../runtime/ports.js";
 import { GPU_RESOURCE } from "../spec/names.js";
 import type { Demand } from "./capacity.js";

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { CORDON, tolerates } from "../engine/fit-node.js";
-import { wellKnownLabels } from "../engine/template-node.js";
-import type { Labels, Node, NodePatch } from "../engine/world.js";
+import { CORDON, tolerates } from "../engine/scheduling/node-filters.js";
+import { wellKnownLabels } from "../engine/scheduling/template-node.js";
+import type { Labels, Node, NodePatch } from "../engine/model/cluster.js";
 import { Conflict } from "../runtime/ports.js";
 import type { Catalogue } from "../spec/catalogue.js";
 import { type Taint, taintId } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
-import { isLive } from "../engine/pods.js";
+import { isLive } from "../engine/workloads/pods.js";
 import { type Kubelet, type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { World } from "./world.js";

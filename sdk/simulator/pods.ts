@@ -1,7 +1,7 @@
-import { idOf, workloadOf } from "../engine/cluster-view.js";
-import { holdsRoom } from "../engine/fit.js";
-import { isFinished, isServing } from "../engine/pods.js";
-import type { Pod } from "../engine/world.js";
+import { idOf, workloadOf } from "../engine/model/cluster-view.js";
+import { holdsRoom } from "../engine/scheduling/fit.js";
+import { isFinished, isServing } from "../engine/workloads/pods.js";
+import type { Pod } from "../engine/model/cluster.js";
 import type { Volumes } from "./volumes.js";
 import type { World } from "./world.js";
 

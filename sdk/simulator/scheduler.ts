@@ -1,7 +1,7 @@
-import { idOf, UNBOUND } from "../engine/cluster-view.js";
-import { holdsRoom, Packing, tolerates } from "../engine/fit.js";
-import type { Node, Placement, Pod } from "../engine/world.js";
-import { isLive } from "../engine/pods.js";
+import { idOf, UNBOUND } from "../engine/model/cluster-view.js";
+import { holdsRoom, Packing, tolerates } from "../engine/scheduling/fit.js";
+import type { Node, Placement, Pod } from "../engine/model/cluster.js";
+import { isLive } from "../engine/workloads/pods.js";
 import { type Pods } from "./pods.js";
 import { digest } from "../spec/revision.js";
 import type { World } from "./world.js";

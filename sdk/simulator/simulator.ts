@@ -1,5 +1,5 @@
-import type { ClusterView } from "../engine/cluster-view.js";
-import type { Node, NodePatch, Pod } from "../engine/world.js";
+import type { ClusterView } from "../engine/model/cluster-view.js";
+import type { Node, NodePatch, Pod } from "../engine/model/cluster.js";
 import type { Clock, Doc } from "../runtime/ports.js";
 import { DAY, formatDuration } from "../spec/duration.js";
 import type { BudgetSpec, Webhook } from "./budgets.js";

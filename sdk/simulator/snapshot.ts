@@ -1,10 +1,10 @@
 /** Reads what a forecast needs from a real cluster, and writes nothing. */
-import { isHeld } from "../runtime/overview.js";
-import { findPool } from "../runtime/pool-store.js";
+import { isHeld } from "../runtime/status/overview.js";
+import { findPool } from "../runtime/pool/store.js";
 import type { Cluster, Owner } from "../runtime/ports.js";
-import { type Probe, probe as realProbe } from "../runtime/probe.js";
+import { type Probe, probe as realProbe } from "../runtime/pool/probe.js";
 import { ownerOf } from "../runtime/session.js";
-import { companionOf } from "../runtime/stored-pool.js";
+import { companionOf } from "../runtime/pool/resource.js";
 import type { Catalogue } from "../spec/catalogue.js";
 import type { Cloud } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";

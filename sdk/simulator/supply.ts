@@ -1,5 +1,5 @@
 /** The simulated cloud's stock, quota and reservations, in the terms of the `Machines` port. */
-import type { Failure } from "../engine/world.js";
+import type { Failure } from "../engine/model/cluster.js";
 import type { Headroom } from "../runtime/ports.js";
 import { type Catalogue, gpusOf } from "../spec/catalogue.js";
 import type { MachineConfig } from "../spec/node-config.js";

@@ -1,8 +1,8 @@
 import { machineTypesRefusing } from "../clouds/google/catalogue.js";
-import { idOf } from "../engine/cluster-view.js";
-import { holdsRoom } from "../engine/fit.js";
-import { selectorOf } from "../engine/selector.js";
-import type { Node, Pod, Volume } from "../engine/world.js";
+import { idOf } from "../engine/model/cluster-view.js";
+import { holdsRoom } from "../engine/scheduling/fit.js";
+import { selectorOf } from "../engine/scheduling/selector.js";
+import type { Node, Pod, Volume } from "../engine/model/cluster.js";
 import { Label } from "../spec/names.js";
 import { KUBERNETES } from "./settings.js";
 import { Signal, type World } from "./world.js";

@@ -1,9 +1,9 @@
-import { idOf, workloadOf } from "../engine/cluster-view.js";
-import { admits } from "../engine/fit.js";
-import type { Labels, Node, Placement, Pod, PodRefusal, Toleration } from "../engine/world.js";
+import { idOf, workloadOf } from "../engine/model/cluster-view.js";
+import { admits } from "../engine/scheduling/fit.js";
+import type { Labels, Node, Placement, Pod, PodRefusal, Toleration } from "../engine/model/cluster.js";
 import { TaintKey } from "../spec/names.js";
 import { CONDITION_TAINTS } from "./nodes.js";
-import { isFinished, isLive, isServing, ordinalOf } from "../engine/pods.js";
+import { isFinished, isLive, isServing, ordinalOf } from "../engine/workloads/pods.js";
 import { type Conduct, type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
 import type { Volumes, VolumeSpec } from "./volumes.js";

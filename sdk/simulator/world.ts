@@ -1,5 +1,5 @@
-import { ClusterView } from "../engine/cluster-view.js";
-import type { Node, Pod } from "../engine/world.js";
+import { ClusterView } from "../engine/model/cluster-view.js";
+import type { Node, Pod } from "../engine/model/cluster.js";
 import type { MachineRequest, Owner } from "../runtime/ports.js";
 import type { SimulatedMachine } from "./machine.js";
 import type { Settings } from "./settings.js";

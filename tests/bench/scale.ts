@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { drive } from "../../sdk/runtime/drive.js";
-import { applyPool } from "../../sdk/runtime/operations.js";
+import { drive } from "../../sdk/runtime/run/until-settled.js";
+import { applyPool } from "../../sdk/runtime/pool/operations.js";
 import { SECOND } from "../../sdk/spec/duration.js";
 import { Command } from "../support/command.js";
 import { CHECKOUT } from "../support/environment.js";

@@ -2,12 +2,12 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
-import { autoscale } from "../../sdk/engine/autoscale/autoscale.js";
-import { ClusterView } from "../../sdk/engine/cluster-view.js";
-import type { Placement } from "../../sdk/engine/world.js";
-import { GroupSource } from "../../sdk/runtime/group-source.js";
-import { applyClass } from "../../sdk/runtime/class-operations.js";
-import { asClass } from "../../sdk/runtime/stored-class.js";
+import { autoscale } from "../../sdk/engine/autoscaler/autoscale.js";
+import { ClusterView } from "../../sdk/engine/model/cluster-view.js";
+import type { Placement } from "../../sdk/engine/model/cluster.js";
+import { GroupSource } from "../../sdk/runtime/class/inputs.js";
+import { applyClass } from "../../sdk/runtime/class/operations.js";
+import { asClass } from "../../sdk/runtime/class/resource.js";
 import { SECOND } from "../../sdk/spec/duration.js";
 import { Label } from "../../sdk/spec/names.js";
 import { ClassScene } from "../support/class-scene.js";

@@ -1,6 +1,6 @@
 /** A simulated cluster as an API server would list it, for sizes that the sandbox cannot carry. */
 import { json } from "node:stream/consumers";
-import type { Budget, Node, Pod } from "../../sdk/engine/world.js";
+import type { Budget, Node, Pod } from "../../sdk/engine/model/cluster.js";
 import type { Simulator } from "../../sdk/simulator/index.js";
 import { fakeServer } from "../kubernetes/fake-server.js";
 import { podTemplate } from "../support/workloads.js";

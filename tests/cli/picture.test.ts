@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { drawPage, drawText, type Picture } from "../../sdk/cli/picture.js";
-import { machineCounts, type Row } from "../../sdk/runtime/timeline.js";
+import { machineCounts, type Row } from "../../sdk/runtime/status/timeline.js";
 import { DAY } from "../../sdk/spec/duration.js";
 import { Scene } from "../support/scene.js";
 import { NEW } from "../support/shorthand.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { V1Pod, V1PodSpec } from "@kubernetes/client-node";
 import * as fc from "fast-check";
-import { Packing } from "../../sdk/engine/fit.js";
+import { Packing } from "../../sdk/engine/scheduling/fit.js";
 import { toPod } from "../../sdk/kubernetes/convert/workloads.js";
 import { connect } from "../../sdk/kubernetes/index.js";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";

@@ -1,6 +1,6 @@
 /** The two implementations of the ports, behind the little that the contract needs in order to set a scene. */
 import { loadMachines } from "../../sdk/clouds/index.js";
-import type { Machine, Node } from "../../sdk/engine/world.js";
+import type { Machine, Node } from "../../sdk/engine/model/cluster.js";
 import { connect } from "../../sdk/kubernetes/index.js";
 import type { Cluster, MachineRequest, Machines, Owner, Watch } from "../../sdk/runtime/ports.js";
 import { Simulator } from "../../sdk/simulator/index.js";

@@ -22,12 +22,12 @@ const CUSTOM_RESOURCES = {
   pools: {
     about: "A pool of pulumi-nodepools. Pulumi and the `nodepools` command write its spec.",
     spec: ["sdk/spec/stored.ts", "StoredSpec"],
-    status: ["sdk/runtime/stored-pool.ts", "PoolStatus"],
+    status: ["sdk/runtime/pool/resource.ts", "PoolStatus"],
   },
   classes: {
     about: "A compute class of pulumi-nodepools. Pulumi writes its spec.",
     spec: ["sdk/spec/compute-class.ts", "StoredClass"],
-    status: ["sdk/runtime/stored-class.ts", "ClassStatus"],
+    status: ["sdk/runtime/class/resource.ts", "ClassStatus"],
   },
 } as const;
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { withSession } from "../../sdk/runner.js";
-import { drive, failureOf } from "../../sdk/runtime/drive.js";
-import { applyPool, deletePool, steerPool } from "../../sdk/runtime/operations.js";
+import { drive, failureOf } from "../../sdk/runtime/run/until-settled.js";
+import { applyPool, deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
 import type { Session } from "../../sdk/runtime/session.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
-import { MIGRATING } from "../engine/classes/support.js";
+import { MIGRATING } from "../engine/autoscaler/support.js";
 import { ClassScene } from "../support/class-scene.js";
 import { OTHER_CLOUD, OTHER_SIMULATOR } from "../support/other-cloud.js";
 import { A, B } from "../support/scene.js";

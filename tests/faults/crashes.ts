@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { supervise } from "../../sdk/runtime/supervise.js";
+import { supervise } from "../../sdk/runtime/run/manager.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import { ClassScene } from "../support/class-scene.js";

@@ -1,6 +1,6 @@
 /** The faults that any storm is made of, drawn from one seed. */
 import assert from "node:assert/strict";
-import { asPool } from "../../sdk/runtime/stored-pool.js";
+import { asPool } from "../../sdk/runtime/pool/resource.js";
 import { HOUR, MINUTE, SECOND } from "../../sdk/spec/duration.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import type { Scene } from "../support/scene.js";

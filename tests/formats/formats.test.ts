@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { ClusterView } from "../../sdk/engine/cluster-view.js";
+import { ClusterView } from "../../sdk/engine/model/cluster-view.js";
 import { ownerOf } from "../../sdk/runtime/session.js";
 import { poolSchema } from "../../sdk/spec/pool.js";
 import { revisionOf } from "../../sdk/spec/revision.js";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { ServerResponse } from "node:http";
-import type { Pod } from "../../sdk/engine/world.js";
+import type { Pod } from "../../sdk/engine/model/cluster.js";
 import { ApiError } from "../../sdk/kubernetes/client.js";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { evict } from "../../sdk/kubernetes/workloads.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type * as k8s from "@kubernetes/client-node";
-import { admits } from "../../sdk/engine/fit.js";
-import { matches } from "../../sdk/engine/selector.js";
+import { admits } from "../../sdk/engine/scheduling/fit.js";
+import { matches } from "../../sdk/engine/scheduling/selector.js";
 import { fromNodePatch, toNode } from "../../sdk/kubernetes/convert/nodes.js";
 import { toVolume } from "../../sdk/kubernetes/convert/storage.js";
 import { toResources } from "../../sdk/kubernetes/convert/values.js";

@@ -4,7 +4,7 @@ import { pipeline } from "node:stream";
 import { parse } from "yaml";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { withCluster, withSession } from "../../sdk/runner.js";
-import type { Overview } from "../../sdk/runtime/overview.js";
+import type { Overview } from "../../sdk/runtime/status/overview.js";
 import { MINUTE } from "../../sdk/spec/duration.js";
 import { assertServing } from "../e2e/checks.js";
 import { type TestSandbox, testSandbox } from "../support/sandbox.js";

@@ -1,6 +1,6 @@
 import { type ResourceValidationArgs, type StackValidationArgs, unknownCheckingProxy } from "@pulumi/policy";
 import { policies, type PolicyOptions } from "../../policies/index.js";
-import { typeOf } from "../../sdk/resources/stub.js";
+import { typeOf } from "../../sdk/resources/program/stub.js";
 
 export type Name = Exclude<keyof PolicyOptions, "all">;
 export interface Resource {

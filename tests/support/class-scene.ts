@@ -1,8 +1,8 @@
 /** One compute class in the simulator, worked by the real runtime, with the guarantees watched in all its pools. */
-import { applyClass, deleteClass, serveClass } from "../../sdk/runtime/class-operations.js";
-import { asClass, classOwner } from "../../sdk/runtime/stored-class.js";
-import { asPool } from "../../sdk/runtime/stored-pool.js";
-import { narrating, supervise } from "../../sdk/runtime/supervise.js";
+import { applyClass, deleteClass, serveClass } from "../../sdk/runtime/class/operations.js";
+import { asClass, classOwner } from "../../sdk/runtime/class/resource.js";
+import { asPool } from "../../sdk/runtime/pool/resource.js";
+import { narrating, supervise } from "../../sdk/runtime/run/manager.js";
 import type { WorkloadSpec } from "../../sdk/simulator/index.js";
 import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import { HOUR } from "../../sdk/spec/duration.js";

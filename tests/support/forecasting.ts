@@ -1,4 +1,4 @@
-import type { Probe } from "../../sdk/runtime/probe.js";
+import type { Probe } from "../../sdk/runtime/pool/probe.js";
 import { forecast } from "../../sdk/simulator/forecast.js";
 import { snapshotOf } from "../../sdk/simulator/snapshot.js";
 import { type PoolInput, poolSchema } from "../../sdk/spec/pool.js";

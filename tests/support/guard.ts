@@ -1,5 +1,5 @@
 /** One pool's share of the judge that watches its cluster, with the measurements that tests assert on. */
-import type { Node } from "../../sdk/engine/world.js";
+import type { Node } from "../../sdk/engine/model/cluster.js";
 import type { SimulatedMachine, Simulator } from "../../sdk/simulator/index.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import { SimulatorJudge } from "../invariants/adapters/simulator.js";

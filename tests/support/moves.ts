@@ -1,5 +1,5 @@
-import { type ClusterView, idOf, workloadOf } from "../../sdk/engine/cluster-view.js";
-import type { Pod } from "../../sdk/engine/world.js";
+import { type ClusterView, idOf, workloadOf } from "../../sdk/engine/model/cluster-view.js";
+import type { Pod } from "../../sdk/engine/model/cluster.js";
 
 /** Counts the pods that runners evict or delete. Each new pod is taken to succeed its workload's earliest moved one. */
 export class Moves {

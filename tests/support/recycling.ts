@@ -1,7 +1,7 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import type { KubeObject } from "../../sdk/kubernetes/client.js";
-import type { PoolStatus } from "../../sdk/runtime/stored-pool.js";
+import type { PoolStatus } from "../../sdk/runtime/pool/resource.js";
 import type { TestSandbox } from "./sandbox.js";
 import { watchUntil } from "./waiting.js";
 

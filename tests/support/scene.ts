@@ -1,12 +1,12 @@
 /** One pool in the simulator, worked by the real runtime as `pulumi up` and the CLI would, with the guarantees watched. */
 import assert from "node:assert/strict";
-import { describe } from "../../sdk/runtime/describe.js";
-import { deletePool, steerPool } from "../../sdk/runtime/operations.js";
+import { describe } from "../../sdk/runtime/status/messages.js";
+import { deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
 import type { Owner } from "../../sdk/runtime/ports.js";
-import type { Probe } from "../../sdk/runtime/probe.js";
+import type { Probe } from "../../sdk/runtime/pool/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
-import { asPool } from "../../sdk/runtime/stored-pool.js";
-import { control, supervise, type Supervisor } from "../../sdk/runtime/supervise.js";
+import { asPool } from "../../sdk/runtime/pool/resource.js";
+import { control, supervise, type Supervisor } from "../../sdk/runtime/run/manager.js";
 import { type Settings, Simulator } from "../../sdk/simulator/index.js";
 import { HOUR } from "../../sdk/spec/duration.js";
 import { UserError } from "../../sdk/spec/errors.js";

@@ -1,9 +1,9 @@
 /** What `pulumi up` does to a pool, without Pulumi. */
-import { drive, failureOf } from "../../sdk/runtime/drive.js";
-import { applyPool } from "../../sdk/runtime/operations.js";
+import { drive, failureOf } from "../../sdk/runtime/run/until-settled.js";
+import { applyPool } from "../../sdk/runtime/pool/operations.js";
 import { Unreachable } from "../../sdk/runtime/ports.js";
 import type { Session } from "../../sdk/runtime/session.js";
-import { asPool } from "../../sdk/runtime/stored-pool.js";
+import { asPool } from "../../sdk/runtime/pool/resource.js";
 import { UserError } from "../../sdk/spec/errors.js";
 import type { PoolInput } from "../../sdk/spec/pool.js";
 import type { Judge } from "../invariants/judge.js";

@@ -1,5 +1,5 @@
 /** Between our words and Compute Engine's: a request as an instance, and an instance as a machine. */
-import type { Machine } from "../../engine/world.js";
+import type { Machine } from "../../engine/model/cluster.js";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
 import { bootDiskTypes, canAttach, shapeOf } from "../google/catalogue.js";
 import { HOUR, SECOND } from "../../spec/duration.js";

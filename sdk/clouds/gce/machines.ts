@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Machine } from "../../engine/world.js";
+import type { Machine } from "../../engine/model/cluster.js";
 import type { MachineRequest, Machines, Owner } from "../../runtime/ports.js";
 import type { GoogleCloud } from "../../spec/cloud.js";
 import { CloudLabel } from "../../spec/names.js";

@@ -1,4 +1,4 @@
-import type { Machine } from "../../engine/world.js";
+import type { Machine } from "../../engine/model/cluster.js";
 import type { MachineRequest, Machines, Owner } from "../../runtime/ports.js";
 import type { GkeCloud } from "../../spec/cloud.js";
 import { CloudLabel, machinePrefix } from "../../spec/names.js";

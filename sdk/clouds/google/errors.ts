@@ -1,5 +1,5 @@
 /** Google says no in an HTTP error, with camelCase reasons, or in a finished operation, with UPPER_SNAKE codes. */
-import type { Failure } from "../../engine/world.js";
+import type { Failure } from "../../engine/model/cluster.js";
 import { MachineError } from "../../runtime/ports.js";
 import { messageOf } from "../../spec/errors.js";
 

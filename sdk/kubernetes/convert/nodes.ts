@@ -1,5 +1,5 @@
 import type { V1Node, V1Taint } from "@kubernetes/client-node";
-import type { Node, NodePatch } from "../../engine/world.js";
+import type { Node, NodePatch } from "../../engine/model/cluster.js";
 import type { Taint } from "../../spec/node-config.js";
 import { shared } from "./shared.js";
 import { identityOf, timeOf, toResources, versionOf } from "./values.js";

@@ -1,6 +1,14 @@
 import type * as k8s from "@kubernetes/client-node";
-import { labelOf } from "../../engine/selector.js";
-import type { Labels, Placement, PodTerm, Requirement, Selector, Spread, Toleration } from "../../engine/world.js";
+import { labelOf } from "../../engine/scheduling/selector.js";
+import type {
+  Labels,
+  Placement,
+  PodTerm,
+  Requirement,
+  Selector,
+  Spread,
+  Toleration,
+} from "../../engine/model/cluster.js";
 import { isSidecar, requestsOf } from "./requests.js";
 import { shared } from "./shared.js";
 import { toNodeAffinity, toSelector, unlessEmpty } from "./values.js";

@@ -1,5 +1,5 @@
 import type { V1PersistentVolume, V1StorageClass, V1VolumeAttachment } from "@kubernetes/client-node";
-import type { Attachment, Labels, Requirement, Selector, Volume } from "../../engine/world.js";
+import type { Attachment, Labels, Requirement, Selector, Volume } from "../../engine/model/cluster.js";
 import { Label } from "../../spec/names.js";
 import { identityOf, toNodeAffinity } from "./values.js";
 

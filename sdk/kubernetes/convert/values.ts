@@ -1,7 +1,7 @@
 /** The small values that many kinds have in common. */
 import type { V1LabelSelector, V1NodeSelector, V1NodeSelectorRequirement } from "@kubernetes/client-node";
-import { selectorOf } from "../../engine/selector.js";
-import type { Requirement, Selector } from "../../engine/world.js";
+import { selectorOf } from "../../engine/scheduling/selector.js";
+import type { Requirement, Selector } from "../../engine/model/cluster.js";
 import type { Resources } from "../../spec/shape.js";
 import type { KubeObject } from "../client.js";
 

@@ -1,5 +1,5 @@
 import type * as k8s from "@kubernetes/client-node";
-import type { Budget, DaemonSet, Deployment, Pod, PodRefusal, StatefulSet } from "../../engine/world.js";
+import type { Budget, DaemonSet, Deployment, Pod, PodRefusal, StatefulSet } from "../../engine/model/cluster.js";
 import { SECOND } from "../../spec/duration.js";
 import { Annotation } from "../../spec/names.js";
 import { dataPathsOf } from "./host-paths.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Node } from "@kubernetes/client-node";
 import { loadMachines } from "../../../sdk/clouds/index.js";
-import type { Machine } from "../../../sdk/engine/world.js";
+import type { Machine } from "../../../sdk/engine/model/cluster.js";
 import { KubeClient } from "../../../sdk/kubernetes/client.js";
 import { inform } from "../../../sdk/kubernetes/informer.js";
 import { issueJoinToken, revokeJoinToken } from "../../../sdk/kubernetes/join.js";

@@ -2,8 +2,8 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import { pathOf } from "../../../sdk/kubernetes/kinds.js";
 import { withSession } from "../../../sdk/runner.js";
-import { drive, failureOf } from "../../../sdk/runtime/drive.js";
-import { applyPool } from "../../../sdk/runtime/operations.js";
+import { drive, failureOf } from "../../../sdk/runtime/run/until-settled.js";
+import { applyPool } from "../../../sdk/runtime/pool/operations.js";
 import { SECOND } from "../../../sdk/spec/duration.js";
 import { parse } from "../../../sdk/spec/parse.js";
 import { type PoolInput, poolSchema } from "../../../sdk/spec/pool.js";

@@ -1,8 +1,8 @@
 /** Plays a scenario as an operator would. It throws if a guarantee breaks, or if what can finish does not. */
 import assert from "node:assert/strict";
-import { deletePool, steerPool } from "../../../sdk/runtime/operations.js";
+import { deletePool, steerPool } from "../../../sdk/runtime/pool/operations.js";
 import type { Session } from "../../../sdk/runtime/session.js";
-import { control, narrating } from "../../../sdk/runtime/supervise.js";
+import { control, narrating } from "../../../sdk/runtime/run/manager.js";
 import { UserError } from "../../../sdk/spec/errors.js";
 import { Annotation } from "../../../sdk/spec/names.js";
 import type { PoolInput } from "../../../sdk/spec/pool.js";

@@ -1,0 +1,92 @@
+import type { Catalogue } from "../spec/catalogue.js";
+import { Label } from "../spec/names.js";
+import type { Template } from "../spec/node-config.js";
+import type { PoolSpec, Sealed } from "../spec/stored.js";
+import { Accounts } from "./workloads/accounts.js";
+import { Agenda, type Memory } from "./effects.js";
+import type { ClusterView } from "./model/cluster-view.js";
+import type { Ledger } from "./workloads/ledger.js";
+import { type Member, membersOf } from "./model/pool-member.js";
+import { newRecord, type PoolRecord } from "./model/pool-record.js";
+import type { Machine, Node } from "./model/cluster.js";
+
+/** Another pool of the cluster, as its custom resource shows it. Pools know of each other in no other way. */
+export interface Peer {
+  name: string;
+  deleting: boolean;
+  /** The provider IDs of the machines that it is removing. */
+  retiring: ReadonlySet<string | undefined>;
+  /** It has `claimed` the cluster's one turn to recycle, or has it. One that is `heldUp` waits for a person. */
+  recycling?: "claimed" | "working" | "heldUp";
+  ledger: Ledger;
+}
+
+/** All that a decision depends on. */
+export interface Observation {
+  pool: string;
+  ownerId: string;
+  spec: PoolSpec;
+  sealed: Omit<Sealed, "cloud">;
+  record: PoolRecord | undefined;
+  /** The record's `workloads`, parsed. */
+  ledger: Ledger;
+  view: ClusterView;
+  catalogue: Catalogue;
+  /** Complete: a machine that is missing here is known to be gone. */
+  machines: readonly Machine[];
+  peers: readonly Peer[];
+  memory: Memory;
+  now: number;
+  /** New for each decision. Machine names and request ids come from it. */
+  seed: string;
+}
+
+/** One decision in the making, with its own copy of the record. */
+export class Pass extends Agenda {
+  readonly record: PoolRecord;
+  readonly members: Member[];
+  readonly view: ClusterView;
+  readonly catalogue: Catalogue;
+  readonly spec: PoolSpec;
+  readonly settings: PoolSpec["settings"];
+  readonly drain: PoolSpec["settings"]["drain"];
+  readonly accounts: Accounts;
+
+  constructor(readonly seen: Observation) {
+    super(seen.now, seen.memory);
+    this.view = seen.view;
+    this.catalogue = seen.catalogue;
+    this.spec = seen.spec;
+    this.settings = seen.spec.settings;
+    this.drain = this.settings.drain;
+    this.accounts = new Accounts(
+      seen.view,
+      seen.ledger,
+      seen.peers.map((peer) => peer.ledger),
+    );
+    this.record = seen.record ? structuredClone(seen.record) : newRecord(seen.spec, seen.now);
+    // Machines that are older than the record have answered the last request already.
+    if (!seen.record && seen.machines.length) this.record.demand = seen.spec.demand?.id;
+    this.members = membersOf(seen.machines, seen.view, this.record);
+  }
+
+  inZone = (zone: string) => this.members.filter((member) => member.zone === zone);
+
+  /** The spec's zones, and then any others that still hold a machine. */
+  zones = () => [...new Set([...this.settings.nodeLocations, ...this.members.map((member) => member.zone)])];
+
+  template = (revision: string): Template | undefined => this.seen.sealed.templates[revision];
+
+  isOutdated = (member: Member) => member.revision !== this.record.target;
+
+  /** The nodes of the whole cluster that an evicted pod could go to and stay on. */
+  openNodes(closedPools = this.seen.peers.flatMap((peer) => (peer.deleting ? peer.name : [])) as readonly string[]) {
+    const isUnproven = (member: Member) => !member.admitted && this.settings.upgradeSettings.waitForSpot;
+    const own = new Set(this.members.map((member) => (member.retirement ?? isUnproven(member)) && member.node));
+    const isGoing = (node: Node) =>
+      own.has(node) ||
+      closedPools.includes(node.labels[Label.pool] ?? "") ||
+      this.seen.peers.some((peer) => peer.retiring.has(node.providerId));
+    return this.view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !isGoing(node));
+  }
+}

@@ -1,0 +1,104 @@
+/** Why the engine acts or waits. `runtime/describe.ts` turns these into sentences. */
+import type { Verb } from "../../spec/stored.js";
+import type { Misfit } from "../scheduling/fit.js";
+import type { Cause, Phase, StrategyName } from "./pool-record.js";
+import type { Failure } from "./cluster.js";
+
+/** What a pod lacks elsewhere: any node at all, one that it may use, room on one, or a place among the other pods. */
+export type Shortage = "node" | "match" | "room" | "boot" | "spread" | "affinity" | "devices";
+
+/** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
+export type Hold = { pod: string } & (
+  | { kind: "evicting" | "terminating" | "job" | "waitRule" | "bare" | "successor" | "critical" }
+  | { kind: "budget" | "closedBudget" | "unhealthy"; budget: string; healthy: number; desired: number }
+  | { kind: "failedBudget"; budget: string; message: string }
+  | { kind: "twoBudgets"; budgets: string[] }
+  | { kind: "localVolume"; volumes: string[] }
+  | { kind: "hostPath"; paths: string[] }
+  /** No pod runs with it, so `pod` names its claim. */
+  | { kind: "idleVolume" }
+  | { kind: "lastReady"; workload: string }
+  /** `unrecovered` is short since earlier work, and `paced` since this. */
+  | { kind: "paced" | "unrecovered"; workload: string; ready: number; expected: number }
+  | { kind: "ordered"; predecessor: string }
+  | { kind: "nowhere"; lacks: Shortage }
+  /** It could not run on a node of the new revision. */
+  | { kind: "unfit"; misfit: Misfit }
+  | { kind: "refused" | "noSuccessor"; message: string }
+);
+
+/** What a new node still lacks. */
+export type Lack =
+  | { kind: "machine" | "capacity" | "node" | "ready" | "stable" }
+  | { kind: "version"; found: string; wanted: string }
+  | { kind: "taint" | "daemonSet"; name: string }
+  | { kind: "gpus"; wanted: number };
+
+export type Evidence =
+  | { kind: "join"; machine: string; after: number; lack: Lack }
+  | { kind: "node"; node: string }
+  /** `node` is empty for a pod that has none. `elsewhere` is a node that is not one of the pool's new ones. */
+  | { kind: "pod"; pod: string; node: string; crashLooping: boolean; problem?: string; elsewhere?: true }
+  /** Pods are missing altogether. */
+  | { kind: "workload"; workload: string; ready: number; required: number; refusal?: string }
+  | { kind: "check"; check: string; detail: string };
+
+export interface Refusal {
+  rule: number;
+  machineType: string;
+  failure: Failure;
+}
+
+/** Something that happened. */
+export type Happening =
+  | { kind: "rolloutStarted"; strategy: StrategyName; total: number; version: string }
+  | { kind: "phase"; phase: Phase }
+  | { kind: "launching"; machine: string; zone: string; machineType: string; spot: boolean; rule: number }
+  | ({ kind: "launchRefused"; zone: string } & Refusal)
+  | { kind: "admitted"; node: string }
+  | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number; drained: boolean }
+  | { kind: "tearingDown"; machine: string }
+  | { kind: "retired"; machine: string; cause: Cause }
+  | { kind: "foreseen"; holds: Hold[] }
+  | { kind: "spared"; machine: string }
+  | { kind: "forced"; pod: string; node: string }
+  | { kind: "volumesAbandoned"; node: string; volumes: string[] }
+  | { kind: "batch"; number: number; size: number; blue: number }
+  | { kind: "commanded"; verb: Verb }
+  | { kind: "commandRefused"; verb: Verb; phase: Phase; possible: Verb[]; strategy?: StrategyName }
+  | { kind: "gateFailed"; evidence: Evidence }
+  | { kind: "fewerZones"; workload: string; before: readonly string[]; after: readonly string[] }
+  | { kind: "checkExcused"; check: string; detail: string };
+
+/** Something that the pool waits for. */
+export type Wait =
+  | { kind: "joining"; machine: string; lack: Lack; since: number; deadline?: number; replacedAt?: number }
+  | { kind: "draining"; node: string; since: number; holds: Hold[]; deadline: number; then: OnTimeout }
+  | { kind: "drainTimedOut"; node: string; since: number; holds: Hold[] }
+  | { kind: "blocked"; holds: Hold[]; deleting?: boolean; shrinking?: boolean }
+  | { kind: "stopped" | "nodeless"; machine: string; holds: Hold[] }
+  | { kind: "detaching"; node: string; volumes: string[]; until: number }
+  | { kind: "deregistering"; node: string; until: number }
+  | { kind: "deleting"; machine: string }
+  | { kind: "verifying"; workloads: string[]; evidence: Evidence; deadline?: number }
+  | { kind: "standbys"; workloads: string[] }
+  | { kind: "notBack"; evidence: Evidence }
+  | { kind: "suspect"; evidence: Evidence; deadline: number }
+  | { kind: "failingAtStart"; check: string; detail: string }
+  | { kind: "capacity"; zone: string; missing: number; since: number; refusals: Refusal[] }
+  | { kind: "headroom"; zone: string; needed: number; count: number; limit: string; strategy: StrategyName | "recycle" }
+  | { kind: "breaker"; rounds: number; until: number }
+  | { kind: "frozen"; zone: string; unreachable: number; of: number }
+  | { kind: "floor"; zone: string; usable: number; floor: number; deadline: number }
+  | { kind: "taintWithheld"; taint: string; pod: string }
+  | { kind: "soaking"; what: "batch" | "pool" | "blue"; until: number }
+  | { kind: "expiring"; left: number; until: number }
+  | { kind: "window"; opensAt: number }
+  | { kind: "turn"; node: string; pool?: string; abandoned?: boolean }
+  | { kind: "unfinished"; done: number; total: number; skipped: Reason[] }
+  | { kind: "idle"; phase: Phase }
+  | { kind: "failing"; action: string; message: string };
+
+export type OnTimeout = "pause" | "skip" | "force" | "report" | "wait" | "cancel";
+
+export type Reason = Happening | Wait;

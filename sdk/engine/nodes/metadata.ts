@@ -1,0 +1,208 @@
+/** Keeps each node's labels, taints and cordon as the pool wants them, and undoes only marks that we made. */
+import { z } from "zod";
+import { type Catalogue, gpusOf } from "../../spec/catalogue.js";
+import { Annotation, kubeletMaySet, Label, TaintKey } from "../../spec/names.js";
+import { type Taint, taintId, type Template } from "../../spec/node-config.js";
+import { idOf } from "../model/cluster-view.js";
+import { tolerates } from "../scheduling/fit.js";
+import type { Member } from "../model/pool-member.js";
+import { memoized } from "../model/memo.js";
+import type { Pass } from "../context.js";
+import { isFinished } from "../workloads/pods.js";
+import { labelOf } from "../scheduling/selector.js";
+import type { Labels, Machine, Node, NodePatch, Pod } from "../model/cluster.js";
+
+const marksSchema = z.object({
+  owner: z.string().optional(),
+  machine: z.string().optional(),
+  zone: z.string().optional(),
+  labels: z.array(z.string()).default([]),
+  annotations: z.array(z.string()).default([]),
+  taints: z.array(z.string()).default([]),
+  cordon: z.boolean().optional(),
+  /** When we took it out of the load balancers. */
+  excludedAt: z.number().optional(),
+});
+
+/** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
+export const marksOn = memoized((node: Node): Readonly<z.output<typeof marksSchema>> => {
+  try {
+    return marksSchema.parse(JSON.parse(node.annotations[Annotation.marks] ?? "{}"));
+  } catch {
+    return marksSchema.parse({});
+  }
+});
+
+/**
+ * Where to look for a node's machine. A cloud answers a malformed name or an unknown zone with an error, which would
+ * stop the whole pool, so the marks count only if they name what could be one of its machines.
+ */
+export function placeOf(node: Node, prefix: string, zones: readonly string[]) {
+  const marks = marksOn(node);
+  const name = node.name.startsWith(prefix) ? node.name : marks.machine;
+  const known = [...zones, ...(node.providerId?.split("/").slice(-2, -1) ?? [])];
+  const zone = [marks.zone, node.labels[Label.zone]].find((it) => it && known.includes(it));
+  return zone && name?.startsWith(prefix) && /^[a-z0-9]{1,10}$/.test(name.slice(prefix.length))
+    ? { name, zone }
+    : undefined;
+}
+
+/** What a rollout or a retirement wants of one node, beside the pool's own labels and taints. */
+export interface Wishes {
+  cordon?: boolean;
+  /** Leave the load balancers. */
+  exclude?: boolean;
+  /** Steer evicted pods elsewhere. */
+  shun?: boolean;
+  /** Keep cluster-autoscaler from removing it. */
+  protect?: boolean;
+}
+
+export const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "PreferNoSchedule" };
+
+export const isShunned = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
+
+/** An agent removes such a taint when it is ready, so we set it once and never put it back. */
+export const isStartupTaint = ({ key }: Taint) => /(not-ready|\/uninitialized)$|^(startup|ignore)-taint\./.test(key);
+
+export const poolLabels = ({ settings, seen }: Pass, revision: string): Labels => ({
+  ...settings.labels,
+  [Label.pool]: seen.pool,
+  [Label.recyclingPool]: seen.pool,
+  [Label.revision]: revision,
+});
+
+export function machineLabels(catalogue: Catalogue, { nodeConfig }: Template): Labels {
+  const gpu = gpusOf(catalogue, nodeConfig);
+  return {
+    [Label.machineFamily]: catalogue.familyOf(nodeConfig.machineType),
+    ...(nodeConfig.spot && { [Label.spot]: "true" }),
+    ...(nodeConfig.flexStart && { [Label.flexStart]: "true" }),
+    ...(gpu && { [Label.accelerator]: gpu.type }),
+  };
+}
+
+/** What a new machine's node registers with. */
+export function registration(pass: Pass, revision: string, template: Template) {
+  const labels = Object.entries({ ...machineLabels(pass.catalogue, template), ...poolLabels(pass, revision) });
+  const { taints, startupTaints } = pass.settings;
+  return {
+    labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))),
+    taints: [...taints, ...startupTaints],
+  };
+}
+
+/** A node that has not joined cannot say which of its marks are ours, so the record does while there are launches. */
+export function recordRegistered({ record, settings }: Pass) {
+  const { labels = [], taints = [] } = record.registered ?? {};
+  const lasting = settings.taints.filter((taint) => !isStartupTaint(taint));
+  const registered = {
+    labels: [...new Set([...labels, ...Object.keys(settings.labels)])],
+    taints: [...new Set([...taints, ...lasting.map(taintId)])],
+  };
+  record.registered = record.launches.length ? registered : undefined;
+}
+
+/** `claimed` entries are ours whoever set them. `wished` ones are ours only if nobody else had. */
+function mapChanges(current: Labels, owned: string[], claimed: Labels, wished: Labels) {
+  const isFree = (key: string) => owned.includes(key) || labelOf(current, key) === undefined;
+  const wanted = { ...Object.fromEntries(Object.entries(wished).filter(([key]) => isFree(key))), ...claimed };
+  const changes = [
+    ...owned.filter((key) => !Object.hasOwn(wanted, key) && Object.hasOwn(current, key)).map((key) => [key, null]),
+    ...Object.entries(wanted).filter(([key, value]) => labelOf(current, key) !== value),
+  ];
+  return { owned: Object.keys(wanted).sort(), changes: Object.fromEntries(changes) as Record<string, string | null> };
+}
+
+/** A NoExecute taint evicts at once and past every budget, so it waits until the node's pods all tolerate it for good. */
+function awaitTolerations(pass: Pass, node: Node, taint: Taint) {
+  if (
+    taint.effect !== "NoExecute" ||
+    node.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value)
+  ) {
+    return true;
+  }
+  // Kubernetes goes by the first toleration that matches.
+  const stays = ({ placement: { tolerations = [] } }: Pod) => {
+    const toleration = tolerations.find((it) => tolerates([it], taint));
+    return toleration !== undefined && toleration.seconds === undefined;
+  };
+  const hurt = pass.view.pods
+    .by("node", node.name)
+    .find((pod) => !isFinished(pod) && pod.owner?.kind !== "DaemonSet" && !stays(pod));
+  if (hurt) pass.wait({ kind: "taintWithheld", taint: taintId(taint), pod: idOf(hurt) }, "stuck");
+  return !hurt;
+}
+
+function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodePatch | undefined {
+  const had = { ...marksOn(node) };
+  const registered = member.launch?.request && pass.record.registered;
+  if (registered)
+    Object.assign(had, {
+      labels: [...had.labels, ...registered.labels],
+      taints: [...had.taints, ...registered.taints],
+    });
+  const labels = mapChanges(
+    node.labels,
+    had.labels,
+    poolLabels(pass, member.revision),
+    wishes.exclude ? { [Label.excludeFromLoadBalancers]: "" } : {},
+  );
+  const annotations = mapChanges(
+    node.annotations,
+    had.annotations,
+    (member.admitted || member.passed) && member.machine ? { [Annotation.admitted]: member.machine.id } : {},
+    wishes.protect ? { [Annotation.scaleDownDisabled]: "true" } : {},
+  );
+
+  const lasting = pass.settings.taints.filter((taint) => !isStartupTaint(taint) && awaitTolerations(pass, node, taint));
+  const wanted = wishes.shun ? [...lasting, OUTDATED] : lasting;
+  const ours = new Set([...had.taints, ...wanted.map(taintId)]);
+  const taints = [...node.taints.filter((taint) => !ours.has(taintId(taint))), ...wanted];
+  const textOf = (all: readonly Taint[]) => String(all.map((taint) => `${taintId(taint)}=${taint.value}`).sort());
+
+  const cordon = (wishes.cordon && (had.cordon || !node.unschedulable)) || undefined;
+  const unschedulable = wishes.cordon || (node.unschedulable && !had.cordon);
+  const patch: NodePatch = {
+    ...(Object.keys(labels.changes).length && { labels: labels.changes }),
+    ...(textOf(taints) !== textOf(node.taints) && { taints }),
+    ...(unschedulable !== node.unschedulable && { unschedulable }),
+  };
+  const excluded = labels.owned.includes(Label.excludeFromLoadBalancers);
+  const excludedAt = Label.excludeFromLoadBalancers in labels.changes ? pass.now : had.excludedAt;
+  const marks = JSON.stringify({
+    owner: pass.seen.ownerId,
+    machine: member.name,
+    zone: member.zone,
+    labels: labels.owned,
+    annotations: annotations.owned,
+    taints: wanted.map(taintId),
+    cordon,
+    excludedAt: excluded ? excludedAt : undefined,
+  });
+  // A node that is still joining gets the annotation with its first real change.
+  const stale = member.admitted && marks !== node.annotations[Annotation.marks];
+  if (!stale && !Object.keys({ ...patch, ...annotations.changes }).length) return undefined;
+  return { ...patch, annotations: { ...annotations.changes, [Annotation.marks]: marks } };
+}
+
+/**
+ * Nodes that needed no patch, with the inputs for which that held. It changes no decision, and saves comparing the
+ * metadata of every node of a large pool in each one.
+ */
+const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: string }>();
+
+export function mark(pass: Pass, member: Member, wishes: Wishes) {
+  const { node, machine, retirement } = member;
+  if (!node || !machine || retirement?.stage === "deleting") return;
+  const { cordon, exclude, shun, protect } = wishes;
+  const wished = [cordon, exclude, shun, protect].map(Boolean).join();
+  const last = inLine.get(node);
+  if (last?.settings === pass.settings && last.machine === machine && last.wished === wished) return;
+
+  const waits = pass.waits.length;
+  const patch = patchFor(pass, member, node, wishes);
+  if (!patch && member.admitted && !member.launch && waits === pass.waits.length)
+    inLine.set(node, { settings: pass.settings, machine, wished });
+  if (patch) pass.perform(node.uid, { kind: "patchNode", node, patch }, 0);
+}

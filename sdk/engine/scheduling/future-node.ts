@@ -1,0 +1,81 @@
+/** A node of the pool's target revision, before there is one. Real nodes say what no template does. */
+import { GPU_RESOURCE, Label } from "../../spec/names.js";
+import type { Template } from "../../spec/node-config.js";
+import type { Resources } from "../../spec/shape.js";
+import type { ClusterView } from "../model/cluster-view.js";
+import { successorOf } from "./destinations.js";
+import { type Misfit, Packing } from "./fit.js";
+import { marksOn, poolLabels } from "../nodes/metadata.js";
+import { memoized } from "../model/memo.js";
+import type { Pass } from "../context.js";
+import { templateNode } from "./template-node.js";
+import type { Labels, Node, Pod } from "../model/cluster.js";
+
+/** These follow from the machine, so another machine may not have them at all. */
+const MACHINE_LABELS: string[] = [Label.spot, Label.flexStart, Label.accelerator];
+/** Other labels repeat these under their own keys, as `topology.gke.io/zone` does. */
+const REPEATED = [Label.hostname, Label.zone, Label.arch, Label.machineType];
+
+/** A node to learn from, and the keys of its labels that all its like have. An agent sets those on a new node too. */
+interface Model {
+  node: Node;
+  template?: Template;
+  commonKeys: string[];
+}
+
+const modelsOf = memoized((pass: Pass): Model[] => {
+  const admitted = pass.members.flatMap((it) => (it.admitted && it.node ? { ...it, node: it.node } : []));
+  const groups = new Map<string, Model>();
+  for (const { node, revision } of admitted) {
+    const key = `${revision} ${node.labels[Label.machineType]}`;
+    const model = groups.get(key) ?? { node, template: pass.template(revision), commonKeys: Object.keys(node.labels) };
+    groups.set(key, { ...model, commonKeys: model.commonKeys.filter((it) => Object.hasOwn(node.labels, it)) });
+  }
+  const target = pass.template(pass.record.target);
+  const likeness = ({ node, template }: Model) =>
+    (template === target ? 2 : 0) + (node.labels[Label.machineType] === target?.nodeConfig.machineType ? 1 : 0);
+  return [...groups.values()].sort((a, b) => likeness(b) - likeness(a));
+});
+
+function inheritedLabels({ node, commonKeys }: Model, own: Labels): Labels {
+  const changes = new Map(REPEATED.map((key) => [node.labels[key], own[key]]));
+  const keys = commonKeys.filter((key) => !marksOn(node).labels.includes(key) && !MACHINE_LABELS.includes(key));
+  return Object.fromEntries(keys.map((key) => [key, changes.get(node.labels[key]) ?? node.labels[key] ?? ""]));
+}
+
+/** What the real node has, changed by as much as the estimates for its machine and for the new one differ. */
+function corrected(real: Resources, before: Resources, after: Resources): Resources {
+  if (!before.cpu || !after.cpu) return after.cpu ? { ...real, ...after } : real;
+  const result = { ...real };
+  for (const name of Object.keys(after)) result[name] = (real[name] ?? 0) + (after[name] ?? 0) - (before[name] ?? 0);
+  if (before[GPU_RESOURCE] && !after[GPU_RESOURCE]) result[GPU_RESOURCE] = 0;
+  return result;
+}
+
+export function futureNode(pass: Pass, zone: string, name: string): Node | undefined {
+  const { target } = pass.record;
+  const template = pass.template(target);
+  if (!template) return undefined;
+  const kind = { pool: pass.seen.pool, labels: poolLabels(pass, target), taints: pass.settings.taints };
+  const estimate = templateNode(pass.catalogue, { ...kind, template }, zone, name);
+  const [model] = modelsOf(pass);
+  if (!model) return estimate;
+
+  const { nodeConfig, ...rest } = model.template ?? template;
+  const machineType = model.node.labels[Label.machineType] ?? nodeConfig.machineType;
+  const modelTemplate = { ...rest, nodeConfig: { ...nodeConfig, machineType } };
+  const before = templateNode(pass.catalogue, { ...kind, template: modelTemplate }, zone, name);
+  return {
+    ...estimate,
+    labels: { ...inheritedLabels(model, estimate.labels), ...estimate.labels },
+    allocatable: corrected(model.node.allocatable, before.allocatable, estimate.allocatable),
+  };
+}
+
+/** Why the pod could not run on this new node even alone, with only the DaemonSets beside it. */
+export function misfitAlone(view: ClusterView, pod: Pod, node: Node): Misfit | undefined {
+  const packing = new Packing(view);
+  packing.addNode(node);
+  const misfit = packing.misfit(successorOf(view, pod), node);
+  return misfit === "affinity" || misfit === "spread" ? undefined : misfit;
+}

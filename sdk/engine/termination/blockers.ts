@@ -1,0 +1,91 @@
+/** What can be known to stop a drain before it starts. */
+import { SECOND } from "../../spec/duration.js";
+import { matchesWildcard } from "../../spec/wildcard.js";
+import { type ClusterView, idOf, ownerIdOf, workloadOf } from "../model/cluster-view.js";
+import { idleVolumesOn, lossOf } from "./local-data.js";
+import {
+  type DrainContext,
+  isExpendable,
+  isProtected,
+  isReplica,
+  livePodsToDrain,
+  localVolumesOf,
+} from "../workloads/pod-classes.js";
+import { isStarting, ordinalOf } from "../workloads/pods.js";
+import type { Hold } from "../model/reasons.js";
+import type { Budget, Node, Pod } from "../model/cluster.js";
+
+/** A budget can look shut for good in the moment between a pod and its successor. */
+export const BLOCKED_FOR = 10 * SECOND;
+
+/** It would refuse even if every pod that it covers were healthy. */
+export const neverOpens = ({ stale, failure, expected, desired }: Budget) =>
+  failure !== undefined || (!stale && expected > 0 && desired >= expected);
+
+export const budgetHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, budget: Budget): Hold =>
+  budget.failure === undefined
+    ? { kind, pod: idOf(pod), budget: idOf(budget), healthy: budget.healthy, desired: budget.desired }
+    : { kind: "failedBudget", pod: idOf(pod), budget: idOf(budget), message: budget.failure };
+
+export const isOperatorBudget = ({ drain }: DrainContext, budget: Budget) =>
+  drain.operatorBudgets.some((pattern) => matchesWildcard(pattern, idOf(budget)));
+
+/** It keeps its node from a removal that nobody has asked for, where any doubt counts. */
+export function isPinned(context: DrainContext, pod: Pod): boolean {
+  if (pod.placement.unsupported !== undefined || localVolumesOf(context.view, pod).length) return true;
+  if (isExpendable(context, pod)) return false;
+  return pod.safeToEvict === false || isProtected(context, pod) || !pod.owner || pod.scratch || pod.runsToCompletion;
+}
+
+const deploymentOf = (view: ClusterView, pod: Pod) =>
+  pod.owner?.kind === "Deployment" ? view.deployments.get(ownerIdOf(pod)) : undefined;
+
+/** The Deployment, if a second copy of this pod may run beside it for a moment. */
+export function surgeable(context: DrainContext, pod: Pod) {
+  const { view, drain } = context;
+  const deployment = drain.surgeSingleReplicas && isReplica(context, pod) ? deploymentOf(view, pod) : undefined;
+  const safe = !deployment?.recreates && !view.volumesOf(pod).some((volume) => volume.exclusive);
+  return safe ? deployment : undefined;
+}
+
+export function twoBudgetsOver({ view }: DrainContext, pod: Pod): Hold | undefined {
+  const budgets = pod.phase === "Pending" ? [] : view.budgetsOf(pod);
+  return budgets.length > 1 ? { kind: "twoBudgets", pod: idOf(pod), budgets: budgets.map(idOf).sort() } : undefined;
+}
+
+export function refusedSuccessor(context: DrainContext, pod: Pod): Hold | undefined {
+  const refusal = deploymentOf(context.view, pod)?.refusal;
+  if (!refusal?.lasting || !pod.ready || !isReplica(context, pod)) return undefined;
+  return { kind: "noSuccessor", pod: idOf(pod), message: refusal.message };
+}
+
+/** An OrderedReady StatefulSet does not replace a pod while one with a lower ordinal is not ready. */
+export function unreadyPredecessorOf({ view }: DrainContext, pod: Pod): Pod | undefined {
+  if (!pod.ready || pod.owner?.kind !== "StatefulSet" || !view.statefulSets.get(ownerIdOf(pod))?.ordered)
+    return undefined;
+  const siblings = view.pods.by("workload", workloadOf(pod) ?? "");
+  return siblings.find((it) => isStarting(it) && ordinalOf(it.name) < ordinalOf(pod.name));
+}
+
+export function shutBudgetOver(context: DrainContext, pod: Pod): Hold | undefined {
+  const [budget] = pod.phase === "Pending" ? [] : context.view.budgetsOf(pod);
+  if (!budget || !neverOpens(budget) || isOperatorBudget(context, budget)) return undefined;
+  if (!pod.ready && (budget.evictsUnhealthy || context.drain.deleteUnhealthyPods)) return undefined;
+  return surgeable(context, pod)?.replicas === 1 ? undefined : budgetHold("closedBudget", pod, budget);
+}
+
+export function blockerOf(context: DrainContext, pod: Pod): Hold | undefined {
+  // A protected pod is never evicted, so nothing that would refuse its eviction matters.
+  if (isProtected(context, pod)) return lossOf(context, pod);
+  return (
+    lossOf(context, pod) ??
+    twoBudgetsOver(context, pod) ??
+    refusedSuccessor(context, pod) ??
+    shutBudgetOver(context, pod)
+  );
+}
+
+export const blockersOn = (context: DrainContext, node: Node | undefined): Hold[] => [
+  ...livePodsToDrain(context, node).flatMap((pod) => blockerOf(context, pod) ?? []),
+  ...idleVolumesOn(context, node),
+];

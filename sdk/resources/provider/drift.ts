@@ -1,0 +1,59 @@
+/** How the cluster can differ from what Pulumi's state says, although the inputs are as before. */
+import { isStartupTaint, marksOn } from "../../engine/nodes/metadata.js";
+import { isAdmitted } from "../../engine/model/pool-member.js";
+import type { Node } from "../../engine/model/cluster.js";
+import { poolSecretFault } from "../../runtime/pool/store.js";
+import type { Cluster } from "../../runtime/ports.js";
+import { ownerOf } from "../../runtime/session.js";
+import { type PoolDoc, specOf } from "../../runtime/pool/resource.js";
+import { Label } from "../../spec/names.js";
+import { taintId } from "../../spec/node-config.js";
+import { isSameData } from "../../spec/revision.js";
+
+/** What all our custom resources can show of a run that was cut short. */
+export function leftovers(
+  doc: { spec: { incarnation?: string; deleting?: unknown } } | undefined,
+  wanted: object,
+  incarnation?: string,
+) {
+  if (!doc) return "Its custom resource has gone. An update writes it again, and takes the machines back";
+  const same =
+    doc.spec.incarnation === incarnation && !doc.spec.deleting && isSameData({ ...doc.spec, ...wanted }, doc.spec);
+  return same ? undefined : "The cluster holds other settings, left by a run that did not finish";
+}
+
+function missingMarks(pool: PoolDoc, nodes: Node[]): string | undefined {
+  const { settings } = specOf(pool);
+  const labels = Object.entries({
+    ...settings.labels,
+    [Label.pool]: pool.name,
+    [Label.recyclingPool]: pool.name,
+    [Label.revision]: pool.status?.record.target,
+  });
+  const taints = settings.taints.filter((taint) => !isStartupTaint(taint));
+  for (const node of nodes) {
+    const label = labels.find(([key, value]) => node.labels[key] !== value);
+    if (label) return `Node ${node.name} lacks the label ${label[0]}, or has another value for it`;
+    const taint = taints.find(
+      (it) => !node.taints.some((has) => taintId(has) === taintId(it) && has.value === it.value),
+    );
+    if (taint) return `Node ${node.name} lacks the taint ${taintId(taint)}, or has another value for it`;
+  }
+  return undefined;
+}
+
+/** What someone has removed from these pools' Secrets and nodes. */
+export async function tampering(cluster: Cluster, pools: PoolDoc[], clusterId = ""): Promise<string | undefined> {
+  const nodes = pools.length ? await cluster.nodes() : [];
+  for (const pool of pools.filter(({ spec }) => !spec.deleting)) {
+    const { id } = ownerOf(clusterId, pool.name);
+    // The pool's label may be what was edited.
+    const own = nodes.filter((node) => isAdmitted(node) && marksOn(node).owner === id);
+    const isSettled = pool.status?.state === "settled";
+    const fault = (await poolSecretFault(cluster, pool)) ?? (isSettled ? missingMarks(pool, own) : undefined);
+    if (fault) return toRepair(fault);
+  }
+  return undefined;
+}
+
+export const toRepair = (fault: string) => `${fault}. An update puts that right`;

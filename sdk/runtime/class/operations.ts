@@ -1,0 +1,135 @@
+/** What people do to a compute class: write it, see it served, and delete it. */
+import { kindOf } from "../../engine/autoscaler/tiers.js";
+import { type ClassInput, classSchema, type SealedClass, type StoredClass } from "../../spec/compute-class.js";
+import { UserError } from "../../spec/errors.js";
+import { parse } from "../../spec/parse.js";
+import { digest } from "../../spec/revision.js";
+import { FORMAT, pack } from "../../spec/stored.js";
+import { failureOf } from "../run/until-settled.js";
+import { deletePool } from "../pool/operations.js";
+import { isHeldBy, type Ownership } from "../store/ownership.js";
+import { assertSameHome, lacksSecret, putSecret, writePool } from "../pool/store.js";
+import { type Cluster, readCatalogue } from "../ports.js";
+import { assertSkew, writeOwned } from "../store/write-owned.js";
+import type { Session } from "../session.js";
+import { asClass, classCompanionOf, classOwner, poolsIn } from "./resource.js";
+import { asPools, type PoolDoc, untilWritten } from "../pool/resource.js";
+import { narrating, supervise } from "../run/manager.js";
+
+/** The default of `whenUnsatisfiable` is not the same everywhere, so the stored spec always says it. */
+export function splitClass(input: ClassInput) {
+  const { cloud, nodeConfig, networkConfig, version, whenUnsatisfiable } = parse(
+    classSchema,
+    input,
+    `Compute class ${input.name}`,
+  );
+  const unstored = new Set([
+    "name",
+    "kubeconfig",
+    "context",
+    "cloud",
+    "nodeConfig",
+    "networkConfig",
+    "version",
+    "teardown",
+  ]);
+  const given = Object.fromEntries(Object.entries(input).filter(([field]) => !unstored.has(field)));
+  const sealed: SealedClass = { cloud, nodeConfig, networkConfig };
+  const settings = { ...given, whenUnsatisfiable } as StoredClass["settings"];
+  return {
+    spec: { format: FORMAT, sealed: digest(sealed, 12), settings, ...(version && { version }) } as const,
+    sealed,
+  };
+}
+
+export async function applyClass(session: Session, input: ClassInput, ownership: Ownership) {
+  const { cluster, clusterVersion } = session;
+  const { name } = input;
+  const { spec: wanted, sealed } = splitClass(input);
+  assertSkew(session, `Compute class ${name}`, wanted.version, asClass(session.watch.classes.get(name))?.spec.version);
+  await cluster.install();
+  await writeOwned({
+    title: "Compute class",
+    docs: cluster.classes,
+    name,
+    ownership,
+    parse: asClass,
+    // A version that was not given is fixed once, so that upgrading the control plane rolls nothing.
+    specFor: (found) => ({ version: found?.spec.version ?? clusterVersion.replace(/\+.*/, ""), ...wanted }),
+    async writeSecret(found) {
+      const secret = await cluster.secrets.get(classCompanionOf(name));
+      if (found && secret) assertSameHome(`Compute class ${name}`, secret.spec as SealedClass, sealed);
+      await putSecret(cluster, classCompanionOf(name), secret, sealed);
+    },
+  });
+}
+
+/** Works until the class has done what it can for now. Pods that no rule can serve are reported, and are no failure. */
+export async function serveClass(session: Session, name: string, print: (line: string) => void) {
+  const failures: string[] = [];
+  await supervise(
+    session,
+    narrating(session, print, (message) => failures.push(message)),
+    { once: true, group: { name } },
+  );
+  if (session.signal.aborted) failures.push(`Stopped work on compute class ${name}. The next runner continues it`);
+  const status = asClass(session.watch.classes.get(name))?.status;
+  if (status?.phase === "Stuck") failures.push(`Compute class ${name} is stuck. ${status.message}`);
+  else for (const note of status?.notes ?? []) print(`${name}: ${note}`);
+  for (const pool of poolsIn(session.watch, name)) {
+    const failure = pool.spec.origin && pool.status && failureOf(pool.name, pool.status);
+    if (failure) failures.push(failure);
+  }
+  if (failures.length) throw new UserError(failures.join("\n"));
+}
+
+export const poolsCreatedBy = async (cluster: Cluster, name: string) =>
+  asPools(await cluster.pools.list()).filter((pool) => pool.spec.owner === classOwner(name));
+
+/** Writes again the Secrets that the class's pools have lost. No autoscaler does that for a class that is being deleted. */
+export async function resealPools(session: Session, input: ClassInput) {
+  const { cluster } = session;
+  const { name } = input;
+  const { cloud, nodeConfig = {}, networkConfig, ...settings } = parse(classSchema, input, `Compute class ${name}`);
+  for (const pool of await poolsCreatedBy(cluster, name)) {
+    const { origin, version } = pool.spec;
+    if (!origin || !(await lacksSecret(cluster, pool))) continue;
+    const machines = await session.machines(cloud, session.ownerOf(pool.name));
+    const catalogue = await readCatalogue(machines, pool.spec.settings.nodeLocations);
+    const kind = kindOf({ name, settings, catalogue, base: { version, nodeConfig, networkConfig } }, origin);
+    if (!kind) continue;
+    const parts = pack(kind.template, pool.spec.settings, { cloud, fallback: [], checks: {} });
+    await writePool(cluster, pool.name, parts, pool.spec);
+  }
+}
+
+/** Deletes the pools that the class has created. Those that only carry its label stay. */
+export async function deleteClass(
+  session: Session,
+  name: string,
+  ownership: Ownership,
+  teardown: boolean,
+  print: (line: string) => void,
+) {
+  const { cluster } = session;
+  const setDeleting = (deleting: true | undefined) =>
+    untilWritten(async () => {
+      const doc = asClass(await cluster.classes.get(name));
+      if (doc && !isHeldBy(doc.spec, ownership)) return "foreign";
+      return doc && cluster.classes.replaceSpec(doc, { ...doc.spec, deleting });
+    });
+  const doc = await setDeleting(true);
+  if (doc === "foreign") return print(`${name}: Left as it is, since another resource has taken it over`);
+
+  const owner = classOwner(name);
+  for (let pools; (pools = await poolsCreatedBy(cluster, name)).length;) {
+    const results = await Promise.allSettled(
+      pools.map((pool) => deletePool(session, pool.name, { owner }, teardown, print)),
+    );
+    const refusal = results.find((result) => result.status === "rejected");
+    if (refusal) await setDeleting(undefined).then(() => Promise.reject(refusal.reason));
+  }
+  const secret = await cluster.secrets.get(classCompanionOf(name));
+  if (doc) await cluster.classes.remove(doc);
+  if (secret) await cluster.secrets.remove(secret);
+}

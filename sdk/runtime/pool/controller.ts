@@ -1,0 +1,239 @@
+/** The lease holder's loop for one pool: observe, decide, record, act. */
+import type { Action, Outcome } from "../../engine/model/actions.js";
+import { decide, type Decision } from "../../engine/reconcile.js";
+import { parseLedger } from "../../engine/workloads/ledger.js";
+import { memoized } from "../../engine/model/memo.js";
+import type { Peer } from "../../engine/context.js";
+import type { Catalogue } from "../../spec/catalogue.js";
+import { SECOND } from "../../spec/duration.js";
+import { messageOf } from "../../spec/errors.js";
+import { isSameData } from "../../spec/revision.js";
+import type { PoolSpec, Sealed } from "../../spec/stored.js";
+import { CloudWatch } from "./machine-poller.js";
+import type { Observer } from "../leader/election.js";
+import { execute, type Means } from "./execute.js";
+import type { Claim } from "../leader/lease.js";
+import { Patience } from "../run/retry.js";
+import { MachineError, type Machines, readCatalogue } from "../ports.js";
+import { announce, statusOf } from "../status/pool-status.js";
+import type { Bell, Session } from "../session.js";
+import { asPools, asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./resource.js";
+import { Stopwatch } from "../status/timings.js";
+import { carriedOver, latest, traced } from "../status/timeline.js";
+
+/** A status that differs only in its wording is written no more often than this. */
+const REWORD_EVERY = 5 * SECOND;
+
+export interface Listener extends Observer {
+  /** After each decision that has been recorded, `delay` after the change that led to it. True ends the loop. */
+  onStatus(status: PoolStatus, decision?: Decision, delay?: number): boolean;
+  onOutcome?(outcome: Outcome): void;
+}
+
+interface Loaded {
+  generation: number;
+  spec: PoolSpec;
+  sealed: Sealed;
+  machines: Machines;
+  catalogue: Catalogue;
+}
+
+const essence = ({
+  message: _message,
+  waits: _waits,
+  timeline: _timeline,
+  timings: _timings,
+  conditions,
+  ...rest
+}: PoolStatus) => ({ ...rest, conditions: conditions.length, record: { ...rest.record, tokens: undefined } });
+
+const wordingOf = ({ message, waits, record }: PoolStatus) => String([message, waits, record.tokens]);
+
+/**
+ * Whether the status must be written before any action starts. A join token is recorded before it is revoked, but its
+ * removal from the record can wait, as revoking it twice does no harm.
+ */
+const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
+  !isSameData(essence(stored), essence(next)) || next.record.tokens?.some((it) => !stored.record.tokens?.includes(it));
+
+const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
+
+const ledgerOf = memoized(({ status }: PoolDoc) => parseLedger(status?.record?.workloads));
+
+const peerOf = memoized((doc: PoolDoc): Peer => {
+  const { name, spec, status } = doc;
+  const { retirements = [], recycling } = status?.record ?? {};
+  const withTurn = status?.state === "working" ? "working" : "heldUp";
+  return {
+    name,
+    deleting: spec.deleting !== undefined,
+    retiring: new Set(retirements.map(({ providerId }) => providerId)),
+    recycling: recycling?.started ? withTurn : recycling?.claimed && "claimed",
+    ledger: ledgerOf(doc),
+  };
+});
+
+export class PoolLoop {
+  private readonly outcomes = new Map<string, Outcome>();
+  private timers: Decision["timers"] = new Map();
+  private readonly cloud: CloudWatch;
+  private readonly stopwatch: Stopwatch;
+  private loaded?: Loaded;
+  private decidedAt = -Infinity;
+  private writtenAt = -Infinity;
+  private emptiedAt?: number;
+
+  constructor(
+    private readonly session: Session,
+    private readonly pool: string,
+    private readonly claim: Claim,
+    private readonly bell: Bell,
+    private readonly listener: Listener,
+  ) {
+    this.stopwatch = new Stopwatch(session.clock.now());
+    this.cloud = new CloudWatch(session, pool, bell.ring);
+  }
+
+  async run(): Promise<"ended" | "gone" | "lost"> {
+    const { watch } = this.session;
+    const patience = new Patience(this.session, `Pool ${this.pool}`, this.listener);
+    while (this.claim.held) {
+      const doc = asPool(watch.pools.get(this.pool));
+      if (!doc && !watch.blindness()) return "gone";
+      const next = await patience.endure(() => this.step(doc));
+      if (next === "ended") return next;
+      await this.bell.until(Math.min(next, this.listener.wakeAt?.() ?? Infinity));
+    }
+    return "lost";
+  }
+
+  private async load(doc: PoolDoc): Promise<Loaded | undefined> {
+    const { session, loaded, pool } = this;
+    const spec = specOf(doc);
+    const hasSameZones = isSameData(loaded?.spec.settings.nodeLocations, spec.settings.nodeLocations);
+    if (loaded?.spec.sealed === spec.sealed && hasSameZones) return { ...loaded, spec, generation: doc.generation };
+    const sealed = (await session.cluster.secrets.get(companionOf(pool)))?.spec as Sealed | undefined;
+    // A runner died between the last two steps of a deletion.
+    if (!sealed && spec.deleting && isEmptied(doc)) {
+      await removePool(session.cluster, doc);
+      return undefined;
+    }
+    if (!sealed?.templates[spec.revision])
+      throw new Error(`Secret ${companionOf(pool)} is missing or outdated, and \`pulumi up\` writes it`);
+    const machines = await session.machines(sealed.cloud, session.ownerOf(pool));
+    const catalogue = await readCatalogue(machines, spec.settings.nodeLocations);
+    return { spec, sealed, machines, catalogue, generation: doc.generation };
+  }
+
+  /** Gives the time to wake at. */
+  private async step(doc: PoolDoc | undefined): Promise<number | "ended"> {
+    const { session, pool, cloud } = this;
+    const { watch, clock } = session;
+    const blindness = watch.blindness();
+    if (blindness || !doc) {
+      // What held before may not have held meanwhile.
+      this.timers = new Map();
+      throw new Error(blindness);
+    }
+    if (clock.now() < this.decidedAt + session.pace) return this.decidedAt + session.pace;
+    if (this.loaded?.generation !== doc.generation) {
+      this.loaded = await this.load(doc);
+      return clock.now();
+    }
+    const { spec, sealed, machines, catalogue } = this.loaded;
+    const nextList = cloud.poll(machines, doc.status?.record, this.emptiedAt);
+    if (cloud.listedAt === undefined) {
+      if (cloud.error !== undefined) throw cloud.error;
+      return nextList;
+    }
+
+    const now = (this.decidedAt = clock.now());
+    const decision = decide({
+      pool,
+      ownerId: session.ownerOf(pool).id,
+      spec,
+      sealed,
+      record: doc.status?.record,
+      view: watch.view,
+      catalogue,
+      machines: cloud.inventory.all(),
+      ledger: ledgerOf(doc),
+      peers: asPools(watch.pools.values())
+        .filter(({ name }) => name !== pool)
+        .map(peerOf),
+      memory: { outcomes: this.outcomes, timers: this.timers },
+      now,
+      seed: session.unique(),
+    });
+    this.timers = decision.timers;
+    for (const [key, { state }] of this.outcomes)
+      if (state !== "running" && !decision.kept.has(key)) this.outcomes.delete(key);
+    if (spec.deleting && decision.state === "settled" && isEmptied(doc)) return this.finishDeletion(doc, nextList);
+
+    const timeline = traced(carriedOver(doc.status, decision.record), decision.record, now);
+    const measured = this.stopwatch.read(decision, timeline, watch.view, spec.settings.health.stableFor, now);
+    const timings = { ...doc.status?.timings, ...measured };
+    // A deletion has not ended until the pool itself has gone.
+    if (spec.deleting && decision.state === "settled") decision.state = "working";
+    const status = { ...statusOf(doc, sealed, decision, now), timeline: latest(timeline), timings };
+    const rewordAt = await this.store(doc, status);
+    if (!this.claim.held) return now;
+    const means = { session, pool, sealed, machines, inventory: cloud.inventory, mayAct: () => this.claim.held };
+    for (const [key, action] of decision.actions) void this.start(means, key, action);
+    announce(session, doc, decision.events, status);
+    if (this.listener.onStatus(status, decision, clock.now() - this.bell.wokenAt)) return "ended";
+    return Math.min(decision.wakeAt, nextList, rewordAt);
+  }
+
+  /** Gives the time at which a write that was put off is due. */
+  private async store(doc: PoolDoc, status: PoolStatus): Promise<number> {
+    const { clock, cluster } = this.session;
+    if (doc.status && !isUrgent(doc.status, status)) {
+      if (wordingOf(doc.status) === wordingOf(status)) return Infinity;
+      if (status.state === "working" && clock.now() < this.writtenAt + REWORD_EVERY)
+        return this.writtenAt + REWORD_EVERY;
+    }
+    await cluster.pools.replaceStatus(doc, status);
+    this.writtenAt = clock.now();
+    return Infinity;
+  }
+
+  private async start(means: Means, key: string, action: Action) {
+    const { clock } = this.session;
+    const last = this.outcomes.get(key);
+    const triesIf = (state: Outcome["state"]) => (last?.state === state ? last.tries + 1 : 1);
+    this.outcomes.set(key, {
+      state: "running",
+      action,
+      tries: last?.tries ?? 0,
+      before: last?.state === "done" ? last.result : undefined,
+    });
+    const outcome = await execute(means, action).then(
+      (result): Outcome => ({ state: "done", action, tries: triesIf("done"), at: clock.now(), result }),
+      (error: unknown): Outcome => {
+        const failure = error instanceof MachineError ? error.failure : undefined;
+        return {
+          state: "failed",
+          action,
+          tries: triesIf("failed"),
+          at: clock.now(),
+          message: messageOf(error),
+          failure,
+        };
+      },
+    );
+    this.outcomes.set(key, outcome);
+    this.listener.onOutcome?.(outcome);
+    this.bell.ring();
+  }
+
+  /** The pool's objects go only after one more list has shown that no machine is left. */
+  private async finishDeletion(doc: PoolDoc, nextList: number): Promise<number> {
+    const { clock, cluster } = this.session;
+    if (this.emptiedAt === undefined) return (this.emptiedAt = clock.now());
+    if (this.cloud.error !== undefined) throw this.cloud.error;
+    if ((this.cloud.listedAt ?? -Infinity) < this.emptiedAt) return nextList;
+    await removePool(cluster, doc);
+    return clock.now();
+  }
+}

@@ -1,0 +1,67 @@
+/** Carries out the engine's actions through the ports. */
+import type { Action } from "../../engine/model/actions.js";
+import type { Sealed } from "../../spec/stored.js";
+import type { Inventory } from "./machine-cache.js";
+import { isHeld } from "../status/overview.js";
+import { Conflict, type Machines } from "../ports.js";
+import type { Session } from "../session.js";
+import { companionOf } from "./resource.js";
+
+export interface Means {
+  session: Session;
+  pool: string;
+  sealed: Sealed;
+  machines: Machines;
+  inventory: Inventory;
+  mayAct(): boolean;
+}
+
+const NO_JOIN = { token: "", apiServer: "", caCertHash: "" };
+
+export async function execute(means: Means, action: Action): Promise<unknown> {
+  const { session, machines, inventory } = means;
+  const { cluster } = session;
+  switch (action.kind) {
+    case "createMachine": {
+      const { kind: _kind, tokenLife, ...request } = action;
+      const join = machines.joinsUnaided ? NO_JOIN : await cluster.issueJoinToken(action.name, tokenLife);
+      if (!means.mayAct()) throw new Conflict("the lease was lost");
+      return inventory.put(await machines.create({ ...request, join }));
+    }
+    case "findMachine":
+      return inventory.put(await machines.get(action));
+    case "deleteMachine": {
+      await machines.delete(action.machine);
+      // Another machine may have taken the name, and with it the Node that would be deleted next.
+      const successor = await machines.get(action.machine);
+      inventory.remove(action.machine);
+      return void inventory.put(successor);
+    }
+    case "revokeToken":
+      return machines.joinsUnaided ? undefined : cluster.revokeJoinToken(action.machine);
+    case "listShapes":
+      return machines.shapes(action.zone);
+    case "measureHeadroom":
+      return machines.headroom(action.zone, action.template);
+    case "patchNode":
+      return cluster.patchNode(action.node, action.patch);
+    case "listPods":
+      return void (await cluster.podsOn(action.node));
+    case "evict":
+      return cluster.evict(action.pod, action.gracePeriod);
+    case "deletePod":
+      return cluster.deletePod(action.pod, action.gracePeriod);
+    case "deleteNode":
+      return cluster.deleteNode(action.node);
+    case "scale":
+      return cluster.scale(action.deployment, action.replicas, action.annotations);
+    case "findRefusal":
+      return cluster.podRefusalOf(action.owner);
+    case "findRunner":
+      return isHeld(await cluster.leases.get(companionOf(action.pool)), session.clock.now());
+    case "probe":
+      return session.probe(action.check, means.sealed.checks);
+    case "listPools":
+      return void (await cluster.pools.list());
+  }
+}

@@ -1,0 +1,75 @@
+/** What people do to a pool: apply it, steer it and delete it. */
+import { refusalOf } from "../../engine/rollout/commands.js";
+import { UserError } from "../../spec/errors.js";
+import { parse } from "../../spec/parse.js";
+import { type PoolInput, poolSchema } from "../../spec/pool.js";
+import { split, type Verb } from "../../spec/stored.js";
+import { describe } from "../status/messages.js";
+import { drive, type DriveOptions, failureOf } from "../run/until-settled.js";
+import { isHeldBy, type Ownership } from "../store/ownership.js";
+import { findPool, lacksSecret, markDeleting, writePool } from "./store.js";
+import { assertSkew } from "../store/write-owned.js";
+import type { Session } from "../session.js";
+import { asPool, untilWritten } from "./resource.js";
+
+export async function applyPool(session: Session, input: PoolInput, ownership: Ownership) {
+  const { cluster } = session;
+  const pool = parse(poolSchema, input, `Pool ${input.name}`);
+  assertSkew(session, `Pool ${pool.name}`, pool.version, asPool(session.watch.pools.get(pool.name))?.spec.version);
+  await cluster.install();
+  await writePool(cluster, pool.name, split(input, pool), ownership);
+}
+
+export async function deletePool(
+  session: Session,
+  name: string,
+  owner: Ownership,
+  teardown: boolean,
+  print: DriveOptions["print"],
+) {
+  const doc = asPool(await session.cluster.pools.get(name));
+  if (doc && isHeldBy(doc.spec, owner) && (await lacksSecret(session.cluster, doc))) {
+    throw new UserError(`Pool ${name} has lost its Secret, which says where its machines are. \`pulumi up\` writes it`);
+  }
+  if (!(await markDeleting(session.cluster, name, owner, teardown ? "teardown" : "drain"))) {
+    return print(`${name}: Left as it is, since another resource has taken it over`);
+  }
+  const status = await drive(session, name, { print });
+  if (!status) return;
+  // A deletion that was refused before it began must not start by itself later.
+  if (status.phase !== "Deleting") await markDeleting(session.cluster, name, owner, undefined);
+  throw new UserError(failureOf(name, status));
+}
+
+/** Returns once another runner has taken the command up. With none present, it does the work itself. */
+export async function steerPool(session: Session, name: string, verb: Verb, print: DriveOptions["print"]) {
+  const { cluster } = session;
+  const pending = await findPool(cluster, name);
+  const isTaken =
+    (id = 0) =>
+    (status: { record: { command: number } }) =>
+      status.record.command >= id;
+  // The spec holds one command, so an earlier one must be taken up first.
+  if (!pending.status || !isTaken(pending.spec.command?.id)(pending.status)) {
+    await drive(session, name, { print, enough: isTaken(pending.spec.command?.id) });
+  }
+  const id = await untilWritten(async () => {
+    const doc = await findPool(cluster, name);
+    const refusal = doc.status && refusalOf(doc.status.record, verb);
+    if (refusal) throw new UserError(`${describe(refusal)}.`);
+    const command = { id: (doc.spec.command?.id ?? 0) + 1, verb };
+    await cluster.pools.replaceSpec(doc, { ...doc.spec, command });
+    return command.id;
+  });
+  const status = await drive(session, name, {
+    print,
+    detach: true,
+    enough: (it, following) => following && isTaken(id)(it),
+  });
+  const { refused } = status?.record ?? {};
+  if (refused?.id === id) throw new UserError(`${describe(refused.reason)}.`);
+  const asked = verb === "pause" || verb === "cancel" || verb === "rollback" || pending.status?.phase === "RollingBack";
+  const failure = status && (status.state === "stuck" || !asked) && failureOf(name, status);
+  if (failure) throw new UserError(failure);
+  return status;
+}

@@ -1,0 +1,113 @@
+/** What the autoscaler tells people: the class's status, and Events on the pods. */
+import type { Scaling } from "../../engine/autoscaler/autoscale.js";
+import type { Group } from "../../engine/autoscaler/group.js";
+import type { Pod } from "../../engine/model/cluster.js";
+import { Label } from "../../spec/names.js";
+import { conditionsOf } from "../store/conditions.js";
+import { describePlacing } from "./scaling-messages.js";
+import { plural, timeOf } from "./messages.js";
+import type { Session } from "../session.js";
+import { type ClassDoc, classLabelOf, type ClassStatus } from "../class/resource.js";
+import { asPools, type PoolDoc } from "../pool/resource.js";
+
+const CONDITION_OF = { Ready: "Ready", Scaling: "Progressing", Stuck: "Degraded" } as const;
+
+const DECISIONS_KEPT = 10;
+/** Thousands of like pods need not each be told. */
+const EVENTS_PER_DECISION = 50;
+
+function misconfigurations({ watch }: Session, { name, settings, pools }: Group): string[] {
+  const members = new Set(pools.map(({ pool }) => pool));
+  const labelled = asPools(watch.pools.values())
+    .filter((it) => it.status && classLabelOf(it) === name)
+    .map((it) => it.name);
+  const named = settings.priorities.flatMap((rule) => rule.nodepools ?? []);
+  return [...new Set([...named, ...labelled])]
+    .filter((pool) => name && !members.has(pool))
+    .map((pool) =>
+      watch.pools.has(pool)
+        ? `Pool ${pool} is not used: it needs the label and the NoSchedule taint ${Label.computeClass}=${name}`
+        : `Pool ${pool} does not exist`,
+    );
+}
+
+export class ScalingReport {
+  /** What each pod that has no place was last told. */
+  private told = new Map<string, string>();
+
+  constructor(private readonly session: Session) {}
+
+  of(doc: ClassDoc | undefined, group: Group, { record, placings, released, busy }: Scaling) {
+    const classed = doc !== undefined;
+    const added = new Map(
+      placings.flatMap((it) => (it.offer ? [[it.node, describePlacing(it, classed)] as const] : [])),
+    );
+    const texts = new Map<unknown, string>();
+    const homeless = placings.flatMap((it) => {
+      if (it.node) return [];
+      texts.set(it.passedOver, texts.get(it.passedOver) ?? describePlacing(it, classed));
+      return { pod: it.pod, text: texts.get(it.passedOver) ?? "" };
+    });
+    const served = placings.flatMap(({ pod, node }) => (added.has(node) ? { pod, text: added.get(node) ?? "" } : []));
+    this.tell(served, "TriggeredScaleUp", false);
+    this.tell(
+      homeless.filter(({ pod, text }) => this.told.get(pod.uid) !== text),
+      "NotTriggerScaleUp",
+      true,
+    );
+    this.told = new Map(homeless.map(({ pod, text }) => [pod.uid, text]));
+
+    const lines = [
+      ...counted([...added.values()], "node"),
+      ...released.map(
+        ({ node, why }) =>
+          `Removing ${node.name}, as ${why === "migration" ? "its pods have room under a better rule" : "it is underused"}`,
+      ),
+    ];
+    const fatal = record.backoffs.find(({ failure, until }) => failure.scope === "all" && until > group.now);
+    const notes = [
+      ...(fatal
+        ? [`No rule is tried after this refusal: ${fatal.failure.kind}, "${fatal.failure.message.slice(0, 300)}"`]
+        : []),
+      ...counted(
+        homeless.map(({ text }) => text),
+        "pod",
+      ).slice(0, 5),
+      ...misconfigurations(this.session, group),
+    ];
+    const phase = busy ? "Scaling" : fatal ? "Stuck" : "Ready";
+    const standing = {
+      type: CONDITION_OF[phase],
+      reason: phase,
+      message: notes[0]?.slice(0, 1000) ?? "",
+      observedGeneration: doc?.generation ?? 0,
+    };
+    const status: ClassStatus = {
+      observedGeneration: standing.observedGeneration,
+      conditions: conditionsOf(standing, doc?.status?.conditions, group.now),
+      phase,
+      nodes: group.pools.reduce((sum, pool) => sum + pool.nodes.length, 0),
+      waiting: homeless.length,
+      message: standing.message,
+      notes,
+      decisions: [...(doc?.status?.decisions ?? []), ...lines.map((line) => `${timeOf(group.now)} ${line}`)].slice(
+        -DECISIONS_KEPT,
+      ),
+      record,
+    };
+    return { status, lines };
+  }
+
+  private tell(news: { pod: Pod; text: string }[], reason: string, warning: boolean) {
+    for (const { pod, text } of news.slice(0, EVENTS_PER_DECISION)) {
+      const about = { kind: "Pod", name: pod.name, namespace: pod.namespace, uid: pod.uid } as const;
+      void this.session.cluster.emit({ about, reason, message: text.slice(0, 1000), warning }).catch(() => undefined);
+    }
+  }
+}
+
+function counted(sentences: string[], noun: string): string[] {
+  const counts = new Map<string, number>();
+  for (const sentence of sentences) counts.set(sentence, (counts.get(sentence) ?? 0) + 1);
+  return [...counts].map(([sentence, count]) => `${sentence} (${plural(count, noun)})`);
+}
