@@ -3,7 +3,7 @@ import type { PolicyConfigSchema, ResourceValidation, ResourceValidationPolicy }
 import { z } from "zod";
 import { parse } from "../sdk/spec/parse.js";
 import { ifKnown } from "./unknowns.js";
-import { type Choice, choicesOf, type View, viewsOf } from "./views.js";
+import { type Offering, choicesOf, type View, viewsOf } from "./views.js";
 
 export type Level = "advisory" | "mandatory" | "disabled";
 
@@ -53,5 +53,5 @@ export function policy<const Name extends string, Shape extends z.ZodRawShape = 
 }
 
 /** What `read` gives for each of the view's machines, where it is known. */
-export const eachChoice = <T>(view: View, read: (choice: Choice) => T | undefined): T[] =>
+export const eachChoice = <T>(view: View, read: (choice: Offering) => T | undefined): T[] =>
   choicesOf(view).flatMap((choice) => ifKnown(() => read(choice)) ?? []);

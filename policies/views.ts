@@ -118,7 +118,7 @@ export function largestSize(pool: PoolView) {
 }
 
 /** One kind of machine that a pool or class can get. */
-export interface Choice {
+export interface Offering {
   field: string;
   family(): string | undefined;
   gpu(): string | undefined;
@@ -130,7 +130,7 @@ const gpuOf = (machineType?: string) => (machineType ? shapeOf(machineType)?.gpu
 /** What GKE takes when a pool names no type. */
 const GKE_MACHINE_TYPE = "e2-medium";
 
-function ownChoice({ props }: PoolView): Choice {
+function ownChoice({ props }: PoolView): Offering {
   return {
     field: "nodeConfig",
     family: () => familyOf(props.nodeConfig?.machineType ?? GKE_MACHINE_TYPE),
@@ -142,7 +142,7 @@ function ownChoice({ props }: PoolView): Choice {
 
 type Rule = Pick<GkeRule, "machineFamily" | "machineType" | "gpu" | "storage">;
 
-function ruleChoice({ props }: PoolView | ClassView, field: string, rule: Rule): Choice {
+function ruleChoice({ props }: PoolView | ClassView, field: string, rule: Rule): Offering {
   return {
     field,
     family: () => rule.machineFamily ?? (rule.machineType && familyOf(rule.machineType)),
@@ -155,7 +155,7 @@ function ruleChoice({ props }: PoolView | ClassView, field: string, rule: Rule):
 }
 
 /** A rule that names pools is left out: those are judged as pools. */
-export function choicesOf(view: View): Choice[] {
+export function choicesOf(view: View): Offering[] {
   if (view.kind === "defaults") return [];
   const list = view.kind === "pool" ? "fallback" : "priorities";
   const rules: Rule[] = ifKnown(() => (view.kind === "pool" ? view.props.fallback : view.props.priorities)) ?? [];

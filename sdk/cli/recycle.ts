@@ -2,7 +2,7 @@
 import type { Source } from "../kubernetes/index.js";
 import { withCluster } from "../runner.js";
 import { isHeld } from "../runtime/status/overview.js";
-import { companionOf } from "../runtime/pool/resource.js";
+import { leaseAndSecretName } from "../runtime/pool/resource.js";
 import { UserError } from "../spec/errors.js";
 import { Annotation, Label } from "../spec/names.js";
 
@@ -20,7 +20,9 @@ export function recycle(given: string[], options: Source & { json?: boolean }) {
 
     const nodes = names.flatMap((name) => all.get(name) ?? []);
     for (const node of nodes) await cluster.patchNode(node, { annotations: { [Annotation.recycle]: "true" } });
-    const lease = await cluster.leases.get(companionOf(nodes[0]?.labels[Label.pool] ?? "")).catch(() => undefined);
+    const lease = await cluster.leases
+      .get(leaseAndSecretName(nodes[0]?.labels[Label.pool] ?? ""))
+      .catch(() => undefined);
     const runner = isHeld(lease, cluster.now());
     if (options.json) return console.log(JSON.stringify({ nodes: names, runner }));
     for (const name of names) console.log(`${name} will be recycled.`);

@@ -3,10 +3,10 @@ import type { AddressInfo } from "node:net";
 import type { Source } from "../kubernetes/index.js";
 import { withSession } from "../runner.js";
 import { failureOf, leavingNote } from "../runtime/run/until-settled.js";
-import { Narrator } from "../runtime/status/progress.js";
+import { ProgressPrinter } from "../runtime/status/progress.js";
 import type { Session } from "../runtime/session.js";
 import type { PoolStatus } from "../runtime/pool/resource.js";
-import { control, narrating, supervise, type Supervisor } from "../runtime/run/manager.js";
+import { control, printing, runManager, type Supervisor } from "../runtime/run/manager.js";
 import { messageOf, UserError } from "../spec/errors.js";
 import { createMetrics, serve } from "./metrics.js";
 
@@ -39,7 +39,7 @@ export async function run(options: RunOptions) {
 async function work(options: RunOptions, log: Log) {
   let current: Session | undefined;
   const metrics = createMetrics(() => current);
-  const unreadiness = () => (current ? current.watch.blindness() : "starting");
+  const unreadiness = () => (current ? current.watch.syncError() : "starting");
   const server = options.listen ? await serve(addressOf(options.listen), metrics.registry, unreadiness) : undefined;
   if (server) log("info", "Serving metrics and health checks", { port: (server.address() as AddressInfo).port });
 
@@ -47,13 +47,13 @@ async function work(options: RunOptions, log: Log) {
   const failures: string[] = [];
   const supervisorFor = (session: Session): Supervisor => ({
     group: (name) =>
-      narrating(
+      printing(
         session,
         (line) => log("info", line, { class: name }),
         () => {},
       ).group(name),
     pool(pool) {
-      const narrator = new Narrator(pool, session.clock, (line) =>
+      const narrator = new ProgressPrinter(pool, session.clock, (line) =>
         log("info", line, { pool, phase: latest.get(pool)?.phase }),
       );
       return {
@@ -77,7 +77,7 @@ async function work(options: RunOptions, log: Log) {
 
   await withSession(options.once ? "cli" : "controller", options, async (session) => {
     current = session;
-    if (options.once) return supervise(session, supervisorFor(session), { once: true });
+    if (options.once) return runManager(session, supervisorFor(session), { once: true });
     // Leases need the namespace. In a cluster it is there already, and the controller has no right to install.
     await session.cluster.install().catch(() => undefined);
     let leader: string | undefined;

@@ -9,7 +9,7 @@ import { findPool } from "../runtime/pool/store.js";
 import { type Overview, overviewOf } from "../runtime/status/overview.js";
 import type { Cluster, Doc } from "../runtime/ports.js";
 import { asClass } from "../runtime/class/resource.js";
-import { asPool, companionOf, type PoolDoc } from "../runtime/pool/resource.js";
+import { asPool, leaseAndSecretName, type PoolDoc } from "../runtime/pool/resource.js";
 import { machineCounts } from "../runtime/status/timeline.js";
 import { formatDuration, SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
@@ -119,7 +119,7 @@ export async function status(name: string | undefined, options: StatusOptions) {
   async function textOf(cluster: Cluster, facts: Facts, now: number) {
     const { pools: docs, classes: classDocs } = select(name, facts);
     // Someone who may not read leases can still see the rest.
-    const leases = docs.map(({ name }) => cluster.leases.get(companionOf(name)).catch(() => undefined));
+    const leases = docs.map(({ name }) => cluster.leases.get(leaseAndSecretName(name)).catch(() => undefined));
     const pools = (await Promise.all(leases)).flatMap((lease, at) =>
       docs[at] ? overviewOf(asPool(docs[at]), facts.nodes, lease, now) : [],
     );
@@ -143,9 +143,9 @@ export async function status(name: string | undefined, options: StatusOptions) {
   }
 
   await withSession("cli", options, async ({ cluster, clock, watch, listen }) => {
-    const { bell } = listen();
+    const { wakeup } = listen();
     const title = select(name, await read(cluster, name)).pools.length ? "Pool" : "Compute class";
-    for (let shown; !options.signal.aborted; await bell.until(Infinity)) {
+    for (let shown; !options.signal.aborted; await wakeup.until(Infinity)) {
       const facts = {
         pools: [...watch.pools.values()],
         classes: [...watch.classes.values()],

@@ -1,12 +1,12 @@
 import type { Catalogue } from "../spec/catalogue.js";
 import { Label } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
-import type { PoolSpec, Sealed } from "../spec/stored.js";
+import type { PoolSpec, PoolSecret } from "../spec/stored.js";
 import { Accounts } from "./workloads/accounts.js";
-import { Agenda, type Memory } from "./effects.js";
+import { Effects, type Memory } from "./effects.js";
 import type { ClusterView } from "./model/cluster-view.js";
 import type { Ledger } from "./workloads/ledger.js";
-import { type Member, membersOf } from "./model/pool-member.js";
+import { type PoolMember, membersOf } from "./model/pool-member.js";
 import { newRecord, type PoolRecord } from "./model/pool-record.js";
 import type { Machine, Node } from "./model/cluster.js";
 
@@ -26,7 +26,7 @@ export interface Observation {
   pool: string;
   ownerId: string;
   spec: PoolSpec;
-  sealed: Omit<Sealed, "cloud">;
+  sealed: Omit<PoolSecret, "cloud">;
   record: PoolRecord | undefined;
   /** The record's `workloads`, parsed. */
   ledger: Ledger;
@@ -42,9 +42,9 @@ export interface Observation {
 }
 
 /** One decision in the making, with its own copy of the record. */
-export class Pass extends Agenda {
+export class ReconcileContext extends Effects {
   readonly record: PoolRecord;
-  readonly members: Member[];
+  readonly members: PoolMember[];
   readonly view: ClusterView;
   readonly catalogue: Catalogue;
   readonly spec: PoolSpec;
@@ -52,22 +52,22 @@ export class Pass extends Agenda {
   readonly drain: PoolSpec["settings"]["drain"];
   readonly accounts: Accounts;
 
-  constructor(readonly seen: Observation) {
-    super(seen.now, seen.memory);
-    this.view = seen.view;
-    this.catalogue = seen.catalogue;
-    this.spec = seen.spec;
-    this.settings = seen.spec.settings;
+  constructor(readonly observed: Observation) {
+    super(observed.now, observed.memory);
+    this.view = observed.view;
+    this.catalogue = observed.catalogue;
+    this.spec = observed.spec;
+    this.settings = observed.spec.settings;
     this.drain = this.settings.drain;
     this.accounts = new Accounts(
-      seen.view,
-      seen.ledger,
-      seen.peers.map((peer) => peer.ledger),
+      observed.view,
+      observed.ledger,
+      observed.peers.map((peer) => peer.ledger),
     );
-    this.record = seen.record ? structuredClone(seen.record) : newRecord(seen.spec, seen.now);
+    this.record = observed.record ? structuredClone(observed.record) : newRecord(observed.spec, observed.now);
     // Machines that are older than the record have answered the last request already.
-    if (!seen.record && seen.machines.length) this.record.demand = seen.spec.demand?.id;
-    this.members = membersOf(seen.machines, seen.view, this.record);
+    if (!observed.record && observed.machines.length) this.record.demand = observed.spec.demand?.id;
+    this.members = membersOf(observed.machines, observed.view, this.record);
   }
 
   inZone = (zone: string) => this.members.filter((member) => member.zone === zone);
@@ -75,18 +75,20 @@ export class Pass extends Agenda {
   /** The spec's zones, and then any others that still hold a machine. */
   zones = () => [...new Set([...this.settings.nodeLocations, ...this.members.map((member) => member.zone)])];
 
-  template = (revision: string): Template | undefined => this.seen.sealed.templates[revision];
+  template = (revision: string): Template | undefined => this.observed.sealed.templates[revision];
 
-  isOutdated = (member: Member) => member.revision !== this.record.target;
+  isOutdated = (member: PoolMember) => member.revision !== this.record.target;
 
   /** The nodes of the whole cluster that an evicted pod could go to and stay on. */
-  openNodes(closedPools = this.seen.peers.flatMap((peer) => (peer.deleting ? peer.name : [])) as readonly string[]) {
-    const isUnproven = (member: Member) => !member.admitted && this.settings.upgradeSettings.waitForSpot;
-    const own = new Set(this.members.map((member) => (member.retirement ?? isUnproven(member)) && member.node));
+  openNodes(
+    closedPools = this.observed.peers.flatMap((peer) => (peer.deleting ? peer.name : [])) as readonly string[],
+  ) {
+    const isUnproven = (member: PoolMember) => !member.initialized && this.settings.upgradeSettings.waitForSpot;
+    const own = new Set(this.members.map((member) => (member.termination ?? isUnproven(member)) && member.node));
     const isGoing = (node: Node) =>
       own.has(node) ||
       closedPools.includes(node.labels[Label.pool] ?? "") ||
-      this.seen.peers.some((peer) => peer.retiring.has(node.providerId));
+      this.observed.peers.some((peer) => peer.retiring.has(node.providerId));
     return this.view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !isGoing(node));
   }
 }

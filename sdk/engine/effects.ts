@@ -1,6 +1,6 @@
 import { SECOND } from "../spec/duration.js";
 import type { Action, Outcome, ResultOf } from "./model/actions.js";
-import type { Happening, Wait } from "./model/reasons.js";
+import type { PoolEvent, Wait } from "./model/reasons.js";
 
 /** A runner's short-term memory. Losing it costs a repeated action or a restarted timer, and never safety. */
 export interface Memory {
@@ -10,7 +10,7 @@ export interface Memory {
 }
 
 /** `working` needs a runner, `resting` needs only time, and `stuck` needs a person. */
-export type Urgency = "working" | "resting" | "stuck";
+export type WaitKind = "working" | "resting" | "stuck";
 
 /** Quick enough to hide a write conflict, and slow enough to spare a struggling server. */
 export const retryDelay = (tries: number) => Math.min(100 * 3 ** (tries - 1), 30 * SECOND);
@@ -18,13 +18,13 @@ const TRIES_BEFORE_TELLING = 4;
 const TRIES_BEFORE_STUCK = 12;
 
 /** Collects one decision's actions, waits and events, and relates them to what the runner remembers. */
-export class Agenda {
+export class Effects {
   readonly actions = new Map<string, Action>();
   /** Keys of the outcomes that are still of interest. */
   readonly kept = new Set<string>();
   readonly timers = new Map<string, number>();
-  readonly waits: { reason: Wait; urgency: Urgency }[] = [];
-  readonly events: Happening[] = [];
+  readonly waits: { reason: Wait; waitKind: WaitKind }[] = [];
+  readonly events: PoolEvent[] = [];
   wakeAt = Infinity;
 
   constructor(
@@ -34,14 +34,14 @@ export class Agenda {
 
   outcomes = () => this.memory.outcomes;
 
-  /** Unlike `outcome`, this does not ask the runner to remember them. */
+  /** Unlike `trackOutcome`, this does not ask the runner to remember them. */
   outcomesOf<Kind extends Action["kind"]>(kind: Kind) {
     const all = [...this.memory.outcomes.values()];
     return all.filter(({ action }) => action.kind === kind) as (Outcome<ResultOf<Kind>> & { action: { kind: Kind } })[];
   }
 
   /** How the action stands. The runner remembers that only for as long as every decision asks. */
-  outcome<Kind extends Action["kind"]>(kind: Kind, subject: string) {
+  trackOutcome<Kind extends Action["kind"]>(kind: Kind, subject: string) {
     const key = `${kind} ${subject}`;
     this.kept.add(key);
     return this.memory.outcomes.get(key) as Outcome<ResultOf<Kind>> | undefined;
@@ -52,10 +52,10 @@ export class Agenda {
    * is done runs again after that time.
    */
   perform<A extends Action>(subject: string, action: A, repeatAfter = Infinity) {
-    const outcome = this.outcome<A["kind"]>(action.kind, subject);
+    const outcome = this.trackOutcome<A["kind"]>(action.kind, subject);
     if (outcome?.state === "running") return undefined;
     const delay = outcome?.state === "failed" ? retryDelay(outcome.tries) : repeatAfter;
-    if (!outcome || this.reached(outcome.at + delay)) this.actions.set(`${action.kind} ${subject}`, action);
+    if (!outcome || this.awaitTime(outcome.at + delay)) this.actions.set(`${action.kind} ${subject}`, action);
     if (outcome?.state !== "failed") return outcome;
 
     const hopeless = outcome.failure?.kind === "denied" || outcome.tries >= TRIES_BEFORE_STUCK;
@@ -68,7 +68,7 @@ export class Agenda {
 
   /** As `perform`, but gives the last result, also while the action runs again. */
   latest<A extends Action>(subject: string, action: A, repeatAfter: number) {
-    const last = this.outcome<A["kind"]>(action.kind, subject);
+    const last = this.trackOutcome<A["kind"]>(action.kind, subject);
     return this.perform(subject, action, repeatAfter)?.result ?? (last?.state === "running" ? last.before : undefined);
   }
 
@@ -89,42 +89,42 @@ export class Agenda {
   queued = false;
 
   /** Gives the time at which the timer started. It keeps running only for as long as every decision calls this. */
-  since(key: string): number {
+  startTimer(key: string): number {
     const since = this.memory.timers.get(key) ?? this.now;
     this.timers.set(key, since);
     return since;
   }
 
   /** True from when the condition first holds, for as long as every decision calls this. */
-  remember(key: string, condition: boolean): boolean {
+  latch(key: string, condition: boolean): boolean {
     const remembered = condition || this.memory.timers.has(key);
-    if (remembered) this.since(key);
+    if (remembered) this.startTimer(key);
     return remembered;
   }
 
   /** Since when this runner has seen the cluster without a break. Every decision asks. */
-  presentSince = () => this.since("present");
+  presentSince = () => this.startTimer("present");
 
   /** True once the timer has run for this long. */
-  lasted = (key: string, duration: number) => this.reached(this.since(key) + duration);
+  awaitDuration = (key: string, duration: number) => this.awaitTime(this.startTimer(key) + duration);
 
   /** True once the time has come. Until then, it has the runner wake at that time. */
-  reached(time: number): boolean {
+  awaitTime(time: number): boolean {
     if (time > this.now) this.wakeAt = Math.min(this.wakeAt, time);
     return time <= this.now;
   }
 
-  wait(reason: Wait, urgency: Urgency = "working") {
-    this.waits.push({ reason, urgency });
+  wait(reason: Wait, waitKind: WaitKind = "working") {
+    this.waits.push({ reason, waitKind });
   }
 
-  tell(event: Happening) {
+  emit(event: PoolEvent) {
     this.events.push(event);
   }
 
   /** Says nothing if the last decision named this key too. */
-  tellOnce(key: string, event: Happening) {
-    if (!this.memory.timers.has(key)) this.tell(event);
-    this.since(key);
+  emitOnce(key: string, event: PoolEvent) {
+    if (!this.memory.timers.has(key)) this.emit(event);
+    this.startTimer(key);
   }
 }

@@ -2,31 +2,31 @@
 import { MINUTE } from "../spec/duration.js";
 import type { Account } from "./workloads/accounts.js";
 import type { Action } from "./model/actions.js";
-import type { Urgency } from "./effects.js";
-import { arbitrate, type Proposal, standStill } from "./disruption/budget.js";
-import { takeDemand } from "./provisioning/scale-requests.js";
+import type { WaitKind } from "./effects.js";
+import { applyBudget, type DisruptionRequest, noDisruption } from "./disruption/budget.js";
+import { applyScaleRequest } from "./provisioning/scale-requests.js";
 import { Evictions } from "./termination/evictions.js";
-import { intake } from "./provisioning/repair.js";
+import { trackMachines } from "./provisioning/repair.js";
 import { recordLaunches, revokeTokens } from "./provisioning/launch.js";
-import { mark, recordRegistered } from "./nodes/metadata.js";
-import { countOf, isStanding, isUsable } from "./model/pool-member.js";
-import { type Observation, Pass } from "./context.js";
+import { syncNodeMetadata, recordRegistered } from "./nodes/metadata.js";
+import { countOf, isActive, isUsable } from "./model/pool-member.js";
+import { type Observation, ReconcileContext } from "./context.js";
 import { checkDeletion } from "./rollout/preflight.js";
-import type { Happening, Wait } from "./model/reasons.js";
+import type { PoolEvent, Wait } from "./model/reasons.js";
 import { isFrozen, type PoolRecord } from "./model/pool-record.js";
 import { dropRecycle, proposeRecycle, wantsRecycling } from "./disruption/recycle.js";
-import { advanceRetirement, retirementWishes } from "./termination/terminate.js";
-import { followSpec, planRollout } from "./rollout/rollout.js";
+import { advanceTermination, terminatingNodeState } from "./termination/terminate.js";
+import { syncRevision, planRollout } from "./rollout/rollout.js";
 import { awaitRecovery, movedAndShort } from "./workloads/shortfalls.js";
 import { restoreReplicas } from "./termination/single-replica.js";
 import { recordSizes, type Sizes, wantedSizes } from "./provisioning/desired-size.js";
 import { startDeletion } from "./rollout/state.js";
 import { extendDeadlines, recordTerminations } from "./termination/state.js";
-import { obey } from "./rollout/commands.js";
+import { applyCommand } from "./rollout/commands.js";
 import { outdatedIn, type Plan } from "./rollout/strategies/strategy.js";
 
 /** `halted` is a pause, or the rest after a rollback. */
-export type State = Urgency | "halted" | "settled";
+export type State = WaitKind | "halted" | "settled";
 
 export interface Decision {
   /** Must be stored before any of the actions starts. */
@@ -35,7 +35,7 @@ export interface Decision {
   /** What the runner should remember for the next decision. */
   kept: ReadonlySet<string>;
   timers: ReadonlyMap<string, number>;
-  events: Happening[];
+  events: PoolEvent[];
   waits: Wait[];
   state: State;
   /** Machines replaced in a rollout, machines left in a deletion, and otherwise nodes that the pool has of those that it should. */
@@ -50,113 +50,120 @@ const INQUIRIES: Action["kind"][] = ["probe", "findRefusal", "findRunner"];
 
 const LONGEST_IDLE = 10 * MINUTE;
 
-function planDeletion(pass: Pass): Plan | undefined {
-  const { record } = pass;
+function planDeletion(context: ReconcileContext): Plan | undefined {
+  const { record } = context;
   if (record.phase !== "Deleting") {
-    if (!checkDeletion(pass)) return undefined;
-    dropRecycle(pass);
-    startDeletion(pass);
+    if (!checkDeletion(context)) return undefined;
+    dropRecycle(context);
+    startDeletion(context);
   }
   // Pods must not move from one doomed node to the next.
-  return { propose: () => standStill(), wishes: () => ({ cordon: true }) };
+  return { propose: () => noDisruption(), nodeStateOf: () => ({ cordon: true }) };
 }
 
 /** A machine that never joined is replaced while it is still being deleted, as far as `maxSurge` allows. */
-function upkeep(pass: Pass, zone: string): Proposal {
-  const reclaimed = countOf(pass.inZone(zone), (it) => it.retirement?.cause === "reclaim");
-  return { ...standStill(), surge: Math.min(reclaimed, pass.settings.upgradeSettings.maxSurge) };
+function upkeep(context: ReconcileContext, zone: string): DisruptionRequest {
+  const reclaimed = countOf(context.inZone(zone), (it) => it.termination?.cause === "reclaim");
+  return { ...noDisruption(), surge: Math.min(reclaimed, context.settings.upgradeSettings.maxSurge) };
 }
 
 const isAtRest = ({ rollout, retirements }: PoolRecord) => !rollout?.begun && !retirements.length;
 
 /** A recycle or a shrink has not ended either until its pods are back, but for those that `force` has stranded. */
-function awaitMovedWorkloads(pass: Pass) {
-  const isStranded = ({ hasBacklog }: Account) => hasBacklog && pass.drain.onTimeout === "force";
-  const shortfalls = movedAndShort(pass).filter(({ account }) => !isStranded(account));
-  awaitRecovery(pass, shortfalls);
+function awaitMovedWorkloads(context: ReconcileContext) {
+  const isStranded = ({ hasBacklog }: Account) => hasBacklog && context.drain.onTimeout === "force";
+  const shortfalls = movedAndShort(context).filter(({ account }) => !isStranded(account));
+  awaitRecovery(context, shortfalls);
 }
 
-function isActing(pass: Pass): boolean {
-  const running = [...pass.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : []));
-  return pass.unfinished || [...pass.actions.values(), ...running].some(({ kind }) => !INQUIRIES.includes(kind));
+function isActing(context: ReconcileContext): boolean {
+  const running = [...context.outcomes().values()].flatMap((it) => (it.state === "running" ? it.action : []));
+  return context.unfinished || [...context.actions.values(), ...running].some(({ kind }) => !INQUIRIES.includes(kind));
 }
 
-function stateOf(pass: Pass): State {
-  const { record } = pass;
-  const has = (urgency: Urgency) => pass.waits.some((wait) => wait.urgency === urgency);
-  if (has("working") || isActing(pass)) return "working";
+function stateOf(context: ReconcileContext): State {
+  const { record } = context;
+  const has = (waitKind: WaitKind) => context.waits.some((wait) => wait.waitKind === waitKind);
+  if (has("working") || isActing(context)) return "working";
   if (has("stuck")) return "stuck";
   const retiring = record.retirements.some(({ stage }) => stage === "deleting" || !isFrozen(record));
-  if (record.launches.length || retiring || pass.queued) return "working";
+  if (record.launches.length || retiring || context.queued) return "working";
   if (record.halt || record.phase === "RolledBack") return "halted";
   if (has("resting")) return record.rolledBack ? "halted" : "resting";
-  return record.rollout || (record.target !== pass.spec.revision && !pass.spec.deleting) ? "working" : "settled";
+  return record.rollout || (record.target !== context.spec.revision && !context.spec.deleting) ? "working" : "settled";
 }
 
 /** Unfinished work must wait for something that it can name. If it ever does not, it asks rather than hang. */
-function reportIdleWork(pass: Pass) {
-  const isIdle = !pass.waits.length && !isActing(pass) && stateOf(pass) === "working";
-  if (isIdle && pass.lasted("idle", LONGEST_IDLE)) pass.wait({ kind: "idle", phase: pass.record.phase }, "stuck");
+function reportIdleWork(context: ReconcileContext) {
+  const isIdle = !context.waits.length && !isActing(context) && stateOf(context) === "working";
+  if (isIdle && context.awaitDuration("idle", LONGEST_IDLE))
+    context.wait({ kind: "idle", phase: context.record.phase }, "stuck");
 }
 
-function progressOf(pass: Pass, sizes: Sizes) {
-  const { rollout } = pass.record;
-  if (pass.spec.deleting) return { done: countOf(pass.members, (it) => it.machine), total: 0 };
+function progressOf(context: ReconcileContext, sizes: Sizes) {
+  const { rollout } = context.record;
+  if (context.spec.deleting) return { done: countOf(context.members, (it) => it.machine), total: 0 };
   if (!rollout)
-    return { done: countOf(pass.members, isStanding), total: Object.values(sizes).reduce((a, b) => a + b, 0) };
-  return { done: Math.max(0, rollout.total - outdatedIn(pass).length), total: rollout.total };
+    return { done: countOf(context.members, isActive), total: Object.values(sizes).reduce((a, b) => a + b, 0) };
+  return { done: Math.max(0, rollout.total - outdatedIn(context).length), total: rollout.total };
 }
 
-export function decide(seen: Observation): Decision {
-  const pass = new Pass(seen);
-  const { record, spec } = pass;
-  const evictions = new Evictions(pass);
-  pass.accounts.settle({ workEnded: isAtRest(record) });
+export function reconcile(observed: Observation): Decision {
+  const context = new ReconcileContext(observed);
+  const { record, spec } = context;
+  const evictions = new Evictions(context);
+  context.accounts.settle({ workEnded: isAtRest(record) });
   if (!spec.deleting) {
-    obey(pass);
-    followSpec(pass);
+    applyCommand(context);
+    syncRevision(context);
   }
-  intake(pass);
-  if (!spec.deleting) takeDemand(pass);
+  trackMachines(context);
+  if (!spec.deleting) applyScaleRequest(context);
 
-  let sizes = wantedSizes(pass);
-  const plan = spec.deleting ? planDeletion(pass) : planRollout(pass);
+  let sizes = wantedSizes(context);
+  const plan = spec.deleting ? planDeletion(context) : planRollout(context);
   // A rollout that has just begun may measure the zones anew.
-  if (plan) sizes = wantedSizes(pass);
-  extendDeadlines(pass);
+  if (plan) sizes = wantedSizes(context);
+  extendDeadlines(context);
   if (plan || !spec.deleting) {
-    recordSizes(pass, sizes);
-    const recycle = proposeRecycle(pass, !plan || record.phase === "Converging");
-    arbitrate(pass, sizes, (zone) => (recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(pass, zone))));
+    recordSizes(context, sizes);
+    const recycle = proposeRecycle(context, !plan || record.phase === "Converging");
+    applyBudget(context, sizes, (zone) =>
+      recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(context, zone)),
+    );
   }
 
   // The oldest drain has the first claim on a budget, so that nodes finish one by one rather than all at the end.
-  const retiring = pass.members.flatMap((member) =>
-    member.retirement ? { member, retirement: member.retirement } : [],
+  const retiring = context.members.flatMap((member) =>
+    member.termination ? { member, termination: member.termination } : [],
   );
-  retiring.sort((a, b) => a.retirement.startedAt - b.retirement.startedAt);
-  for (const { member, retirement } of retiring) advanceRetirement(pass, evictions, member, retirement);
+  retiring.sort((a, b) => a.termination.startedAt - b.termination.startedAt);
+  for (const { member, termination } of retiring) advanceTermination(context, evictions, member, termination);
   // The next decision may have a use for the place that has come free.
-  pass.queued ||= retiring.some(({ member }) => !member.retirement);
+  context.queued ||= retiring.some(({ member }) => !member.termination);
   plan?.afterDrains?.(evictions);
-  if (!record.rollout && !record.rolledBack && !spec.deleting) awaitMovedWorkloads(pass);
-  restoreReplicas(pass);
-  revokeTokens(pass);
+  if (!record.rollout && !record.rolledBack && !spec.deleting) awaitMovedWorkloads(context);
+  restoreReplicas(context);
+  revokeTokens(context);
 
-  const leaving = retiring.length ? retirementWishes(pass) : {};
-  for (const member of pass.members) {
-    const shun = record.recycling?.started && wantsRecycling(member.node);
-    mark(pass, member, { shun, ...plan?.wishes(member), ...(member.retirement && leaving) });
+  const leaving = retiring.length ? terminatingNodeState(context) : {};
+  for (const member of context.members) {
+    const preferNoSchedule = record.recycling?.started && wantsRecycling(member.node);
+    syncNodeMetadata(context, member, {
+      preferNoSchedule,
+      ...plan?.nodeStateOf(member),
+      ...(member.termination && leaving),
+    });
   }
 
-  recordLaunches(pass);
-  recordRegistered(pass);
-  record.workloads = (pass.accounts.changedText ?? record.workloads) || undefined;
-  recordTerminations(pass);
-  reportIdleWork(pass);
-  const { actions, kept, timers, events, wakeAt } = pass;
-  const stuck = pass.waits.filter(({ urgency }) => urgency === "stuck");
-  const others = pass.waits.filter(({ urgency }) => urgency !== "stuck");
+  recordLaunches(context);
+  recordRegistered(context);
+  record.workloads = (context.accounts.changedText ?? record.workloads) || undefined;
+  recordTerminations(context);
+  reportIdleWork(context);
+  const { actions, kept, timers, events, wakeAt } = context;
+  const stuck = context.waits.filter(({ waitKind }) => waitKind === "stuck");
+  const others = context.waits.filter(({ waitKind }) => waitKind !== "stuck");
   const waits = [...stuck, ...others].map(({ reason }) => reason);
   return {
     record,
@@ -165,9 +172,9 @@ export function decide(seen: Observation): Decision {
     timers,
     events,
     waits,
-    state: stateOf(pass),
-    ...progressOf(pass, sizes),
-    usable: countOf(pass.members, isUsable),
+    state: stateOf(context),
+    ...progressOf(context, sizes),
+    usable: countOf(context.members, isUsable),
     wakeAt,
   };
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../spec/duration.js";
 import { messageOf } from "../spec/errors.js";
 import { ApiError, type KubeClient, type KubeObject, type Query, refusedWith, type Status } from "./client.js";
-import { Replica, type Sink } from "./replica.js";
+import { InformerCache, type Sink } from "./replica.js";
 
 /** Short, because a connection that has died silently is noticed only when the watch fails to end on time. */
 const WATCH_LIFE = 45 * SECOND;
@@ -17,7 +17,7 @@ export interface InformOptions<Raw, T> extends Sink<Raw, T> {
   /** `labelSelector`, `fieldSelector`, or `limit` for the size of a page. */
   query?: Query;
   /** Called with the reason when the copy stops being current, and with undefined once it is again. */
-  onBlindness?(reason: string | undefined): void;
+  onSyncChange?(reason: string | undefined): void;
   /** How long the server is asked to keep each watch open. Silence for a third longer counts as a lost connection. */
   watchLife?: number;
   /** A kind that is not installed counts as empty, until it is. */
@@ -27,7 +27,7 @@ export interface InformOptions<Raw, T> extends Sink<Raw, T> {
 }
 
 export interface Informer<Raw extends KubeObject, T> extends Pick<
-  Replica<Raw, T>,
+  InformerCache<Raw, T>,
   "get" | "all" | "absorb" | "forget"
 > {
   blindness(): string | undefined;
@@ -46,7 +46,7 @@ export async function inform<Raw extends KubeObject, T>(
   options: InformOptions<Raw, T>,
 ): Promise<Informer<Raw, T>> {
   const { path, query, watchLife = WATCH_LIFE } = options;
-  const replica = new Replica(options);
+  const replica = new InformerCache(options);
   const closing = new AbortController();
   const signal = options.signal ? AbortSignal.any([closing.signal, options.signal]) : closing.signal;
   let blindness: string | undefined;
@@ -54,7 +54,7 @@ export async function inform<Raw extends KubeObject, T>(
   function report(reason: string | undefined) {
     if (reason === blindness || signal.aborted) return;
     blindness = reason;
-    options.onBlindness?.(reason);
+    options.onSyncChange?.(reason);
   }
 
   const watch = () =>

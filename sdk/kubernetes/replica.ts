@@ -22,7 +22,7 @@ const keyOf = ({ metadata }: KubeObject) => `${metadata?.namespace ?? ""}/${meta
 const versionOf = ({ metadata }: KubeObject) => Number(metadata?.resourceVersion);
 
 /** One kind's converted objects. Lists, watch events and replies to our own calls arrive in any order; the newest wins. */
-export class Replica<Raw extends KubeObject, T> {
+export class InformerCache<Raw extends KubeObject, T> {
   private readonly entries = new Map<string, Entry<T>>();
   /** The keys that we have written since the list in progress began. */
   private written?: Set<string>;

@@ -6,7 +6,7 @@ import type { Doc, Watch } from "../runtime/ports.js";
 import type { KubeClient, KubeObject } from "./client.js";
 import { toNode } from "./convert/nodes.js";
 import { type BoundVolume, toAttachment, toDiskClass, toVolume } from "./convert/storage.js";
-import { toBalancer, toBudget, toDaemonSet, toDeployment, toPod, toStatefulSet } from "./convert/workloads.js";
+import { toBalancer, toPdb, toDaemonSet, toDeployment, toPod, toStatefulSet } from "./convert/workloads.js";
 import { customStorage, type RawDoc, toDoc } from "./docs.js";
 import { inform, type Informer } from "./informer.js";
 import { CUSTOM_KINDS, type CustomName, forCustomKinds, pathOf, type Resource } from "./kinds.js";
@@ -66,7 +66,7 @@ function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Do
   const sinks: Sinks = {
     nodes: tableSink(view.nodes, toNode, changed, isHeartbeat),
     pods: tableSink(view.pods, toPod, changed),
-    poddisruptionbudgets: tableSink(view.budgets, toBudget, changed),
+    poddisruptionbudgets: tableSink(view.pdbs, toPdb, changed),
     daemonsets: tableSink(view.daemonSets, toDaemonSet, changed),
     deployments: tableSink(view.deployments, toDeployment, changed),
     statefulsets: tableSink(view.statefulSets, toStatefulSet, changed),
@@ -107,7 +107,7 @@ class SharedWatch {
     };
     const starting = Object.entries(sinksOf(this.view, this.documents, changed)).map(async ([resource, sink]) => {
       const path = pathOf(resource as Resource);
-      this.informers.set(resource, await inform(client, { ...sink, path, signal, onBlindness: changed }));
+      this.informers.set(resource, await inform(client, { ...sink, path, signal, onSyncChange: changed }));
     });
     this.synced = Promise.all(starting).then(() => {
       this.isSynced = true;
@@ -139,7 +139,7 @@ export class Watches {
       close();
       throw error;
     });
-    return { view: shared.view, ...shared.documents, blindness: shared.blindness, close };
+    return { view: shared.view, ...shared.documents, syncError: shared.blindness, close };
   }
 
   absorb(resource: Resource, raw: KubeObject) {

@@ -61,7 +61,7 @@ export interface Watch {
   readonly pools: ReadonlyMap<string, Doc>;
   readonly classes: ReadonlyMap<string, Doc>;
   /** Why the copy cannot be trusted now, while any part of it is disconnected. */
-  blindness(): string | undefined;
+  syncError(): string | undefined;
   close(): void;
 }
 

@@ -27,32 +27,32 @@ export interface Ports {
 }
 
 /** Lets a loop sleep until something has changed, and miss nothing that changed while it was awake. */
-export class Bell {
+export class WakeSignal {
   /** When it first rang for the loop's present round. */
   wokenAt: number;
-  private rungAt?: number;
+  private notifiedAt?: number;
   private wake?: () => void;
 
   constructor(private readonly clock: Clock) {
     this.wokenAt = clock.now();
   }
 
-  ring = () => {
-    this.rungAt ??= this.clock.now();
+  notify = () => {
+    this.notifiedAt ??= this.clock.now();
     this.wake?.();
   };
 
   async until(time: number) {
-    if (this.rungAt === undefined) {
+    if (this.notifiedAt === undefined) {
       const woken = new Promise<void>((resolve) => (this.wake = resolve));
       const cancel = Number.isFinite(time)
-        ? this.clock.after(Math.max(0, time - this.clock.now()), this.ring)
+        ? this.clock.after(Math.max(0, time - this.clock.now()), this.notify)
         : undefined;
       await woken;
       cancel?.();
     }
-    this.wokenAt = this.rungAt ?? this.clock.now();
-    this.rungAt = undefined;
+    this.wokenAt = this.notifiedAt ?? this.clock.now();
+    this.notifiedAt = undefined;
     this.wake = undefined;
   }
 }
@@ -65,7 +65,7 @@ export interface Session extends Required<Ports> {
   clusterVersion: string;
   watch: Watch;
   /** Rings at every change in the cluster and when the session aborts, until it is disposed of. */
-  listen(): { bell: Bell; dispose(): void };
+  listen(): { wakeup: WakeSignal; dispose(): void };
   ownerOf(pool: string): Owner;
 }
 
@@ -75,9 +75,9 @@ export const ownerOf = (clusterId: string, pool: string): Owner => ({ pool, id: 
 /** `kind` tells people who holds a lease, as in `pulumi` or `controller`. */
 export async function openSession(kind: string, ports: Ports): Promise<Session> {
   const { cluster, clock = systemClock, unique = randomUUID, signal = new AbortController().signal } = ports;
-  const bells = new Set<Bell>();
-  const ringAll = () => bells.forEach((bell) => bell.ring());
-  signal.addEventListener("abort", ringAll, { once: true });
+  const wakeups = new Set<WakeSignal>();
+  const notifyAll = () => wakeups.forEach((wakeup) => wakeup.notify());
+  signal.addEventListener("abort", notifyAll, { once: true });
   const { id: clusterId, version: clusterVersion } = await cluster.identify();
   return {
     probe,
@@ -91,11 +91,11 @@ export async function openSession(kind: string, ports: Ports): Promise<Session> 
     id: `${kind}@${hostname()}/${digest(unique(), 8)}`,
     clusterId,
     clusterVersion,
-    watch: await cluster.watch(ringAll),
+    watch: await cluster.watch(notifyAll),
     listen() {
-      const bell = new Bell(clock);
-      bells.add(bell);
-      return { bell, dispose: () => bells.delete(bell) };
+      const wakeup = new WakeSignal(clock);
+      wakeups.add(wakeup);
+      return { wakeup, dispose: () => wakeups.delete(wakeup) };
     },
     ownerOf: (pool) => ownerOf(clusterId, pool),
   };
@@ -112,9 +112,9 @@ export function narrowed(outer: Session): { session: Session; abort(): void } {
   if (outer.signal.aborted) abort();
   setMaxListeners(0, own.signal);
   const listen = () => {
-    const { bell, dispose } = outer.listen();
-    own.signal.addEventListener("abort", bell.ring);
-    return { bell, dispose: () => (own.signal.removeEventListener("abort", bell.ring), dispose()) };
+    const { wakeup, dispose } = outer.listen();
+    own.signal.addEventListener("abort", wakeup.notify);
+    return { wakeup, dispose: () => (own.signal.removeEventListener("abort", wakeup.notify), dispose()) };
   };
   return { session: { ...outer, signal: own.signal, listen }, abort };
 }

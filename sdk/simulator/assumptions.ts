@@ -1,11 +1,11 @@
 /** What a forecast takes for granted about the parts of a cluster that the simulator does not play. */
-import { isOperatorBudget } from "../engine/termination/blockers.js";
+import { isOperatorPdb } from "../engine/termination/blockers.js";
 import { idOf } from "../engine/model/cluster-view.js";
 import { futureNode } from "../engine/scheduling/future-node.js";
 import type { Observation } from "../engine/context.js";
-import { Pass } from "../engine/context.js";
+import { ReconcileContext } from "../engine/context.js";
 import { type DrainContext, isProtected, localVolumesOf } from "../engine/workloads/pod-classes.js";
-import { isResident } from "../engine/workloads/pods.js";
+import { isDaemonOrStatic } from "../engine/workloads/pods.js";
 import type { Node } from "../engine/model/cluster.js";
 import { copyView } from "./control-plane.js";
 import type { Simulator } from "./simulator.js";
@@ -13,9 +13,9 @@ import type { Simulator } from "./simulator.js";
 /** A copy of the cluster in which protected work on these nodes has ended, and operators have opened their budgets. */
 export function withWaitsOver(context: DrainContext, nodes: readonly Node[]) {
   const view = copyView(context.view);
-  for (const budget of view.budgets.all()) if (isOperatorBudget(context, budget)) view.budgets.remove(idOf(budget));
+  for (const budget of view.pdbs.all()) if (isOperatorPdb(context, budget)) view.pdbs.remove(idOf(budget));
   for (const pod of nodes.flatMap(({ name }) => view.pods.by("node", name))) {
-    const ends = isProtected(context, pod) && !isResident(pod) && !localVolumesOf(view, pod).length;
+    const ends = isProtected(context, pod) && !isDaemonOrStatic(pod) && !localVolumesOf(view, pod).length;
     if (ends) view.pods.remove(pod.uid);
   }
   return view;
@@ -28,8 +28,8 @@ export function modelNewNodes(
 ) {
   const memory = { outcomes: new Map(), timers: new Map() };
   const rest = { ownerId: "", record: undefined, ledger: new Map(), peers: [], memory, now: 0, seed: "" };
-  const pass = new Pass({ ...pool, ...rest });
+  const context = new ReconcileContext({ ...pool, ...rest });
   sim.cloud.behave(({ zone, name, revision }) =>
-    revision === pool.spec.revision ? { like: futureNode(pass, zone, name) } : undefined,
+    revision === pool.spec.revision ? { like: futureNode(context, zone, name) } : undefined,
   );
 }

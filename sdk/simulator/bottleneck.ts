@@ -1,6 +1,6 @@
 /** What sets the pace of a rollout. */
 import { type ClusterView, idOf } from "../engine/model/cluster-view.js";
-import type { Budget, Pod } from "../engine/model/cluster.js";
+import type { Pdb, Pod } from "../engine/model/cluster.js";
 import type { Row } from "../runtime/status/timeline.js";
 
 export type Bottleneck = { time: number } & (
@@ -18,9 +18,9 @@ interface Run {
 
 /** A budget lets a few pods go, and the next few only when their successors are ready. */
 function longestChain({ view, moving, startOf, podStop }: Run): Bottleneck | undefined {
-  const covered = new Map<Budget, Pod[]>();
+  const covered = new Map<Pdb, Pod[]>();
   for (const pod of moving)
-    for (const budget of view.budgetsOf(pod)) if (!covered.get(budget)?.push(pod)) covered.set(budget, [pod]);
+    for (const budget of view.pdbsOf(pod)) if (!covered.get(budget)?.push(pod)) covered.set(budget, [pod]);
   const chains = [...covered].map(([budget, pods]) => {
     const atOnce = Math.max(1, budget.expected - budget.desired);
     // A StatefulSet makes the successor only once the pod has gone.

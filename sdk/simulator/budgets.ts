@@ -1,6 +1,6 @@
 import { idOf } from "../engine/model/cluster-view.js";
 import { matches, selectorOf } from "../engine/scheduling/selector.js";
-import type { Budget, EvictionReply, Labels, Pod, Selector } from "../engine/model/cluster.js";
+import type { Pdb, EvictionReply, Labels, Pod, Selector } from "../engine/model/cluster.js";
 import { isLive } from "../engine/workloads/pods.js";
 import { type Pods } from "./pods.js";
 import { KUBERNETES } from "./settings.js";
@@ -27,7 +27,7 @@ export type Webhook = (pod: Pod) => string | undefined | void;
 
 interface Entry {
   spec: BudgetSpec;
-  budget: Budget;
+  budget: Pdb;
   members: Map<string, Pod>;
 }
 
@@ -73,7 +73,7 @@ export class Budgets {
     const { name, namespace = "default", selector: given = { app: name }, staleFor = 0 } = spec;
     const selector = isSelector(given) ? given : selectorOf(given);
     const covered = this.world.view.pods.by("namespace", namespace).filter((pod) => matches(selector, pod.labels));
-    const budget: Budget = {
+    const budget: Pdb = {
       namespace,
       name,
       resourceVersion: "",
@@ -91,7 +91,7 @@ export class Budgets {
 
   remove(id: string) {
     this.entries.delete(id);
-    this.world.view.budgets.remove(id);
+    this.world.view.pdbs.remove(id);
     this.world.touch();
   }
 
@@ -104,9 +104,9 @@ export class Budgets {
   }
 
   /** What the budgets would say to the pod's eviction. `spends` is the budget that it would draw on. */
-  verdict(pod: Pod): { refusal?: EvictionReply; spends?: Budget } {
+  verdict(pod: Pod): { refusal?: EvictionReply; spends?: Pdb } {
     if (!isLive(pod) || pod.phase === "Pending") return {};
-    const [budget, another] = this.world.view.budgetsOf(pod);
+    const [budget, another] = this.world.view.pdbsOf(pod);
     if (!budget) return {};
     if (another) return { refusal: { kind: "refused", message: "This pod has more than one PodDisruptionBudget" } };
     const { name, healthy, desired } = budget;
@@ -137,7 +137,7 @@ export class Budgets {
     return { kind: "evicted" };
   }
 
-  private waste(budget: Budget, name: string) {
+  private waste(budget: Pdb, name: string) {
     const entry = this.entries.get(idOf(budget));
     if (!entry) return;
     this.recount(entry, { disrupted: [...budget.disrupted, name] });
@@ -146,9 +146,9 @@ export class Budgets {
     });
   }
 
-  private covering = (pod: Pod) => this.world.view.budgetsOf(pod).flatMap((it) => this.entries.get(idOf(it)) ?? []);
+  private covering = (pod: Pod) => this.world.view.pdbsOf(pod).flatMap((it) => this.entries.get(idOf(it)) ?? []);
 
-  private recount(entry: Entry, change?: Partial<Budget>) {
+  private recount(entry: Entry, change?: Partial<Pdb>) {
     if (this.entries.get(idOf(entry.budget)) !== entry) return;
     const budget = { ...entry.budget, ...change };
     const { minAvailable, maxUnavailable = 1 } = entry.spec;
@@ -164,7 +164,7 @@ export class Budgets {
     if (!change && same && failure === budget.failure) return;
     const allowed = expected > 0 && !failure ? Math.max(0, healthy - desired) : 0;
     entry.budget = { ...budget, healthy, desired, expected, allowed, failure, resourceVersion: this.world.unique() };
-    this.world.view.budgets.put(entry.budget);
+    this.world.view.pdbs.put(entry.budget);
     this.world.touch();
   }
 

@@ -157,7 +157,7 @@ export class ControlPlane {
       get classes() {
         return shown().classes;
       },
-      blindness: () => this.outage && "the watch is disconnected",
+      syncError: () => this.outage && "the watch is disconnected",
       close() {
         open = false;
         unsubscribe();

@@ -26,11 +26,11 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
   }
 
   // Before the pods, as a new budget searches its whole namespace, and a new pod only an index.
-  for (const budget of from.budgets.all()) {
+  for (const budget of from.pdbs.all()) {
     const { namespace, name, selector, expected, desired, evictsUnhealthy, failure } = budget;
     const unhealthyPodEvictionPolicy = evictsUnhealthy ? "AlwaysAllow" : "IfHealthyBudget";
     // A budget that counts no pods stays as it is. For the rest, this is their spec for as long as nothing scales.
-    if (failure !== undefined || !expected) view.budgets.put(budget);
+    if (failure !== undefined || !expected) view.pdbs.put(budget);
     else plane.budgets.add({ namespace, name, selector, minAvailable: desired, unhealthyPodEvictionPolicy });
   }
 

@@ -2,18 +2,18 @@
 import { blockersOn } from "../engine/termination/blockers.js";
 import { type ClusterView, idOf, workloadOf } from "../engine/model/cluster-view.js";
 import type { Decision } from "../engine/reconcile.js";
-import { marksOn } from "../engine/nodes/metadata.js";
+import { managedMetadataOf } from "../engine/nodes/metadata.js";
 import { goesWithNode, isProtected } from "../engine/workloads/pod-classes.js";
-import { isLive, tenantsOf } from "../engine/workloads/pods.js";
-import type { Hold } from "../engine/model/reasons.js";
+import { isLive, workloadPodsOn } from "../engine/workloads/pods.js";
+import type { DrainHold } from "../engine/model/reasons.js";
 import type { StrategyName } from "../engine/model/pool-record.js";
 import { STRATEGY_RULES } from "../engine/rollout/strategies/rules.js";
 import type { Machine, Node, Pod } from "../engine/model/cluster.js";
-import { drive, failureOf } from "../runtime/run/until-settled.js";
+import { runUntilSettled, failureOf } from "../runtime/run/until-settled.js";
 import { markDeleting, writePool } from "../runtime/pool/store.js";
 import { openSession, ownerOf } from "../runtime/session.js";
 import type { Timings } from "../runtime/status/timings.js";
-import { companionOf, type PoolDoc } from "../runtime/pool/resource.js";
+import { leaseAndSecretName, type PoolDoc } from "../runtime/pool/resource.js";
 import { machineCounts, type Row, traced } from "../runtime/status/timeline.js";
 import type { Catalogue } from "../spec/catalogue.js";
 import { DAY, HOUR } from "../spec/duration.js";
@@ -21,7 +21,7 @@ import { LIMITS } from "../spec/limits.js";
 import { Annotation, Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
 import { isSameData } from "../spec/revision.js";
-import { type pack, type Sealed, storedSpec } from "../spec/stored.js";
+import { type pack, type PoolSecret, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
 import { shapeOrGuess } from "./nodes.js";
@@ -32,7 +32,7 @@ import { Simulator } from "./simulator.js";
 export interface Snapshot {
   view: ClusterView;
   doc: PoolDoc;
-  sealed: Sealed;
+  sealed: PoolSecret;
   catalogue: Catalogue;
   clusterId: string;
   clusterVersion: string;
@@ -52,7 +52,7 @@ export interface Forecast {
     removed: number;
     peakMachines: number;
     fewestUsable: number;
-    blockers: Hold[];
+    blockers: DrainHold[];
     /** Pods whose grace period `force` would shorten. */
     graceCut: string[];
     /** Pods that run to completion, and would be evicted before they have. */
@@ -83,8 +83,8 @@ export interface Forecast {
 }
 
 /** A node says all that a forecast needs of its machine, so no cloud is asked. */
-function machineOf(node: Node, { templates }: Sealed): Machine | [] {
-  const { machine: name, zone } = marksOn(node);
+function machineOf(node: Node, { templates }: PoolSecret): Machine | [] {
+  const { machine: name, zone } = managedMetadataOf(node);
   const { labels, providerId, createdAt } = node;
   const [id, revision = ""] = [node.annotations[Annotation.admitted], labels[Label.revision]];
   if (!name || !zone || !id || !providerId) return [];
@@ -155,7 +155,7 @@ export async function forecast(
   const spec = parse(storedSpec, { ...doc.spec, ...parts.spec }, `Pool ${pool}`);
   const nodes = view.nodes.by("pool", pool);
   const outdated = nodes.filter((node) => node.labels[Label.revision] !== spec.revision);
-  const moving = outdated.flatMap((node) => tenantsOf(view, node).filter(isLive));
+  const moving = outdated.flatMap((node) => workloadPodsOn(view, node).filter(isLive));
 
   const measured = { ...status?.timings, podStart: startTimeOf(moving) };
   const timing = (what: keyof typeof measured) =>
@@ -220,7 +220,7 @@ export async function forecast(
         timeline: [],
         record: { ...status.record, launches: [] },
       });
-    await cluster.secrets.create(companionOf(pool), snapshot.sealed);
+    await cluster.secrets.create(leaseAndSecretName(pool), snapshot.sealed);
     await writePool(cluster, newName ?? pool, parts, doc.spec);
     let serial = 0;
     const session = await openSession("forecast", {
@@ -234,10 +234,10 @@ export async function forecast(
       pace,
     });
     if (newName) {
-      await drive(session, newName, { print: () => {} });
+      await runUntilSettled(session, newName, { print: () => {} });
       await markDeleting(cluster, pool, doc.spec, "drain");
     }
-    return drive(session, pool, { print: () => {}, onDecision });
+    return runUntilSettled(session, pool, { print: () => {}, onDecision });
   }
   const last = await sim.run(run());
 
@@ -260,7 +260,7 @@ export async function forecast(
   const isDrained = (node: Node) =>
     strategy ? drains && node.labels[Label.revision] !== spec.revision : !sim.view.nodes.get(node.name);
   const going = nodes.filter(isDrained);
-  const podsGoing = going.flatMap((node) => tenantsOf(view, node).filter(isLive));
+  const podsGoing = going.flatMap((node) => workloadPodsOn(view, node).filter(isLive));
   const drained = podsGoing.filter((pod) => !goesWithNode(context, pod));
   const isTimingFree = !spec.settings.upgradeSettings.auto && rules?.boughtBy !== "autoscaler";
   return {

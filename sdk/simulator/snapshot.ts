@@ -4,12 +4,12 @@ import { findPool } from "../runtime/pool/store.js";
 import type { Cluster, Owner } from "../runtime/ports.js";
 import { type Probe, probe as realProbe } from "../runtime/pool/probe.js";
 import { ownerOf } from "../runtime/session.js";
-import { companionOf } from "../runtime/pool/resource.js";
+import { leaseAndSecretName } from "../runtime/pool/resource.js";
 import type { Catalogue } from "../spec/catalogue.js";
 import type { Cloud } from "../spec/cloud.js";
 import { UserError } from "../spec/errors.js";
 import type { Checks } from "../spec/safeguards.js";
-import type { Sealed } from "../spec/stored.js";
+import type { PoolSecret } from "../spec/stored.js";
 import { copyView } from "./control-plane.js";
 import type { Snapshot } from "./forecast.js";
 import { DEFAULTS } from "./settings.js";
@@ -32,16 +32,16 @@ export async function snapshotOf(cluster: Cluster, pool: string, options: Option
   const { checks, probe = realProbe } = options;
   const [doc, secret, lease, { id: clusterId, version: clusterVersion }, watch] = await Promise.all([
     findPool(cluster, pool),
-    cluster.secrets.get(companionOf(pool)),
-    cluster.leases.get(companionOf(pool)),
+    cluster.secrets.get(leaseAndSecretName(pool)),
+    cluster.leases.get(leaseAndSecretName(pool)),
     cluster.identify(),
     cluster.watch(() => {}),
   ]);
   // Other pools may be using the same watch, which then goes on changing.
   const view = copyView(watch.view);
   watch.close();
-  if (!secret) throw new UserError(`Secret ${companionOf(pool)} is missing, and \`pulumi up\` writes it`);
-  const sealed = secret.spec as Sealed;
+  if (!secret) throw new UserError(`Secret ${leaseAndSecretName(pool)} is missing, and \`pulumi up\` writes it`);
+  const sealed = secret.spec as PoolSecret;
   const now = cluster.now();
   // Another runner may reach hosts that we cannot, and a rollout that has begun is past this check.
   const isBeyondUs = isHeld(lease, now) || doc.status?.record.rollout?.begun;

@@ -203,4 +203,4 @@ export const storedClass = z.strictObject({
   deleting: z.boolean().optional(),
 });
 export type StoredClass = z.input<typeof storedClass>;
-export type SealedClass = Pick<z.output<typeof classSchema>, "cloud" | "nodeConfig" | "networkConfig">;
+export type ClassSecret = Pick<z.output<typeof classSchema>, "cloud" | "nodeConfig" | "networkConfig">;

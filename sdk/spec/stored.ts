@@ -70,7 +70,7 @@ export const storedSpec = z.strictObject({
 export type StoredSpec = z.input<typeof storedSpec>;
 export type PoolSpec = z.output<typeof storedSpec>;
 
-export interface Sealed {
+export interface PoolSecret {
   cloud: Cloud;
   /** By revision: the wanted one, and those that a rollback or a started launch may need. */
   templates: Record<string, Template>;
@@ -93,9 +93,9 @@ export function split(input: PoolInput, pool: Pool) {
   return pack(templateOf(pool), settings, { cloud: pool.cloud, fallback: pool.fallback, checks: { http, prometheus } });
 }
 
-export function pack(template: Template, settings: StoredSpec["settings"], rest: Omit<Sealed, "templates">) {
+export function pack(template: Template, settings: StoredSpec["settings"], rest: Omit<PoolSecret, "templates">) {
   const revision = revisionOf(template);
-  const sealed: Sealed = { ...rest, templates: { [revision]: template } };
+  const sealed: PoolSecret = { ...rest, templates: { [revision]: template } };
   const spec: Omit<StoredSpec, "owner"> = {
     format: FORMAT,
     revision,

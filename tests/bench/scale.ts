@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { drive } from "../../sdk/runtime/run/until-settled.js";
+import { runUntilSettled } from "../../sdk/runtime/run/until-settled.js";
 import { applyPool } from "../../sdk/runtime/pool/operations.js";
 import { SECOND } from "../../sdk/spec/duration.js";
 import { Command } from "../support/command.js";
@@ -52,7 +52,7 @@ async function decisionTimes(scene: Scene): Promise<Measurement[]> {
     await applyPool(session, { ...scene.input, ...NEW }, { owner: "test" });
     let start = NaN;
     const unique = () => ((start = performance.now()), session.unique());
-    await drive({ ...session, unique }, scene.input.name, {
+    await runUntilSettled({ ...session, unique }, scene.input.name, {
       print: () => {},
       onDecision: () => times.push(performance.now() - start),
       enough: () => times.length >= DECISIONS,

@@ -1,6 +1,6 @@
 /** A simulated cluster as an API server would list it, for sizes that the sandbox cannot carry. */
 import { json } from "node:stream/consumers";
-import type { Budget, Node, Pod } from "../../sdk/engine/model/cluster.js";
+import type { Pdb, Node, Pod } from "../../sdk/engine/model/cluster.js";
 import type { Simulator } from "../../sdk/simulator/index.js";
 import { fakeServer } from "../kubernetes/fake-server.js";
 import { podTemplate } from "../support/workloads.js";
@@ -34,7 +34,7 @@ const rawPod = ({ labels, owner, placement, ...pod }: Pod) => ({
   status: { phase: "Running", startTime: TIME, conditions },
 });
 
-const rawBudget = (budget: Budget) => ({
+const rawBudget = (budget: Pdb) => ({
   ...metadataOf(budget),
   spec: { selector: { matchLabels: { app: budget.name } } },
   status: { disruptionsAllowed: 1, currentHealthy: budget.healthy, desiredHealthy: budget.desired },
@@ -46,7 +46,7 @@ export async function serveCopy({ view, pools }: Simulator, options: { pools: bo
   const lists: Record<string, object[]> = {
     nodes: view.nodes.all().map(rawNode),
     pods: view.pods.all().map(rawPod),
-    poddisruptionbudgets: view.budgets.all().map(rawBudget),
+    poddisruptionbudgets: view.pdbs.all().map(rawBudget),
     deployments: view.deployments.all().map((it) => ({ ...metadataOf(it), spec: { replicas: it.replicas } })),
     nodepools: docs.map(({ spec, status, generation, ...doc }) => ({
       ...metadataOf(doc, { generation }),

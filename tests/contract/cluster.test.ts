@@ -7,7 +7,7 @@ const TAINT = { key: "example.com/mine", value: "", effect: "PreferNoSchedule" }
 
 async function addBudget({ budget, until, view }: Scene, name: string, maxUnavailable: number) {
   await budget(name, "app", maxUnavailable);
-  return until(() => view.budgets.all().find((it) => it.name === name && !it.stale && it.healthy === it.expected));
+  return until(() => view.pdbs.all().find((it) => it.name === name && !it.stale && it.healthy === it.expected));
 }
 
 contract("Cluster", (test) => {
@@ -16,7 +16,7 @@ contract("Cluster", (test) => {
     assert.match(identity.version, /^1\.34\.\d+/);
     await cluster.install();
     assert.deepEqual(await cluster.identify(), identity);
-    assert.equal(watch.blindness(), undefined);
+    assert.equal(watch.syncError(), undefined);
   });
 
   test("merges a node's patch, and shows it at once", async ({ cluster, view, addNode }) => {

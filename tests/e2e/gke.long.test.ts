@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { withSession } from "../../sdk/runner.js";
-import { drive, failureOf } from "../../sdk/runtime/run/until-settled.js";
+import { runUntilSettled, failureOf } from "../../sdk/runtime/run/until-settled.js";
 import { applyPool, deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
 import type { Session } from "../../sdk/runtime/session.js";
 import { Annotation } from "../../sdk/spec/names.js";
@@ -25,7 +25,7 @@ async function gkePool() {
   const up = (changes: Partial<PoolInput> = {}) =>
     run(async (session) => {
       await applyPool(session, { ...base, ...rest, ...changes }, OWNERSHIP);
-      const status = await drive(session, "web", { print, detach: true });
+      const status = await runUntilSettled(session, "web", { print, detach: true });
       assert.equal(status && failureOf("web", status), undefined);
       return status?.phase;
     });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { supervise } from "../../sdk/runtime/run/manager.js";
+import { runManager } from "../../sdk/runtime/run/manager.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
 import { Annotation } from "../../sdk/spec/names.js";
 import { ClassScene } from "../support/class-scene.js";
@@ -48,7 +48,7 @@ async function servedClass(soldOut: boolean) {
 }
 
 const once = (scene: Scene) => () =>
-  scene.runner("cli", (session) => supervise(session, scene.supervisor, { once: true }));
+  scene.runner("cli", (session) => runManager(session, scene.supervisor, { once: true }));
 
 const STORIES: Record<string, Story> = {
   "a create": async () => {

@@ -4,7 +4,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { ignoring } from "../../sdk/kubernetes/client.js";
 import { withSession } from "../../sdk/runner.js";
-import { drive, failureOf } from "../../sdk/runtime/run/until-settled.js";
+import { runUntilSettled, failureOf } from "../../sdk/runtime/run/until-settled.js";
 import { applyPool, deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
 import type { Session } from "../../sdk/runtime/session.js";
 import type { Timings } from "../../sdk/sandbox/index.js";
@@ -65,7 +65,7 @@ export async function fieldPool(given: Partial<PoolInput> = {}, timings?: Timing
     const edited = (input = { ...input, ...changes, health, drain });
     return run(async (session) => {
       await applyPool(session, edited, { owner: "test" });
-      const status = await drive(session, edited.name, { print, detach: edited.detach });
+      const status = await runUntilSettled(session, edited.name, { print, detach: edited.detach });
       const failure = status && failureOf(edited.name, status);
       if (failure) throw new UserError(failure);
     });

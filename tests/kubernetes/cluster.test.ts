@@ -55,7 +55,7 @@ describe("the Kubernetes adapter", () => {
     await eventually(async () => !(await installed.client.find(DEFINITION)));
 
     const { cluster, watch, changes } = await watching({ install: false });
-    assert.deepEqual([await cluster.pools.list(), watch.pools.size, watch.blindness()], [[], 0, undefined]);
+    assert.deepEqual([await cluster.pools.list(), watch.pools.size, watch.syncError()], [[], 0, undefined]);
     await installed.cluster.install();
     await installed.cluster.pools.create("web", storedPool());
     await changes.until(() => watch.pools.get("web"));
@@ -102,10 +102,10 @@ describe("the Kubernetes adapter", () => {
     sandbox.spoil();
     await cluster.pools.create("web", storedPool());
     const restarted = sandbox.restartApiServer();
-    await changes.until(watch.blindness);
+    await changes.until(watch.syncError);
     assert.ok(watch.pools.has("web"));
     await restarted;
     await client.delete(pathOf("nodepools", { name: "web" }));
-    await changes.until(() => !watch.blindness() && !watch.pools.has("web"));
+    await changes.until(() => !watch.syncError() && !watch.pools.has("web"));
   });
 });

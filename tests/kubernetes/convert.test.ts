@@ -5,7 +5,7 @@ import { matches } from "../../sdk/engine/scheduling/selector.js";
 import { fromNodePatch, toNode } from "../../sdk/kubernetes/convert/nodes.js";
 import { toVolume } from "../../sdk/kubernetes/convert/storage.js";
 import { toResources } from "../../sdk/kubernetes/convert/values.js";
-import { toBudget, toDaemonSet, toPod } from "../../sdk/kubernetes/convert/workloads.js";
+import { toPdb, toDaemonSet, toPod } from "../../sdk/kubernetes/convert/workloads.js";
 
 const container = (cpu: string, more = {}) => ({ name: cpu, resources: { requests: { cpu } }, ...more });
 const sidecar = (cpu: string, more = {}) => container(cpu, { restartPolicy: "Always", ...more });
@@ -116,8 +116,8 @@ describe("reading Kubernetes objects", () => {
   });
 
   it("leaves out a budget with no selector, and knows when one's status is behind", () => {
-    assert.equal(toBudget({ spec: {} }), undefined);
-    const budget = toBudget({ metadata: { generation: 1 }, spec: { selector: {} } });
+    assert.equal(toPdb({ spec: {} }), undefined);
+    const budget = toPdb({ metadata: { generation: 1 }, spec: { selector: {} } });
     assert.deepEqual([budget?.selector, budget?.stale, budget?.allowed], [[], true, 0]);
   });
 

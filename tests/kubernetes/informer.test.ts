@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { ServerResponse } from "node:http";
 import type { KubeObject } from "../../sdk/kubernetes/client.js";
 import { inform } from "../../sdk/kubernetes/informer.js";
-import { Replica } from "../../sdk/kubernetes/replica.js";
+import { InformerCache } from "../../sdk/kubernetes/replica.js";
 import { defer } from "../support/cleanup.js";
 import { Changes } from "../support/waiting.js";
 import { fakeServer, throttle } from "./fake-server.js";
@@ -28,8 +28,14 @@ async function informed(items: KubeObject[], watchLife?: number) {
     const metadata = { resourceVersion: "10", continue: at + 1 < items.length ? `${at + 1}` : undefined };
     response.end(JSON.stringify({ metadata, items: items.slice(at, at + 1) }));
   });
-  const onBlindness = (reason: string | undefined) => (blindness.push(reason), changes.notify());
-  const informer = await inform(client, { path: "/things", convert, onChange: changes.notify, onBlindness, watchLife });
+  const onSyncChange = (reason: string | undefined) => (blindness.push(reason), changes.notify());
+  const informer = await inform(client, {
+    path: "/things",
+    convert,
+    onChange: changes.notify,
+    onSyncChange,
+    watchLife,
+  });
   defer(informer.close);
   const send = (type: string, object: unknown) =>
     watches.at(-1)?.response.write(`${JSON.stringify({ type, object })}\n`);
@@ -89,7 +95,7 @@ describe("an informer", () => {
       else response.end();
     });
     const changes = new Changes();
-    const informer = await inform(client, { path: "/things", convert, onChange() {}, onBlindness: changes.notify });
+    const informer = await inform(client, { path: "/things", convert, onChange() {}, onSyncChange: changes.notify });
     defer(informer.close);
     assert.match(await changes.until(informer.blindness), /429/);
   });
@@ -102,7 +108,7 @@ describe("an informer", () => {
 
 describe("an informer's copy", () => {
   async function replicaOf(...items: KubeObject[]) {
-    const replica = new Replica({ convert, onChange() {} });
+    const replica = new InformerCache({ convert, onChange() {} });
     await replica.replace([page(10, ...items)]);
     return replica;
   }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { withSession } from "../../sdk/runner.js";
-import { drive } from "../../sdk/runtime/run/until-settled.js";
+import { runUntilSettled } from "../../sdk/runtime/run/until-settled.js";
 import { applyPool } from "../../sdk/runtime/pool/operations.js";
 import { assertNothingLeft, assertRefused } from "../e2e/checks.js";
 import { testSandbox } from "../support/sandbox.js";
@@ -18,7 +18,7 @@ async function storedStack() {
   const { __provider, owner, ...given } = { ...stored.inputs, cloud };
   const clusterId = await withSession("pulumi", { kubeconfig: sandbox.kubeconfig }, async (session) => {
     await applyPool(session, given, { owner, incarnation: stored.outputs.incarnation });
-    await drive(session, given.name, { print: () => {} });
+    await runUntilSettled(session, given.name, { print: () => {} });
     return session.clusterId;
   });
 

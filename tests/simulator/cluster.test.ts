@@ -119,7 +119,7 @@ describe("a simulated cluster", () => {
     assert.equal((await cluster.evict(pod("db"))).kind, "evicted");
     assert.equal((await cluster.evict(pod("db", 1))).kind, "budget");
     await copy.advance(MINUTE);
-    assert.equal(copy.view.budgets.get("default/db")?.allowed, 1);
+    assert.equal(copy.view.pdbs.get("default/db")?.allowed, 1);
     assert.equal(pod("db").deletingAt, undefined);
   });
 });
@@ -148,9 +148,9 @@ describe("a simulated runner", () => {
     const watch = await runner.cluster.watch(() => {});
     const restore = sim.blind();
     sim.addNode({ name: "c" });
-    assert.ok(watch.blindness() && !watch.view.nodes.get("c"));
+    assert.ok(watch.syncError() && !watch.view.nodes.get("c"));
     await assert.rejects(runner.cluster.podsOn("a"), Unreachable);
     restore();
-    assert.ok(!watch.blindness() && watch.view.nodes.get("c"));
+    assert.ok(!watch.syncError() && watch.view.nodes.get("c"));
   });
 });

@@ -53,7 +53,7 @@ describe("a forecast", () => {
     await scene.app("api", 4);
     const { sim } = scene;
     const state = () =>
-      JSON.stringify([sim.log, [...sim.pools], scene.nodes, sim.view.pods.all(), sim.view.budgets.all()]);
+      JSON.stringify([sim.log, [...sim.pools], scene.nodes, sim.view.pods.all(), sim.view.pdbs.all()]);
     const before = state();
     assert.deepEqual(await foretold(scene, NEW), await foretold(scene, NEW));
     assert.equal(state(), before);

@@ -2,7 +2,7 @@
 import { applyClass, deleteClass, serveClass } from "../../sdk/runtime/class/operations.js";
 import { asClass, classOwner } from "../../sdk/runtime/class/resource.js";
 import { asPool } from "../../sdk/runtime/pool/resource.js";
-import { narrating, supervise } from "../../sdk/runtime/run/manager.js";
+import { printing, runManager } from "../../sdk/runtime/run/manager.js";
 import type { WorkloadSpec } from "../../sdk/simulator/index.js";
 import type { ClassInput } from "../../sdk/spec/compute-class.js";
 import { HOUR } from "../../sdk/spec/duration.js";
@@ -58,7 +58,7 @@ export class ClassScene {
 
   startController = () =>
     this.scene.runner("controller", (session) =>
-      supervise(session, narrating(session, this.scene.print, this.scene.print)),
+      runManager(session, printing(session, this.scene.print, this.scene.print)),
     );
 
   startDestroy = (teardown = false) =>

@@ -6,7 +6,7 @@ import type { Owner } from "../../sdk/runtime/ports.js";
 import type { Probe } from "../../sdk/runtime/pool/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
 import { asPool } from "../../sdk/runtime/pool/resource.js";
-import { control, supervise, type Supervisor } from "../../sdk/runtime/run/manager.js";
+import { control, runManager, type Supervisor } from "../../sdk/runtime/run/manager.js";
 import { type Settings, Simulator } from "../../sdk/simulator/index.js";
 import { HOUR } from "../../sdk/spec/duration.js";
 import { UserError } from "../../sdk/spec/errors.js";
@@ -166,7 +166,7 @@ export class Scene {
   }
 
   /** As `nodepools run --once`. */
-  once = () => this.sim.run(this.runner("cli", (it) => supervise(it, this.supervisor, { once: true })).done, 3 * HOUR);
+  once = () => this.sim.run(this.runner("cli", (it) => runManager(it, this.supervisor, { once: true })).done, 3 * HOUR);
 
   /** The loops that have given up. */
   readonly failures: string[] = [];

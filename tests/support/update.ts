@@ -1,5 +1,5 @@
 /** What `pulumi up` does to a pool, without Pulumi. */
-import { drive, failureOf } from "../../sdk/runtime/run/until-settled.js";
+import { runUntilSettled, failureOf } from "../../sdk/runtime/run/until-settled.js";
 import { applyPool } from "../../sdk/runtime/pool/operations.js";
 import { Unreachable } from "../../sdk/runtime/ports.js";
 import type { Session } from "../../sdk/runtime/session.js";
@@ -40,9 +40,9 @@ export async function update(
 ) {
   const { name, detach } = program;
   await applyPool(session, program, OWNERSHIP);
-  const revision = session.watch.blindness() ? undefined : asPool(session.watch.pools.get(name))?.spec.revision;
+  const revision = session.watch.syncError() ? undefined : asPool(session.watch.pools.get(name))?.spec.revision;
   if (revision) tell((judge) => judge.applied({ program, revision }));
-  const status = await drive(session, name, { print, detach, linger: !detach });
+  const status = await runUntilSettled(session, name, { print, detach, linger: !detach });
   const failure = status && failureOf(name, status);
   if (failure) throw new UserError(failure);
 }

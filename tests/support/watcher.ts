@@ -56,7 +56,7 @@ export async function follow<Raw extends KubeObject>(
       sampleNow?.();
       changes.notify();
     },
-    onBlindness: () => (unbroken = false),
+    onSyncChange: () => (unbroken = false),
   });
   defer(informer.close);
   sampleNow = () => sample(informer.all());

@@ -1,15 +1,22 @@
 /** One decision for one group. It only asks: each pool's arbiter grants. */
 import { SECOND } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
-import { Agenda } from "../effects.js";
+import { Effects } from "../effects.js";
 import { isPinned } from "../termination/blockers.js";
 import { UNBOUND } from "../model/cluster-view.js";
 import { isBoundToNode, livePodsToDrain } from "../workloads/pod-classes.js";
-import { isLive, isResident } from "../workloads/pods.js";
+import { isLive, isDaemonOrStatic } from "../workloads/pods.js";
 import type { Node, Pod } from "../model/cluster.js";
 import { Capacity, sizeOf } from "./capacity.js";
 import { consolidate, type Release, trackUse } from "./consolidate.js";
-import { type ClassRecord, DEFAULT_CLASS, drainContextOf, type Group, type GroupPool, type Kind } from "./group.js";
+import {
+  type ClassRecord,
+  DEFAULT_CLASS,
+  drainContextOf,
+  type Group,
+  type GroupPool,
+  type PoolTemplate,
+} from "./group.js";
 import { awaitLastMove, migrate } from "./migrate.js";
 import { learn } from "./refusals.js";
 import { type Placing, ScaleUp } from "./scale-up.js";
@@ -19,7 +26,7 @@ import { Tiers } from "./tiers.js";
 const SCHEDULED_WITHIN = 10 * SECOND;
 
 export interface Request {
-  kind: Kind;
+  kind: PoolTemplate;
   /** Nodes to add, by zone. */
   add?: Record<string, number>;
   /** Machines to let go, by provider ID, which unlike a node's marks nobody can edit. */
@@ -46,7 +53,7 @@ function classOf({ placement }: Pod): string {
 }
 
 export const waitingPods = ({ view, serves }: Pick<Group, "view" | "serves">) =>
-  view.pods.by("node", UNBOUND).filter((pod) => isLive(pod) && !isResident(pod) && serves(classOf(pod)));
+  view.pods.by("node", UNBOUND).filter((pod) => isLive(pod) && !isDaemonOrStatic(pod) && serves(classOf(pod)));
 
 /** Pods on a draining node need a place too, and get it before they are evicted. */
 const displacedPods = ({ view, pools }: Group) =>
@@ -65,13 +72,13 @@ const isShrinking = ({ record }: GroupPool) => record.retirements.some(({ cause 
 
 const isAtRest = ({ record }: GroupPool) => !record.launches.length && !record.retirements.length;
 
-export function autoscale(seen: Group): Scaling {
-  const group = { ...seen, record: structuredClone(seen.record) };
+export function autoscale(observed: Group): Scaling {
+  const group = { ...observed, record: structuredClone(observed.record) };
   const { record, pools, now } = group;
-  const agenda = new Agenda(now, { outcomes: new Map(), timers: new Map() });
+  const effects = new Effects(now, { outcomes: new Map(), timers: new Map() });
   const tiers = new Tiers(group);
   learn(group, tiers);
-  for (const { until } of record.backoffs) agenda.reached(until);
+  for (const { until } of record.backoffs) effects.awaitTime(until);
 
   const waiting = waitingPods(group);
   const capacity = new Capacity(group);
@@ -80,14 +87,14 @@ export function autoscale(seen: Group): Scaling {
     ...displacedPods(group),
   ]);
   const requests: Request[] = [...capacity.growth.values()];
-  const { marks, due } = trackUse(group, agenda);
+  const { marks, due } = trackUse(group, effects);
   const released: Scaling["released"] = [];
 
   // Nothing is given up while a pod is about to land, as the room that it takes cannot be seen yet.
   const landing =
     placings.some((it) => it.node) ||
-    waiting.some((pod) => !pod.unschedulable && !agenda.reached(pod.createdAt + SCHEDULED_WITHIN));
-  const migration = landing ? undefined : migrate(group, tiers, agenda);
+    waiting.some((pod) => !pod.unschedulable && !effects.awaitTime(pod.createdAt + SCHEDULED_WITHIN));
+  const migration = landing ? undefined : migrate(group, tiers, effects);
   if (migration?.ready) {
     record.moves.push(now);
     released.push({ pool: migration.pool, node: migration.node, why: "migration" });
@@ -110,6 +117,6 @@ export function autoscale(seen: Group): Scaling {
     Boolean(requests.length || empty.length || migration) ||
     capacity.incoming.size > 0 ||
     pools.some(isShrinking) ||
-    !awaitLastMove(group, agenda);
-  return { record, requests, empty, marks, placings, released, busy, wakeAt: agenda.wakeAt };
+    !awaitLastMove(group, effects);
+  return { record, requests, empty, marks, placings, released, busy, wakeAt: effects.wakeAt };
 }

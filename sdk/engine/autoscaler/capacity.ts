@@ -2,24 +2,25 @@
 import { gpusOf } from "../../spec/catalogue.js";
 import { backoffFor, isSoldOutLike } from "../provisioning/unavailable-offerings.js";
 import { Packing } from "../scheduling/fit.js";
-import { isAdmitted } from "../model/pool-member.js";
+import { isInitialized } from "../model/pool-member.js";
 import type { Backoff } from "../model/pool-record.js";
 import { hasColours } from "../provisioning/desired-size.js";
 import { doublesPool, rulesIn } from "../rollout/strategies/rules.js";
 import type { Node } from "../model/cluster.js";
-import { expectedNode, type Group, type GroupPool, isLeaving, isTarget, type Kind, zoneOf } from "./group.js";
+import { expectedNode, type Group, type GroupPool, isLeaving, isTarget, type PoolTemplate, zoneOf } from "./group.js";
 import type { Offer } from "./tiers.js";
 
-export type Closure =
+export type UnavailableReason =
   | { kind: "refused"; backoff: Backoff }
   | { kind: "poolFull" | "poolStopped"; pool: string }
   | { kind: "limit"; of: "cores" | "gpus" };
 
 const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
 
-const coresOf = ({ catalogue, template }: Kind) => catalogue.shapeOf(template.nodeConfig.machineType)?.vcpus ?? 0;
-const gpuCountOf = ({ catalogue, template }: Kind) => gpusOf(catalogue, template.nodeConfig)?.count ?? 0;
-const familyOf = ({ catalogue, template }: Kind) => catalogue.familyOf(template.nodeConfig.machineType);
+const coresOf = ({ catalogue, template }: PoolTemplate) =>
+  catalogue.shapeOf(template.nodeConfig.machineType)?.vcpus ?? 0;
+const gpuCountOf = ({ catalogue, template }: PoolTemplate) => gpusOf(catalogue, template.nodeConfig)?.count ?? 0;
+const familyOf = ({ catalogue, template }: PoolTemplate) => catalogue.familyOf(template.nodeConfig.machineType);
 
 export const sizeOf = (pool: GroupPool) => sum(Object.values(pool.record.sizes));
 
@@ -30,7 +31,7 @@ export class Capacity {
   /** Those of them that are not there yet. */
   readonly incoming = new Set<Node>();
   /** What this decision adds, by pool and zone. */
-  readonly growth = new Map<string, { kind: Kind; add: Record<string, number> }>();
+  readonly growth = new Map<string, { kind: PoolTemplate; add: Record<string, number> }>();
   private readonly inZone = new Map<string, number>();
   private readonly used = { cores: 0, gpus: 0 };
 
@@ -38,7 +39,7 @@ export class Capacity {
     const { view, pools } = group;
     this.packing = new Packing(view);
     const unproven = new Set(
-      pools.flatMap((pool) => pool.nodes.filter((node) => !isAdmitted(node) || isLeaving(pool, node))),
+      pools.flatMap((pool) => pool.nodes.filter((node) => !isInitialized(node) || isLeaving(pool, node))),
     );
     this.nodes = view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !unproven.has(node));
     for (const pool of pools) {
@@ -52,7 +53,7 @@ export class Capacity {
   nodesIn = (zone: string) => this.inZone.get(zone) ?? 0;
 
   /** Why no node can be had this way now. */
-  closure({ kind, zone, rank }: Offer): Closure | undefined {
+  whyUnavailable({ kind, zone, rank }: Offer): UnavailableReason | undefined {
     const { record, settings, now, name } = this.group;
     const ask = { catalogue: kind.catalogue, zone, config: kind.template.nodeConfig };
     const active = record.backoffs.filter(({ until }) => until > now);
@@ -100,7 +101,7 @@ export class Capacity {
     this.incoming.add(node);
   }
 
-  private charge(kind: Kind, zone: string, count: number) {
+  private charge(kind: PoolTemplate, zone: string, count: number) {
     this.inZone.set(zone, this.nodesIn(zone) + count);
     this.used.cores += count * coresOf(kind);
     this.used.gpus += count * gpuCountOf(kind);
@@ -108,7 +109,7 @@ export class Capacity {
 
   private expect(pool: GroupPool, zone: string, size: number) {
     const here = pool.nodes.filter((node) => zoneOf(node) === zone && !isLeaving(pool, node));
-    for (const node of here) if (!isAdmitted(node)) this.countOn(this.sketch({ kind: pool, zone }, node.name));
+    for (const node of here) if (!isInitialized(node)) this.countOn(this.sketch({ kind: pool, zone }, node.name));
     const joined = new Set(here.map((node) => node.providerId));
     const launches = pool.record.launches.filter((it) => it.zone === zone && !joined.has(it.made?.providerId)).length;
     // What the pool has not asked for yet will come too, unless the cloud is refusing it.

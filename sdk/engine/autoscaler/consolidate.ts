@@ -1,9 +1,9 @@
 /** Lets go of nodes that have been underused for long enough, where their pods provably fit elsewhere. */
 import { MINUTE } from "../../spec/duration.js";
 import { Annotation, GPU_RESOURCE } from "../../spec/names.js";
-import type { Agenda } from "../effects.js";
+import type { Effects } from "../effects.js";
 import { Packing } from "../scheduling/fit.js";
-import { isLive, tenantsOf } from "../workloads/pods.js";
+import { isLive, workloadPodsOn } from "../workloads/pods.js";
 import { scaleDownOrder } from "../disruption/scale-down-order.js";
 import type { Node } from "../model/cluster.js";
 import { type Group, type GroupPool, zoneOf } from "./group.js";
@@ -19,7 +19,7 @@ export interface Release {
 }
 
 function isUnderused({ view, settings }: Group, node: Node): boolean {
-  const pods = tenantsOf(view, node).filter(isLive);
+  const pods = workloadPodsOn(view, node).filter(isLive);
   const { consolidationThreshold, gpuConsolidationThreshold } = settings.autoscalingPolicy;
   const isBelow = (name: string, percent: number) =>
     100 * pods.reduce((sum, pod) => sum + (pod.placement.requests[name] ?? 0), 0) <
@@ -30,7 +30,7 @@ function isUnderused({ view, settings }: Group, node: Node): boolean {
 }
 
 /** Since when a node has been underused is on the node, so that it outlasts the runner. */
-export function trackUse(group: Group, agenda: Agenda) {
+export function trackUse(group: Group, effects: Effects) {
   const delay = group.settings.autoscalingPolicy.consolidationDelayMinutes * MINUTE;
   const marks: { node: Node; since: string | null }[] = [];
   const due: Release[] = [];
@@ -41,7 +41,7 @@ export function trackUse(group: Group, agenda: Agenda) {
       const isMarked = !Number.isNaN(since);
       if (underused && !isMarked) marks.push({ node, since: new Date(group.now).toISOString() });
       else if (!underused && isMarked) marks.push({ node, since: null });
-      else if (underused && agenda.reached(since + delay)) due.push({ pool, node });
+      else if (underused && effects.awaitTime(since + delay)) due.push({ pool, node });
     }
   }
   return { marks, due };

@@ -7,7 +7,7 @@ import type { Taint, Template } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
 import { FORMAT, type Origin, type PoolSpec } from "../../spec/stored.js";
 import type { ClusterView } from "../model/cluster-view.js";
-import { isAdmitted } from "../model/pool-member.js";
+import { isInitialized } from "../model/pool-member.js";
 import { backoff, type PoolRecord } from "../model/pool-record.js";
 import { type NodeTemplate, templateNode } from "../scheduling/template-node.js";
 import type { Node } from "../model/cluster.js";
@@ -18,14 +18,14 @@ export const DEFAULT_CLASS = "default";
 export const classTaint = (name: string): Taint => ({ key: Label.computeClass, value: name, effect: "NoSchedule" });
 
 /** A pool that a class can grow, or could create. */
-export interface Kind extends NodeTemplate {
+export interface PoolTemplate extends NodeTemplate {
   catalogue: Catalogue;
   zones: readonly string[];
   /** For a pool that the class creates. */
   origin?: Origin;
 }
 
-export interface GroupPool extends Kind {
+export interface GroupPool extends PoolTemplate {
   spec: PoolSpec;
   record: PoolRecord;
   /** It cannot get machines without a person's help. */
@@ -79,12 +79,12 @@ export const isLeaving = ({ record }: GroupPool, node: Node) =>
 export const isTarget = ({ record }: GroupPool, node: Node) => node.labels[Label.revision] === record.target;
 
 /** A node of this kind as it will be once it has joined. A real one of the same type knows its room best. */
-export function expectedNode(kind: Kind | GroupPool, zone: string, name: string): Node {
+export function expectedNode(kind: PoolTemplate | GroupPool, zone: string, name: string): Node {
   const node = templateNode(kind.catalogue, kind, zone, name);
   if (!("nodes" in kind)) return node;
   const { machineType } = kind.template.nodeConfig;
   const twin = kind.nodes.find(
-    (it) => isTarget(kind, it) && isAdmitted(it) && it.labels[Label.machineType] === machineType,
+    (it) => isTarget(kind, it) && isInitialized(it) && it.labels[Label.machineType] === machineType,
   );
   return twin ? { ...node, allocatable: twin.allocatable } : node;
 }

@@ -1,8 +1,8 @@
 /** Moves pods to a better rule, one node at a time: the better nodes come first, and then the worse one goes. */
 import { HOUR, MINUTE } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
-import type { Agenda } from "../effects.js";
-import { isStarting, tenantsOf } from "../workloads/pods.js";
+import type { Effects } from "../effects.js";
+import { isStarting, workloadPodsOn } from "../workloads/pods.js";
 import type { Node, Pod } from "../model/cluster.js";
 import { Capacity } from "./capacity.js";
 import type { Release } from "./consolidate.js";
@@ -20,15 +20,15 @@ const RECOVERS_WITHIN = 15 * MINUTE;
 export type Migration = Release & { capacity: Capacity; placings: Placing[]; ready: boolean };
 
 /** True once the last move's pods have started. Until then, their budgets may hold up the next move. */
-export function awaitLastMove({ record, pools, view }: Group, agenda: Agenda): boolean {
+export function awaitLastMove({ record, pools, view }: Group, effects: Effects): boolean {
   const movedAt = record.moves.at(-1);
   if (movedAt === undefined) return true;
-  const isAwaited = (pod: Pod) => isStarting(pod) && pod.createdAt >= movedAt && view.budgetsOf(pod).length > 0;
-  const starting = pools.some(({ nodes }) => nodes.some((node) => tenantsOf(view, node).some(isAwaited)));
-  return !starting || agenda.reached(movedAt + RECOVERS_WITHIN);
+  const isAwaited = (pod: Pod) => isStarting(pod) && pod.createdAt >= movedAt && view.pdbsOf(pod).length > 0;
+  const starting = pools.some(({ nodes }) => nodes.some((node) => workloadPodsOn(view, node).some(isAwaited)));
+  return !starting || effects.awaitTime(movedAt + RECOVERS_WITHIN);
 }
 
-export function migrate(group: Group, tiers: Tiers, agenda: Agenda): Migration | undefined {
+export function migrate(group: Group, tiers: Tiers, effects: Effects): Migration | undefined {
   const { pools, settings, record, view } = group;
   const { minNodeAge, nodesPerHour } = settings.migrationLimits;
   if (!settings.activeMigration.optimizeRulePriority || pools.some((pool) => pool.record.retirements.length))
@@ -38,7 +38,7 @@ export function migrate(group: Group, tiers: Tiers, agenda: Agenda): Migration |
   const nextMoveAt = Math.max(calmAt, (record.moves.at(-nodesPerHour) ?? 0) + HOUR);
   // The damping is against flickering stock. Nodes from before a change of the rules move at once.
   const awaitTurn = ({ createdAt }: Node) =>
-    createdAt < (record.rules?.at ?? 0) || agenda.reached(Math.max(nextMoveAt, createdAt + minNodeAge));
+    createdAt < (record.rules?.at ?? 0) || effects.awaitTime(Math.max(nextMoveAt, createdAt + minNodeAge));
 
   const ranked = pools.flatMap((pool) =>
     pool.nodes.map((node) => ({ pool, node, rank: tiers.rankOf(pool, zoneOf(node)) })),

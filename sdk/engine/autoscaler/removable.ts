@@ -4,8 +4,8 @@ import { blockerOf, isPinned } from "../termination/blockers.js";
 import type { ClusterView } from "../model/cluster-view.js";
 import { mayScaleDown } from "../provisioning/scale-requests.js";
 import { idleVolumesOn } from "../termination/local-data.js";
-import { marksOn } from "../nodes/metadata.js";
-import { isAdmitted } from "../model/pool-member.js";
+import { managedMetadataOf } from "../nodes/metadata.js";
+import { isInitialized } from "../model/pool-member.js";
 import { type DrainContext, livePodsToDrain } from "../workloads/pod-classes.js";
 import type { Node, Pod } from "../model/cluster.js";
 import { sizeOf } from "./capacity.js";
@@ -22,8 +22,8 @@ export function isAboveMinimum(pool: GroupPool, node: Node, going: Node[] = []):
 export function isRemovable(pool: GroupPool, node: Node): boolean {
   const pinned =
     node.annotations[Annotation.scaleDownDisabled] === "true" &&
-    !marksOn(node).annotations.includes(Annotation.scaleDownDisabled);
-  const standing = isAdmitted(node) && node.ready === "True" && !isLeaving(pool, node);
+    !managedMetadataOf(node).annotations.includes(Annotation.scaleDownDisabled);
+  const standing = isInitialized(node) && node.ready === "True" && !isLeaving(pool, node);
   return (
     Boolean(pool.spec.settings.autoscaling) &&
     standing &&
@@ -35,7 +35,7 @@ export function isRemovable(pool: GroupPool, node: Node): boolean {
 
 function isMovable(context: DrainContext, pod: Pod): boolean {
   if (isPinned(context, pod) || blockerOf(context, pod)) return false;
-  return context.view.budgetsOf(pod).every((budget) => budget.allowed > 0);
+  return context.view.pdbsOf(pod).every((budget) => budget.allowed > 0);
 }
 
 /** The pods that would have to move, or undefined if one of them may not, or if data would stay behind. */

@@ -4,12 +4,14 @@ import type { Resources } from "../../spec/shape.js";
 import { workloadOf } from "../model/cluster-view.js";
 import { type Misfit, Packing } from "../scheduling/fit.js";
 import type { Node, Pod } from "../model/cluster.js";
-import type { Capacity, Closure } from "./capacity.js";
+import type { Capacity, UnavailableReason } from "./capacity.js";
 import { expectedNode, type Group } from "./group.js";
 import type { Offer, Tiers } from "./tiers.js";
 
 /** Why a rule gave a pod no node. */
-export type PassedOver = { rule?: number } & (Closure | { kind: "noMachine" } | { kind: "misfit"; misfit: Misfit });
+export type PassedOver = { rule?: number } & (
+  UnavailableReason | { kind: "noMachine" } | { kind: "misfit"; misfit: Misfit }
+);
 
 export interface Placing {
   pod: Pod;
@@ -41,7 +43,7 @@ function batchesOf(pods: Pod[]): Pod[][] {
 
 export class ScaleUp {
   /** Empty nodes of each offer, with their DaemonSets, kept apart so that they count toward nobody's spread. */
-  private readonly showroom: Packing;
+  private readonly templateNodes: Packing;
   private readonly samples = new Map<Offer, { node: Node; free: Resources }>();
   /** What the pods that have no place yet request together. */
   private readonly unplaced: Record<string, number> = {};
@@ -51,7 +53,7 @@ export class ScaleUp {
     private readonly capacity: Capacity,
     private readonly tiers: Tiers,
   ) {
-    this.showroom = new Packing(group.view);
+    this.templateNodes = new Packing(group.view);
   }
 
   /** With `only`, just those of the present nodes and the tiers before `before` are used. */
@@ -81,11 +83,11 @@ export class ScaleUp {
     for (const batch of left) {
       const { spread, podAffinity } = batch[0]?.placement ?? {};
       const misfits = new Map<Offer, Misfit | undefined>();
-      const homeless = fill(batch, (spread ?? podAffinity) ? 0 : present, (pod, count) =>
+      const unplaced = fill(batch, (spread ?? podAffinity) ? 0 : present, (pod, count) =>
         this.addNode(pod, count, misfits, only),
       );
-      for (const { pod } of homeless) this.count(pod, -1);
-      placings.push(...homeless);
+      for (const { pod } of unplaced) this.count(pod, -1);
+      placings.push(...unplaced);
     }
     return placings;
   }
@@ -99,8 +101,8 @@ export class ScaleUp {
     const known = this.samples.get(offer);
     if (known) return known;
     const node = expectedNode(offer.kind, offer.zone, `sample ${this.samples.size}`);
-    this.showroom.addNode(node);
-    const sample = { node, free: this.showroom.free(node) };
+    this.templateNodes.addNode(node);
+    const sample = { node, free: this.templateNodes.free(node) };
     this.samples.set(offer, sample);
     return sample;
   }
@@ -141,7 +143,7 @@ export class ScaleUp {
       if (!misfits.has(offer)) {
         const { node } = this.sample(offer);
         const misfit =
-          only?.arch && only.arch !== node.labels[Label.arch] ? "selector" : this.showroom.misfit(pod, node);
+          only?.arch && only.arch !== node.labels[Label.arch] ? "selector" : this.templateNodes.misfit(pod, node);
         misfits.set(offer, misfit === "affinity" || misfit === "spread" ? undefined : misfit);
       }
       return misfits.get(offer);
@@ -158,7 +160,7 @@ export class ScaleUp {
       let crowded: Misfit | undefined;
       const triedZones = new Set<string>();
       for (const { offer } of ranked) {
-        if (triedZones.has(offer.zone) || capacity.closure(offer)) continue;
+        if (triedZones.has(offer.zone) || capacity.whyUnavailable(offer)) continue;
         triedZones.add(offer.zone);
         const node = capacity.sketch(offer);
         crowded = capacity.packing.misfit(pod, node);
@@ -169,10 +171,12 @@ export class ScaleUp {
         }
       }
       for (const rule of rules) {
-        const closure = suitable.flatMap((offer) => (offer.rule === rule && capacity.closure(offer)) || [])[0];
+        const whyUnavailable = suitable.flatMap(
+          (offer) => (offer.rule === rule && capacity.whyUnavailable(offer)) || [],
+        )[0];
         const largest = offers.findLast((offer) => offer.rule === rule);
         const misfit = crowded ?? (largest && misfitOf(largest));
-        passedOver.push({ rule, ...(closure ?? (misfit ? { kind: "misfit", misfit } : { kind: "noMachine" })) });
+        passedOver.push({ rule, ...(whyUnavailable ?? (misfit ? { kind: "misfit", misfit } : { kind: "noMachine" })) });
       }
     }
     return { pod, passedOver };

@@ -6,12 +6,12 @@ import { type Taint, taintId } from "../../spec/node-config.js";
 import { digest, isSameData } from "../../spec/revision.js";
 import { affinitiesOf, configOf } from "../../spec/rules.js";
 import type { Origin } from "../../spec/stored.js";
-import { applyChoice, machinesFor } from "../provisioning/offerings.js";
-import { classTaint, DEFAULT_CLASS, type Group, type GroupPool, type Kind } from "./group.js";
+import { applyOffering, machinesFor } from "../provisioning/offerings.js";
+import { classTaint, DEFAULT_CLASS, type Group, type GroupPool, type PoolTemplate } from "./group.js";
 
 /** One way to get a node. */
 export interface Offer {
-  kind: Kind | GroupPool;
+  kind: PoolTemplate | GroupPool;
   zone: string;
   price: number;
   rank: number;
@@ -27,7 +27,7 @@ export interface Tier {
 /** Smaller types have no room left once the system has taken its share. */
 const LEAST_MEMORY_GB = 3;
 
-function priceOf({ catalogue, template }: Kind) {
+function priceOf({ catalogue, template }: PoolTemplate) {
   const { machineType, spot, guestAccelerators } = template.nodeConfig;
   const shape = catalogue.shapeOf(machineType);
   if (!shape) return 0;
@@ -78,10 +78,10 @@ function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
 }
 
 /** The pool that the class makes for one origin, from the class as it is now. */
-export function kindOf(
+export function poolTemplateOf(
   group: Pick<Group, "name" | "settings" | "base" | "catalogue">,
   origin: Origin,
-): Kind | undefined {
+): PoolTemplate | undefined {
   const { name = "", settings, base, catalogue } = group;
   if (!base || !settings.nodeLocations) return undefined;
   const { nodeLabels, taints = [], serviceAccount } = settings.nodePoolConfig ?? {};
@@ -96,7 +96,7 @@ export function kindOf(
   const all = [...taints, ...(origin.taints ?? []), ...(name === DEFAULT_CLASS ? [] : [classTaint(name)])];
   return {
     pool: `${name.replace(/^(?=\d)/, "c").slice(0, 31)}-${digest([name, origin], 8)}`,
-    template: applyChoice({ ...base, nodeConfig, maxPodsPerNode: origin.maxPodsPerNode }, origin),
+    template: applyOffering({ ...base, nodeConfig, maxPodsPerNode: origin.maxPodsPerNode }, origin),
     labels: { ...nodeLabels, ...origin.nodeLabels, [Label.computeClass]: name },
     taints: [...new Map(all.map((taint) => [taintId(taint), taint])).values()],
     zones: settings.nodeLocations,
@@ -105,7 +105,7 @@ export function kindOf(
   };
 }
 
-function creatable(group: Group, rule: Rule, zone: string): Kind[] {
+function creatable(group: Group, rule: Rule, zone: string): PoolTemplate[] {
   if (rule.nodepools || !group.settings.nodePoolAutoCreation.enabled) return [];
   const shapes = (group.shapes.get(zone) ?? []).filter((shape) => shape.memoryGb >= LEAST_MEMORY_GB);
   const { maxPodsPerNode, nodeLabels, taints } = rule;
@@ -116,7 +116,7 @@ function creatable(group: Group, rule: Rule, zone: string): Kind[] {
     const held = group.reserved.get(overrides.reservationAffinity?.values?.[0] ?? "");
     if (held?.size && held.get(zone) !== shape.machineType) return [];
     const given = Object.entries(overrides).filter(([, value]) => value !== null && value !== false);
-    return kindOf(group, { overrides: Object.fromEntries(given), maxPodsPerNode, nodeLabels, taints }) ?? [];
+    return poolTemplateOf(group, { overrides: Object.fromEntries(given), maxPodsPerNode, nodeLabels, taints }) ?? [];
   });
 }
 
@@ -158,7 +158,7 @@ export class Tiers {
     const offers = new Map<string, Offer>();
     const rules = this.rules[rank] ?? [];
     for (const { rule, index } of rules) {
-      const add = (kind: Kind, zone: string) => {
+      const add = (kind: PoolTemplate, zone: string) => {
         const key = `${kind.pool} ${zone}`;
         if (!offers.has(key)) offers.set(key, { kind, zone, rank, price: priceOf(kind), rule: index });
       };

@@ -2,22 +2,22 @@
 import { CAUSES } from "./causes.js";
 import { launch } from "../provisioning/launch.js";
 import { awaitFloor, countsTowardFloor } from "./floor.js";
-import { countOf, isMade, isStanding, isUsable, type Member } from "../model/pool-member.js";
+import { countOf, isProvisioned, isActive, isUsable, type PoolMember } from "../model/pool-member.js";
 import { outageIn } from "./zone-outage.js";
-import type { Pass } from "../context.js";
+import type { ReconcileContext } from "../context.js";
 import { isOccupied } from "../workloads/pod-classes.js";
-import { type Cause, isFrozen, type Retirement } from "../model/pool-record.js";
+import { type Cause, isFrozen, type Termination } from "../model/pool-record.js";
 import { chooseToRemove, type Excess } from "./shrink.js";
 import { resize, type Sizes } from "../provisioning/desired-size.js";
-import { retire, spare } from "../termination/state.js";
+import { startTermination, cancelTermination } from "../termination/state.js";
 import { launchRevision } from "../rollout/state.js";
 
 /** What a strategy or a recycle asks for in one zone. */
-export interface Proposal {
+export interface DisruptionRequest {
   /** Members that no longer count toward the zone's size, so that others are launched in their place. */
-  old: Member[];
+  outdated: PoolMember[];
   /** Those of them that may go now, best first. */
-  going: Member[];
+  candidates: PoolMember[];
   cause: Cause;
   surge: number;
   unavailable: number;
@@ -30,115 +30,130 @@ export interface Proposal {
   /** The nodes are only emptied, and their machines stay. */
   drainOnly?: boolean;
   /** Also counts as usable, though not admitted yet. */
-  counts?: (member: Member) => boolean;
+  countsAsUsable?: (member: PoolMember) => boolean;
 }
 
 /** Keeps the zone at its size, and replaces nothing. */
-export const standStill = (old: Member[] = []): Proposal => ({
-  old,
-  going: [],
+export const noDisruption = (old: PoolMember[] = []): DisruptionRequest => ({
+  outdated: old,
+  candidates: [],
   cause: "upgrade",
   surge: 0,
   unavailable: 0,
   parallel: 0,
 });
 
-function grant(pass: Pass, member: Member, cause: Cause, floor: number, stage?: Retirement["stage"]) {
-  retire(pass, member, cause, stage);
+function grant(
+  context: ReconcileContext,
+  member: PoolMember,
+  cause: Cause,
+  floor: number,
+  stage?: Termination["stage"],
+) {
+  startTermination(context, member, cause, stage);
   if (stage === "drain-only") return;
-  if (pass.spec.deleting === "teardown") return pass.tell({ kind: "tearingDown", machine: member.name });
-  pass.tell({
+  if (context.spec.deleting === "teardown") return context.emit({ kind: "tearingDown", machine: member.name });
+  context.emit({
     kind: "retiring",
     machine: member.name,
     cause,
-    usable: countOf(pass.inZone(member.zone), isUsable),
+    usable: countOf(context.inZone(member.zone), isUsable),
     floor,
-    drained: Boolean(member.node?.unschedulable) && !isOccupied(pass, member.node),
+    drained: Boolean(member.node?.unschedulable) && !isOccupied(context, member.node),
   });
 }
 
 /** Removes a machine that is not in service, and so takes nothing from the budget. */
-export const discard = (pass: Pass, member: Member, cause: "lost" | "reclaim") => retire(pass, member, cause);
+export const discard = (context: ReconcileContext, member: PoolMember, cause: "lost" | "reclaim") =>
+  startTermination(context, member, cause);
 
 /** Removes a node that the autoscaler has no use for. The zone shrinks by it, so its budget is not touched. */
-export function release(pass: Pass, member: Member) {
-  if (!isStanding(member) || outageIn(pass, member.zone)) return;
-  resize(pass, member, -1);
-  grant(pass, member, "unneeded", pass.record.sizes[member.zone] ?? 0);
+export function release(context: ReconcileContext, member: PoolMember) {
+  if (!isActive(member) || outageIn(context, member.zone)) return;
+  resize(context, member, -1);
+  grant(context, member, "unneeded", context.record.sizes[member.zone] ?? 0);
 }
 
-function replace(pass: Pass, zone: string, size: number, proposal: Proposal) {
-  const { cause, drainOnly, counts = () => false } = proposal;
-  const members = pass.inZone(zone);
-  const floor = size - proposal.unavailable;
-  const stands = (it: Member) => isStanding(it) || counts(it);
-  const serves = (it: Member) => countsTowardFloor(pass, it, cause) || counts(it);
+function replace(context: ReconcileContext, zone: string, size: number, request: DisruptionRequest) {
+  const { cause, drainOnly, countsAsUsable: counts = () => false } = request;
+  const members = context.inZone(zone);
+  const floor = size - request.unavailable;
+  const stands = (it: PoolMember) => isActive(it) || counts(it);
+  const serves = (it: PoolMember) => countsTowardFloor(context, it, cause) || counts(it);
   let standing = countOf(members, stands);
   let usable = countOf(members, serves);
-  let slots = proposal.parallel - countOf(members, (it) => it.retirement?.cause === cause);
-  for (const member of proposal.going) {
+  let slots = request.parallel - countOf(members, (it) => it.termination?.cause === cause);
+  for (const member of request.candidates) {
     if (slots <= 0) return;
-    if (member.retirement || member.stabilizing || !isMade(member)) continue;
-    if (member.admitted && standing <= floor && !drainOnly) continue;
+    if (member.termination || member.stabilizing || !isProvisioned(member)) continue;
+    if (member.initialized && standing <= floor && !drainOnly) continue;
     // A recycle that adds first swaps one node for another, whatever state the rest are in.
-    if (usable > floor || !isUsable(member) || (cause === "recycle" && !proposal.unavailable)) {
+    if (usable > floor || !isUsable(member) || (cause === "recycle" && !request.unavailable)) {
       if (stands(member)) standing--;
       if (serves(member)) usable--;
       slots--;
-      grant(pass, member, cause, floor, drainOnly ? "drain-only" : "draining");
-    } else if (!members.some((it) => it.launch ?? it.retirement)) {
-      return awaitFloor(pass, zone, usable, floor);
+      grant(context, member, cause, floor, drainOnly ? "drain-only" : "draining");
+    } else if (!members.some((it) => it.launch ?? it.termination)) {
+      return awaitFloor(context, zone, usable, floor);
     }
   }
 }
 
-const exists = (member: Member) => member.machine ?? member.launch;
+const exists = (member: PoolMember) => member.machine ?? member.launch;
 
-function takeBackGrants(pass: Pass, zone: string, old: ReadonlySet<Member>) {
-  const members = pass.inZone(zone).filter(exists);
+function takeBackGrants(context: ReconcileContext, zone: string, old: ReadonlySet<PoolMember>) {
+  const members = context.inZone(zone).filter(exists);
   for (const member of members) {
-    if (!member.retirement) continue;
-    const { cause, startedAt } = member.retirement;
+    if (!member.termination) continue;
+    const { cause, startedAt } = member.termination;
     // A zone that is to grow again first takes back what it was giving up.
     const isNeeded =
       (cause === "resize" || cause === "deletion") &&
       !old.has(member) &&
-      countOf(members, (it) => !it.retirement && !old.has(it)) < (pass.record.sizes[zone] ?? 0);
+      countOf(members, (it) => !it.termination && !old.has(it)) < (context.record.sizes[zone] ?? 0);
     // A grant that an earlier runner never acted on rests on a view that may be long out of date.
-    const lapsed = startedAt < pass.presentSince() && member.node?.unschedulable === false;
-    if (isNeeded || (lapsed && member.admitted && CAUSES[cause].replaced && cause !== "lost")) spare(pass, member);
+    const lapsed = startedAt < context.presentSince() && member.node?.unschedulable === false;
+    if (isNeeded || (lapsed && member.initialized && CAUSES[cause].replaced && cause !== "lost"))
+      cancelTermination(context, member);
   }
 }
 
 /** Launches and replaces in one zone. Gives the members that the zone has too many of, if any. */
-function arbitrateZone(pass: Pass, zone: string, wanted: number, proposal: Proposal): Excess | undefined {
-  const members = pass.inZone(zone);
-  const size = pass.record.sizes[zone] ?? 0;
-  const old = new Set(proposal.old);
-  takeBackGrants(pass, zone, old);
-  const staying = members.filter((member) => !old.has(member) && exists(member) && !member.retirement);
+function applyZoneBudget(
+  context: ReconcileContext,
+  zone: string,
+  wanted: number,
+  request: DisruptionRequest,
+): Excess | undefined {
+  const members = context.inZone(zone);
+  const size = context.record.sizes[zone] ?? 0;
+  const old = new Set(request.outdated);
+  takeBackGrants(context, zone, old);
+  const staying = members.filter((member) => !old.has(member) && exists(member) && !member.termination);
 
   // A machine holds its place in the budget from the request until it is known to be gone.
-  const inBudget = size + proposal.surge - countOf(members, exists);
-  const fresh = countOf(pass.members, (member) => exists(member) && !pass.isOutdated(member));
-  const revision = launchRevision(pass);
-  const canary = revision === pass.record.target ? (proposal.canary ?? Infinity) - fresh : Infinity;
-  const inLimit = (proposal.limit ?? Infinity) - countOf(pass.members, exists);
-  launch(pass, zone, revision, Math.min(wanted - staying.length, inBudget, canary, inLimit));
+  const inBudget = size + request.surge - countOf(members, exists);
+  const fresh = countOf(context.members, (member) => exists(member) && !context.isOutdated(member));
+  const revision = launchRevision(context);
+  const canary = revision === context.record.target ? (request.canary ?? Infinity) - fresh : Infinity;
+  const inLimit = (request.limit ?? Infinity) - countOf(context.members, exists);
+  launch(context, zone, revision, Math.min(wanted - staying.length, inBudget, canary, inLimit));
 
   const count = staying.length - size;
-  if (isFrozen(pass.record) || (!proposal.going.length && count <= 0)) return undefined;
-  const outage = proposal.cause === "recycle" && count <= 0 ? undefined : outageIn(pass, zone);
+  if (isFrozen(context.record) || (!request.candidates.length && count <= 0)) return undefined;
+  const outage = request.cause === "recycle" && count <= 0 ? undefined : outageIn(context, zone);
   if (outage) {
-    pass.wait(outage, pass.lasted(`frozen ${zone}`, pass.drain.timeout) ? "stuck" : "working");
+    context.wait(outage, context.awaitDuration(`frozen ${zone}`, context.drain.timeout) ? "stuck" : "working");
     return undefined;
   }
-  replace(pass, zone, size, proposal);
+  replace(context, zone, size, request);
   return count > 0 ? { candidates: staying, count } : undefined;
 }
 
-export function arbitrate(pass: Pass, sizes: Sizes, propose: (zone: string) => Proposal) {
-  const excesses = pass.zones().flatMap((zone) => arbitrateZone(pass, zone, sizes[zone] ?? 0, propose(zone)) ?? []);
-  for (const member of chooseToRemove(pass, excesses))
-    grant(pass, member, pass.spec.deleting ? "deletion" : "resize", pass.record.sizes[member.zone] ?? 0);
+export function applyBudget(context: ReconcileContext, sizes: Sizes, propose: (zone: string) => DisruptionRequest) {
+  const excesses = context
+    .zones()
+    .flatMap((zone) => applyZoneBudget(context, zone, sizes[zone] ?? 0, propose(zone)) ?? []);
+  for (const member of chooseToRemove(context, excesses))
+    grant(context, member, context.spec.deleting ? "deletion" : "resize", context.record.sizes[member.zone] ?? 0);
 }

@@ -1,6 +1,6 @@
 import { DateTime } from "luxon";
 import { type MaintenanceWindow, WEEKDAYS } from "../../spec/safeguards.js";
-import type { Pass } from "../context.js";
+import type { ReconcileContext } from "../context.js";
 
 /** A window lasts a week at most, so a week each way holds both the current opening and the next. */
 const DAYS = Array.from({ length: 16 }, (_, index) => index - 7);
@@ -14,20 +14,21 @@ function openings({ days, startTime, duration, timeZone }: MaintenanceWindow, no
     .map((start) => ({ start: start.toMillis(), end: start.toMillis() + duration }));
 }
 
-const openingsOf = ({ settings, now }: Pass) => settings.maintenanceWindows.flatMap((it) => openings(it, now));
+const openingsOf = ({ settings, now }: ReconcileContext) =>
+  settings.maintenanceWindows.flatMap((it) => openings(it, now));
 
 /** When the next window opens, or undefined if work may start now. */
-export function nextOpening(pass: Pass): number | undefined {
-  const starts = openingsOf(pass).flatMap(({ start, end }) => (end > pass.now ? start : []));
+export function nextOpening(context: ReconcileContext): number | undefined {
+  const starts = openingsOf(context).flatMap(({ start, end }) => (end > context.now ? start : []));
   const first = Math.min(...starts);
-  return starts.length && first > pass.now ? first : undefined;
+  return starts.length && first > context.now ? first : undefined;
 }
 
 /** True while work may start. Otherwise the pool rests until the next window. The runner wakes when either changes. */
-export function awaitWindow(pass: Pass): boolean {
-  for (const { end } of openingsOf(pass)) pass.reached(end);
-  const opensAt = nextOpening(pass);
-  if (opensAt === undefined || pass.reached(opensAt)) return true;
-  pass.wait({ kind: "window", opensAt }, "resting");
+export function awaitWindow(context: ReconcileContext): boolean {
+  for (const { end } of openingsOf(context)) context.awaitTime(end);
+  const opensAt = nextOpening(context);
+  if (opensAt === undefined || context.awaitTime(opensAt)) return true;
+  context.wait({ kind: "window", opensAt }, "resting");
   return false;
 }

@@ -1,9 +1,9 @@
 /** Who goes first when a pool shrinks. */
 import { SECOND } from "../../spec/duration.js";
 import { Annotation, TaintKey } from "../../spec/names.js";
-import type { Member } from "../model/pool-member.js";
+import type { PoolMember } from "../model/pool-member.js";
 
-type Candidate = Pick<Member, "name" | "node" | "machine" | "launch">;
+type Candidate = Pick<PoolMember, "name" | "node" | "machine" | "launch">;
 
 const markedAt = ({ node }: Candidate) => node?.taints.find((taint) => taint.key === TaintKey.toBeDeleted)?.value;
 

@@ -1,7 +1,7 @@
 /** Chooses the nodes that go when zones have too many. A shrink that would strand a pod removes none. */
 import { LIMITS } from "../../spec/limits.js";
-import { countOf, isMade, type Member } from "../model/pool-member.js";
-import type { Pass } from "../context.js";
+import { countOf, isProvisioned, type PoolMember } from "../model/pool-member.js";
+import type { ReconcileContext } from "../context.js";
 import { scaleDownOrder } from "./scale-down-order.js";
 import { strandedBy } from "../scheduling/stranding.js";
 
@@ -9,33 +9,33 @@ import { strandedBy } from "../scheduling/stranding.js";
 const TRIES = 10;
 
 export interface Excess {
-  candidates: Member[];
+  candidates: PoolMember[];
   /** How many of them are too many. */
   count: number;
 }
 
 /** Those that may start now. A request that has no answer yet is settled first, and holds its turn. */
-export function chooseToRemove(pass: Pass, excesses: Excess[]): Member[] {
+export function chooseToRemove(context: ReconcileContext, excesses: Excess[]): PoolMember[] {
   if (!excesses.length) return [];
-  const { deleting } = pass.spec;
-  const atOnce = deleting === "teardown" ? LIMITS.teardownsAtOnce : pass.settings.upgradeSettings.maxParallel;
-  const slots = Math.max(0, atOnce - countOf(pass.members, (it) => it.retirement));
+  const { deleting } = context.spec;
+  const atOnce = deleting === "teardown" ? LIMITS.teardownsAtOnce : context.settings.upgradeSettings.maxParallel;
+  const slots = Math.max(0, atOnce - countOf(context.members, (it) => it.termination));
   const lines = excesses.map(({ candidates, count }) => ({
     line: scaleDownOrder(candidates).map(({ member }) => member),
     count,
   }));
   const heads = () => lines.flatMap(({ line, count }) => line.slice(0, count));
   const startNow = () => {
-    pass.queued ||= slots < heads().length;
-    return heads().slice(0, slots).filter(isMade);
+    context.queued ||= slots < heads().length;
+    return heads().slice(0, slots).filter(isProvisioned);
   };
   // A deletion has had its own check.
-  if (!slots || deleting || pass.drain.onTimeout === "force") return startNow();
+  if (!slots || deleting || context.drain.onTimeout === "force") return startNow();
 
   // The whole shrink was checked before its first node went, so later nodes only have to find room for themselves.
-  const underWay = pass.members.filter((member) => member.retirement?.cause === "resize");
+  const underWay = context.members.filter((member) => member.termination?.cause === "resize");
   const check = () =>
-    strandedBy(pass, { going: underWay.length ? [...underWay, ...heads().slice(0, slots)] : heads() });
+    strandedBy(context, { going: underWay.length ? [...underWay, ...heads().slice(0, slots)] : heads() });
   const atFirst = check();
   for (let stranded = atFirst, tries = 0; tries < TRIES; stranded = check(), tries++) {
     if (!stranded.length) return startNow();
@@ -46,8 +46,8 @@ export function chooseToRemove(pass: Pass, excesses: Excess[]): Member[] {
     });
     if (!passedOver.length) break;
   }
-  const isChanging = pass.members.some((member) => member.launch ?? member.retirement);
-  if (isChanging) pass.queued = true;
-  else pass.wait({ kind: "blocked", holds: atFirst.map(({ hold }) => hold), shrinking: true }, "stuck");
+  const isChanging = context.members.some((member) => member.launch ?? member.termination);
+  if (isChanging) context.queued = true;
+  else context.wait({ kind: "blocked", holds: atFirst.map(({ hold }) => hold), shrinking: true }, "stuck");
   return [];
 }

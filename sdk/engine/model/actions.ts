@@ -38,8 +38,14 @@ export type Action =
   | { kind: "measureHeadroom"; zone: string; template: Template }
   | { kind: "patchNode"; node: Node; patch: NodePatch }
   | { kind: "listPods"; node: string }
-  /** `budget` is the one that the eviction spends, as it stood. A `knock` is expected to be refused. */
-  | { kind: "evict"; pod: Pod; gracePeriod?: number; knock?: boolean; budget?: { id: string; resourceVersion: string } }
+  /** `pdb` is the one that the eviction spends, as it stood. With `despitePdb`, it is expected to be refused. */
+  | {
+      kind: "evict";
+      pod: Pod;
+      gracePeriod?: number;
+      despitePdb?: boolean;
+      pdb?: { id: string; resourceVersion: string };
+    }
   | { kind: "deletePod"; pod: Pod; gracePeriod: number }
   | { kind: "deleteNode"; node: Node }
   | { kind: "scale"; deployment: Deployment; replicas: number; annotations: Record<string, string | null> }

@@ -2,7 +2,7 @@ import { Annotation, Label } from "../../spec/names.js";
 import { memoized } from "./memo.js";
 import { isStarting } from "../workloads/pods.js";
 import { matches } from "../scheduling/selector.js";
-import type { Attachment, Budget, DaemonSet, Deployment, Node, Pod, StatefulSet, Volume } from "./cluster.js";
+import type { Attachment, Pdb, DaemonSet, Deployment, Node, Pod, StatefulSet, Volume } from "./cluster.js";
 
 type Indexes<T, Index extends string> = Record<Index, (item: T) => string | undefined>;
 
@@ -69,7 +69,7 @@ export const ownerIdOf = ({ namespace, owner }: Pod) => `${namespace}/${owner?.n
 export const UNBOUND = "";
 
 /** Files a budget under one label that its pods must carry, or under its namespace alone. */
-function anchorOf({ namespace, selector }: Budget) {
+function anchorOf({ namespace, selector }: Pdb) {
   const anchor = selector.findLast(({ operator, values }) => operator === "In" && values.length === 1);
   return anchor ? `${namespace} ${anchor.key}=${anchor.values[0]}` : namespace;
 }
@@ -92,7 +92,7 @@ export class ClusterView {
     starting: (pod) => (pod.node && isStarting(pod) ? "yes" : undefined),
     repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
   });
-  readonly budgets = new Table<Budget, "anchor">(idOf, { anchor: anchorOf });
+  readonly pdbs = new Table<Pdb, "anchor">(idOf, { anchor: anchorOf });
   readonly volumes = new Table<Volume, "claim" | "local">((volume) => volume.name, {
     claim: (volume) => volume.claim,
     local: (volume) => (volume.local && volume.nodeAffinity ? "yes" : undefined),
@@ -106,11 +106,11 @@ export class ClusterView {
   /** Services that send traffic to the nodes themselves: those of type LoadBalancer or NodePort. */
   readonly balancers = new Table<{ namespace: string; name: string }>(idOf);
 
-  budgetsOf(pod: Pod): Budget[] {
-    const budgets = [];
+  pdbsOf(pod: Pod): Pdb[] {
+    const pdbs = [];
     for (const anchor of anchorsOf(pod))
-      for (const it of this.budgets.by("anchor", anchor)) if (matches(it.selector, pod.labels)) budgets.push(it);
-    return budgets;
+      for (const it of this.pdbs.by("anchor", anchor)) if (matches(it.selector, pod.labels)) pdbs.push(it);
+    return pdbs;
   }
 
   volumesOf({ namespace, claims }: Pod): Volume[] {

@@ -115,7 +115,7 @@ export interface Node {
 }
 
 /** A PodDisruptionBudget. One with no selector covers nothing, and is left out. */
-export interface Budget {
+export interface Pdb {
   namespace: string;
   name: string;
   resourceVersion: string;

@@ -41,7 +41,7 @@ const choice = z.object({
   rank: z.int(),
   overrides: z.record(z.string(), z.unknown()).transform((fields): Overrides => fields),
 });
-export type Choice = z.output<typeof choice>;
+export type Offering = z.output<typeof choice>;
 
 /** A machine from the decision to create it until its node has proved itself. */
 const launch = z.object({
@@ -59,7 +59,7 @@ const launch = z.object({
 export type Launch = z.output<typeof launch>;
 
 /** A machine from the decision to remove it until its Node is gone. */
-const retirement = z.object({
+const termination = z.object({
   name: z.string(),
   zone: z.string(),
   id: z.string(),
@@ -75,7 +75,7 @@ const retirement = z.object({
   /** For the canary: its workloads that have yet to be seen running on the new revision. */
   unproven: names.optional(),
 });
-export type Retirement = z.output<typeof retirement>;
+export type Termination = z.output<typeof termination>;
 
 const rollout = z.object({
   strategy: strategyName,
@@ -138,7 +138,7 @@ export const poolRecord = z.object({
   /** The revision that the pool is moving to. It is the spec's, except after a rollback. */
   target: z.string(),
   rollout: rollout.optional(),
-  /** The ledger of the workloads that the pool is moving. See `ledger.ts`. */
+  /** The ledger of the workloads that the pool is moving. See `workloads/ledger.ts`. */
   workloads: z.string().optional(),
   halt: stop.optional(),
   rolledBack: z.intersection(stop, z.object({ revision: z.string() })).optional(),
@@ -147,7 +147,7 @@ export const poolRecord = z.object({
   launches: z.array(launch),
   /** The label keys and taints that the launches' nodes may register with, and that the pool may since have dropped. */
   registered: z.object({ labels: names, taints: names }).optional(),
-  retirements: z.array(retirement),
+  retirements: z.array(termination),
   /** Machines whose join tokens are still to be revoked. */
   tokens: names.optional(),
   backoffs: z.array(backoff),

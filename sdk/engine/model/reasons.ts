@@ -1,4 +1,4 @@
-/** Why the engine acts or waits. `runtime/describe.ts` turns these into sentences. */
+/** Why the engine acts or waits. `runtime/status/messages.ts` turns these into sentences. */
 import type { Verb } from "../../spec/stored.js";
 import type { Misfit } from "../scheduling/fit.js";
 import type { Cause, Phase, StrategyName } from "./pool-record.js";
@@ -8,7 +8,7 @@ import type { Failure } from "./cluster.js";
 export type Shortage = "node" | "match" | "room" | "boot" | "spread" | "affinity" | "devices";
 
 /** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
-export type Hold = { pod: string } & (
+export type DrainHold = { pod: string } & (
   | { kind: "evicting" | "terminating" | "job" | "waitRule" | "bare" | "successor" | "critical" }
   | { kind: "budget" | "closedBudget" | "unhealthy"; budget: string; healthy: number; desired: number }
   | { kind: "failedBudget"; budget: string; message: string }
@@ -28,14 +28,14 @@ export type Hold = { pod: string } & (
 );
 
 /** What a new node still lacks. */
-export type Lack =
+export type NotInitializedReason =
   | { kind: "machine" | "capacity" | "node" | "ready" | "stable" }
   | { kind: "version"; found: string; wanted: string }
   | { kind: "taint" | "daemonSet"; name: string }
   | { kind: "gpus"; wanted: number };
 
 export type Evidence =
-  | { kind: "join"; machine: string; after: number; lack: Lack }
+  | { kind: "join"; machine: string; after: number; lack: NotInitializedReason }
   | { kind: "node"; node: string }
   /** `node` is empty for a pod that has none. `elsewhere` is a node that is not one of the pool's new ones. */
   | { kind: "pod"; pod: string; node: string; crashLooping: boolean; problem?: string; elsewhere?: true }
@@ -50,7 +50,7 @@ export interface Refusal {
 }
 
 /** Something that happened. */
-export type Happening =
+export type PoolEvent =
   | { kind: "rolloutStarted"; strategy: StrategyName; total: number; version: string }
   | { kind: "phase"; phase: Phase }
   | { kind: "launching"; machine: string; zone: string; machineType: string; spot: boolean; rule: number }
@@ -59,7 +59,7 @@ export type Happening =
   | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number; drained: boolean }
   | { kind: "tearingDown"; machine: string }
   | { kind: "retired"; machine: string; cause: Cause }
-  | { kind: "foreseen"; holds: Hold[] }
+  | { kind: "foreseen"; holds: DrainHold[] }
   | { kind: "spared"; machine: string }
   | { kind: "forced"; pod: string; node: string }
   | { kind: "volumesAbandoned"; node: string; volumes: string[] }
@@ -72,11 +72,18 @@ export type Happening =
 
 /** Something that the pool waits for. */
 export type Wait =
-  | { kind: "joining"; machine: string; lack: Lack; since: number; deadline?: number; replacedAt?: number }
-  | { kind: "draining"; node: string; since: number; holds: Hold[]; deadline: number; then: OnTimeout }
-  | { kind: "drainTimedOut"; node: string; since: number; holds: Hold[] }
-  | { kind: "blocked"; holds: Hold[]; deleting?: boolean; shrinking?: boolean }
-  | { kind: "stopped" | "nodeless"; machine: string; holds: Hold[] }
+  | {
+      kind: "joining";
+      machine: string;
+      lack: NotInitializedReason;
+      since: number;
+      deadline?: number;
+      replacedAt?: number;
+    }
+  | { kind: "draining"; node: string; since: number; holds: DrainHold[]; deadline: number; then: OnTimeout }
+  | { kind: "drainTimedOut"; node: string; since: number; holds: DrainHold[] }
+  | { kind: "blocked"; holds: DrainHold[]; deleting?: boolean; shrinking?: boolean }
+  | { kind: "stopped" | "nodeless"; machine: string; holds: DrainHold[] }
   | { kind: "detaching"; node: string; volumes: string[]; until: number }
   | { kind: "deregistering"; node: string; until: number }
   | { kind: "deleting"; machine: string }
@@ -101,4 +108,4 @@ export type Wait =
 
 export type OnTimeout = "pause" | "skip" | "force" | "report" | "wait" | "cancel";
 
-export type Reason = Happening | Wait;
+export type Reason = PoolEvent | Wait;

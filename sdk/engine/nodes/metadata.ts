@@ -5,9 +5,9 @@ import { Annotation, kubeletMaySet, Label, TaintKey } from "../../spec/names.js"
 import { type Taint, taintId, type Template } from "../../spec/node-config.js";
 import { idOf } from "../model/cluster-view.js";
 import { tolerates } from "../scheduling/fit.js";
-import type { Member } from "../model/pool-member.js";
+import type { PoolMember } from "../model/pool-member.js";
 import { memoized } from "../model/memo.js";
-import type { Pass } from "../context.js";
+import type { ReconcileContext } from "../context.js";
 import { isFinished } from "../workloads/pods.js";
 import { labelOf } from "../scheduling/selector.js";
 import type { Labels, Machine, Node, NodePatch, Pod } from "../model/cluster.js";
@@ -25,7 +25,7 @@ const marksSchema = z.object({
 });
 
 /** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
-export const marksOn = memoized((node: Node): Readonly<z.output<typeof marksSchema>> => {
+export const managedMetadataOf = memoized((node: Node): Readonly<z.output<typeof marksSchema>> => {
   try {
     return marksSchema.parse(JSON.parse(node.annotations[Annotation.marks] ?? "{}"));
   } catch {
@@ -38,7 +38,7 @@ export const marksOn = memoized((node: Node): Readonly<z.output<typeof marksSche
  * stop the whole pool, so the marks count only if they name what could be one of its machines.
  */
 export function placeOf(node: Node, prefix: string, zones: readonly string[]) {
-  const marks = marksOn(node);
+  const marks = managedMetadataOf(node);
   const name = node.name.startsWith(prefix) ? node.name : marks.machine;
   const known = [...zones, ...(node.providerId?.split("/").slice(-2, -1) ?? [])];
   const zone = [marks.zone, node.labels[Label.zone]].find((it) => it && known.includes(it));
@@ -48,27 +48,27 @@ export function placeOf(node: Node, prefix: string, zones: readonly string[]) {
 }
 
 /** What a rollout or a retirement wants of one node, beside the pool's own labels and taints. */
-export interface Wishes {
+export interface DesiredNodeState {
   cordon?: boolean;
   /** Leave the load balancers. */
-  exclude?: boolean;
+  excludeFromLoadBalancers?: boolean;
   /** Steer evicted pods elsewhere. */
-  shun?: boolean;
+  preferNoSchedule?: boolean;
   /** Keep cluster-autoscaler from removing it. */
-  protect?: boolean;
+  scaleDownDisabled?: boolean;
 }
 
 export const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "PreferNoSchedule" };
 
-export const isShunned = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
+export const hasOutdatedTaint = (node: Node) => node.taints.some((taint) => taint.key === TaintKey.outdated);
 
 /** An agent removes such a taint when it is ready, so we set it once and never put it back. */
 export const isStartupTaint = ({ key }: Taint) => /(not-ready|\/uninitialized)$|^(startup|ignore)-taint\./.test(key);
 
-export const poolLabels = ({ settings, seen }: Pass, revision: string): Labels => ({
+export const poolLabels = ({ settings, observed }: ReconcileContext, revision: string): Labels => ({
   ...settings.labels,
-  [Label.pool]: seen.pool,
-  [Label.recyclingPool]: seen.pool,
+  [Label.pool]: observed.pool,
+  [Label.recyclingPool]: observed.pool,
   [Label.revision]: revision,
 });
 
@@ -83,9 +83,9 @@ export function machineLabels(catalogue: Catalogue, { nodeConfig }: Template): L
 }
 
 /** What a new machine's node registers with. */
-export function registration(pass: Pass, revision: string, template: Template) {
-  const labels = Object.entries({ ...machineLabels(pass.catalogue, template), ...poolLabels(pass, revision) });
-  const { taints, startupTaints } = pass.settings;
+export function registration(context: ReconcileContext, revision: string, template: Template) {
+  const labels = Object.entries({ ...machineLabels(context.catalogue, template), ...poolLabels(context, revision) });
+  const { taints, startupTaints } = context.settings;
   return {
     labels: Object.fromEntries(labels.filter(([key]) => kubeletMaySet(key))),
     taints: [...taints, ...startupTaints],
@@ -93,7 +93,7 @@ export function registration(pass: Pass, revision: string, template: Template) {
 }
 
 /** A node that has not joined cannot say which of its marks are ours, so the record does while there are launches. */
-export function recordRegistered({ record, settings }: Pass) {
+export function recordRegistered({ record, settings }: ReconcileContext) {
   const { labels = [], taints = [] } = record.registered ?? {};
   const lasting = settings.taints.filter((taint) => !isStartupTaint(taint));
   const registered = {
@@ -115,7 +115,7 @@ function mapChanges(current: Labels, owned: string[], claimed: Labels, wished: L
 }
 
 /** A NoExecute taint evicts at once and past every budget, so it waits until the node's pods all tolerate it for good. */
-function awaitTolerations(pass: Pass, node: Node, taint: Taint) {
+function awaitTolerations(context: ReconcileContext, node: Node, taint: Taint) {
   if (
     taint.effect !== "NoExecute" ||
     node.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value)
@@ -127,16 +127,21 @@ function awaitTolerations(pass: Pass, node: Node, taint: Taint) {
     const toleration = tolerations.find((it) => tolerates([it], taint));
     return toleration !== undefined && toleration.seconds === undefined;
   };
-  const hurt = pass.view.pods
+  const hurt = context.view.pods
     .by("node", node.name)
     .find((pod) => !isFinished(pod) && pod.owner?.kind !== "DaemonSet" && !stays(pod));
-  if (hurt) pass.wait({ kind: "taintWithheld", taint: taintId(taint), pod: idOf(hurt) }, "stuck");
+  if (hurt) context.wait({ kind: "taintWithheld", taint: taintId(taint), pod: idOf(hurt) }, "stuck");
   return !hurt;
 }
 
-function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodePatch | undefined {
-  const had = { ...marksOn(node) };
-  const registered = member.launch?.request && pass.record.registered;
+function patchFor(
+  context: ReconcileContext,
+  member: PoolMember,
+  node: Node,
+  desired: DesiredNodeState,
+): NodePatch | undefined {
+  const had = { ...managedMetadataOf(node) };
+  const registered = member.launch?.request && context.record.registered;
   if (registered)
     Object.assign(had, {
       labels: [...had.labels, ...registered.labels],
@@ -145,33 +150,35 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
   const labels = mapChanges(
     node.labels,
     had.labels,
-    poolLabels(pass, member.revision),
-    wishes.exclude ? { [Label.excludeFromLoadBalancers]: "" } : {},
+    poolLabels(context, member.revision),
+    desired.excludeFromLoadBalancers ? { [Label.excludeFromLoadBalancers]: "" } : {},
   );
   const annotations = mapChanges(
     node.annotations,
     had.annotations,
-    (member.admitted || member.passed) && member.machine ? { [Annotation.admitted]: member.machine.id } : {},
-    wishes.protect ? { [Annotation.scaleDownDisabled]: "true" } : {},
+    (member.initialized || member.passed) && member.machine ? { [Annotation.admitted]: member.machine.id } : {},
+    desired.scaleDownDisabled ? { [Annotation.scaleDownDisabled]: "true" } : {},
   );
 
-  const lasting = pass.settings.taints.filter((taint) => !isStartupTaint(taint) && awaitTolerations(pass, node, taint));
-  const wanted = wishes.shun ? [...lasting, OUTDATED] : lasting;
+  const lasting = context.settings.taints.filter(
+    (taint) => !isStartupTaint(taint) && awaitTolerations(context, node, taint),
+  );
+  const wanted = desired.preferNoSchedule ? [...lasting, OUTDATED] : lasting;
   const ours = new Set([...had.taints, ...wanted.map(taintId)]);
   const taints = [...node.taints.filter((taint) => !ours.has(taintId(taint))), ...wanted];
   const textOf = (all: readonly Taint[]) => String(all.map((taint) => `${taintId(taint)}=${taint.value}`).sort());
 
-  const cordon = (wishes.cordon && (had.cordon || !node.unschedulable)) || undefined;
-  const unschedulable = wishes.cordon || (node.unschedulable && !had.cordon);
+  const cordon = (desired.cordon && (had.cordon || !node.unschedulable)) || undefined;
+  const unschedulable = desired.cordon || (node.unschedulable && !had.cordon);
   const patch: NodePatch = {
     ...(Object.keys(labels.changes).length && { labels: labels.changes }),
     ...(textOf(taints) !== textOf(node.taints) && { taints }),
     ...(unschedulable !== node.unschedulable && { unschedulable }),
   };
   const excluded = labels.owned.includes(Label.excludeFromLoadBalancers);
-  const excludedAt = Label.excludeFromLoadBalancers in labels.changes ? pass.now : had.excludedAt;
+  const excludedAt = Label.excludeFromLoadBalancers in labels.changes ? context.now : had.excludedAt;
   const marks = JSON.stringify({
-    owner: pass.seen.ownerId,
+    owner: context.observed.ownerId,
     machine: member.name,
     zone: member.zone,
     labels: labels.owned,
@@ -181,7 +188,7 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
     excludedAt: excluded ? excludedAt : undefined,
   });
   // A node that is still joining gets the annotation with its first real change.
-  const stale = member.admitted && marks !== node.annotations[Annotation.marks];
+  const stale = member.initialized && marks !== node.annotations[Annotation.marks];
   if (!stale && !Object.keys({ ...patch, ...annotations.changes }).length) return undefined;
   return { ...patch, annotations: { ...annotations.changes, [Annotation.marks]: marks } };
 }
@@ -192,17 +199,17 @@ function patchFor(pass: Pass, member: Member, node: Node, wishes: Wishes): NodeP
  */
 const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: string }>();
 
-export function mark(pass: Pass, member: Member, wishes: Wishes) {
-  const { node, machine, retirement } = member;
-  if (!node || !machine || retirement?.stage === "deleting") return;
-  const { cordon, exclude, shun, protect } = wishes;
-  const wished = [cordon, exclude, shun, protect].map(Boolean).join();
+export function syncNodeMetadata(context: ReconcileContext, member: PoolMember, desired: DesiredNodeState) {
+  const { node, machine, termination } = member;
+  if (!node || !machine || termination?.stage === "deleting") return;
+  const { cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled } = desired;
+  const wished = [cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled].map(Boolean).join();
   const last = inLine.get(node);
-  if (last?.settings === pass.settings && last.machine === machine && last.wished === wished) return;
+  if (last?.settings === context.settings && last.machine === machine && last.wished === wished) return;
 
-  const waits = pass.waits.length;
-  const patch = patchFor(pass, member, node, wishes);
-  if (!patch && member.admitted && !member.launch && waits === pass.waits.length)
-    inLine.set(node, { settings: pass.settings, machine, wished });
-  if (patch) pass.perform(node.uid, { kind: "patchNode", node, patch }, 0);
+  const waits = context.waits.length;
+  const patch = patchFor(context, member, node, desired);
+  if (!patch && member.initialized && !member.launch && waits === context.waits.length)
+    inLine.set(node, { settings: context.settings, machine, wished });
+  if (patch) context.perform(node.uid, { kind: "patchNode", node, patch }, 0);
 }

@@ -5,12 +5,12 @@ import { machinePrefix } from "../../spec/names.js";
 import type { Template } from "../../spec/node-config.js";
 import { digest } from "../../spec/revision.js";
 import { backoffFor, noteCreated, noteRefusal } from "./unavailable-offerings.js";
-import { applyChoice, poolChoices } from "./offerings.js";
+import { applyOffering, poolOfferings } from "./offerings.js";
 import { registration } from "../nodes/metadata.js";
-import { countOf, type Member } from "../model/pool-member.js";
-import type { Pass } from "../context.js";
-import type { Backoff, Choice, Launch } from "../model/pool-record.js";
-import { giveUp } from "./desired-size.js";
+import { countOf, type PoolMember } from "../model/pool-member.js";
+import type { ReconcileContext } from "../context.js";
+import type { Backoff, Offering, Launch } from "../model/pool-record.js";
+import { abandonScaleUp } from "./desired-size.js";
 import type { Failure } from "../model/cluster.js";
 
 /** After this many unclear answers we stop asking, give the last request time to land, and look for the machine. */
@@ -24,95 +24,103 @@ const TIME_TO_PROVISION = 5 * MINUTE;
 const BREAKER = { rounds: 3, rest: HOUR };
 
 /** Undefined until the zone's shapes are known, which only fallback rules need. */
-function choicesIn(pass: Pass, zone: string, template: Template): Choice[] | undefined {
-  const { fallback } = pass.seen.sealed;
-  const shapes = fallback.length ? pass.perform(zone, { kind: "listShapes", zone })?.result : [];
-  return shapes && poolChoices({ catalogue: pass.catalogue, zone, shapes }, template.nodeConfig, fallback);
+function offeringsIn(context: ReconcileContext, zone: string, template: Template): Offering[] | undefined {
+  const { fallback } = context.observed.sealed;
+  const shapes = fallback.length ? context.perform(zone, { kind: "listShapes", zone })?.result : [];
+  return shapes && poolOfferings({ catalogue: context.catalogue, zone, shapes }, template.nodeConfig, fallback);
 }
 
-const backoffOf = ({ record, catalogue }: Pass, zone: string, template: Template, choice: Choice) =>
-  backoffFor(record.backoffs, { catalogue, zone, config: applyChoice(template, choice).nodeConfig });
+const backoffOf = ({ record, catalogue }: ReconcileContext, zone: string, template: Template, choice: Offering) =>
+  backoffFor(record.backoffs, { catalogue, zone, config: applyOffering(template, choice).nodeConfig });
 
-function firstOpen(pass: Pass, zone: string, template: Template, choices: Choice[]) {
-  return choices.find((choice) => pass.reached(backoffOf(pass, zone, template, choice)?.until ?? 0));
+function firstOpen(context: ReconcileContext, zone: string, template: Template, choices: Offering[]) {
+  return choices.find((choice) => context.awaitTime(backoffOf(context, zone, template, choice)?.until ?? 0));
 }
 
-export const namePrefix = ({ seen }: Pass) => machinePrefix(seen.pool, seen.ownerId);
+export const namePrefix = ({ observed }: ReconcileContext) => machinePrefix(observed.pool, observed.ownerId);
 
-function start(pass: Pass, zone: string, revision: string, template: Template, choice: Choice) {
-  const { seed } = pass.seen;
+function start(context: ReconcileContext, zone: string, revision: string, template: Template, choice: Offering) {
+  const { seed } = context.observed;
   // The two counts tell apart the launches of one decision.
-  const hex = digest([seed, pass.events.length, pass.members.length], 40);
+  const hex = digest([seed, context.events.length, context.members.length], 40);
   let serial = parseInt(hex.slice(32), 16);
-  const nameOf = () => `${namePrefix(pass)}${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
-  while (pass.members.some(({ name }) => name === nameOf()) || pass.view.nodes.get(nameOf())) serial++;
+  const nameOf = () => `${namePrefix(context)}${(serial % 36 ** 4).toString(36).padStart(4, "0")}`;
+  while (context.members.some(({ name }) => name === nameOf()) || context.view.nodes.get(nameOf())) serial++;
 
   // Laid out as a version 4 UUID, as drivers are promised.
   const id = hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
-  const launch: Launch = { name: nameOf(), zone, revision, askedAt: pass.now, request: { id, choice } };
-  pass.members.push({ name: launch.name, zone, revision, launch, admitted: false });
-  const { machineType, spot = false } = applyChoice(template, choice).nodeConfig;
-  pass.tell({ kind: "launching", machine: launch.name, zone, machineType, spot, rule: choice.rule });
-  ask(pass, launch, id, applyChoice(template, choice));
+  const launch: Launch = { name: nameOf(), zone, revision, askedAt: context.now, request: { id, choice } };
+  context.members.push({ name: launch.name, zone, revision, launch, initialized: false });
+  const { machineType, spot = false } = applyOffering(template, choice).nodeConfig;
+  context.emit({ kind: "launching", machine: launch.name, zone, machineType, spot, rule: choice.rule });
+  ask(context, launch, id, applyOffering(template, choice));
 }
 
-function ask(pass: Pass, { name, zone, revision }: Launch, requestId: string, template: Template) {
-  const { joinTimeout, reclaimAfter } = pass.settings.health;
+function ask(context: ReconcileContext, { name, zone, revision }: Launch, requestId: string, template: Template) {
+  const { joinTimeout, reclaimAfter } = context.settings.health;
   // A flex-start machine may queue for two hours before it boots.
   const tokenLife = (template.nodeConfig.flexStart ? 2 * HOUR : TIME_TO_PROVISION) + joinTimeout + reclaimAfter;
-  const request = { name, requestId, zone, revision, template, tokenLife, ...registration(pass, revision, template) };
-  return pass.perform(name, { kind: "createMachine", ...request });
+  const request = {
+    name,
+    requestId,
+    zone,
+    revision,
+    template,
+    tokenLife,
+    ...registration(context, revision, template),
+  };
+  return context.perform(name, { kind: "createMachine", ...request });
 }
 
 /** Ends a launch. Its join token stays on record until it is revoked, or a runner's death would leave it working. */
-export function endLaunch({ record }: Pass, member: Member) {
+export function endLaunch({ record }: ReconcileContext, member: PoolMember) {
   if (member.launch?.request) (record.tokens ??= []).push(member.name);
   member.launch = undefined;
 }
 
-export function recordLaunches({ record, members }: Pass) {
+export function recordLaunches({ record, members }: ReconcileContext) {
   record.launches = members.flatMap((member) => member.launch ?? []);
 }
 
-export function revokeTokens(pass: Pass) {
-  const left = pass.record.tokens?.filter((machine) => !pass.perform(machine, { kind: "revokeToken", machine }));
-  pass.record.tokens = left?.length ? left : undefined;
+export function revokeTokens(context: ReconcileContext) {
+  const left = context.record.tokens?.filter((machine) => !context.perform(machine, { kind: "revokeToken", machine }));
+  context.record.tokens = left?.length ? left : undefined;
 }
 
 /** Starts up to `count` machines, and says why if the zone's machines cannot be had. */
-export function launch(pass: Pass, zone: string, revision: string, count: number) {
-  const template = pass.template(revision);
-  const asking = countOf(pass.inZone(zone), (member) => member.launch && !member.launch.made);
+export function launch(context: ReconcileContext, zone: string, revision: string, count: number) {
+  const template = context.template(revision);
+  const asking = countOf(context.inZone(zone), (member) => member.launch && !member.launch.made);
   if (!template || count + asking <= 0) return;
 
-  const { rounds = 0, at = 0 } = pass.record.joinFailures ?? {};
-  if (rounds >= BREAKER.rounds && !pass.reached(at + BREAKER.rest)) {
-    return pass.wait({ kind: "breaker", rounds, until: at + BREAKER.rest }, "stuck");
+  const { rounds = 0, at = 0 } = context.record.joinFailures ?? {};
+  if (rounds >= BREAKER.rounds && !context.awaitTime(at + BREAKER.rest)) {
+    return context.wait({ kind: "breaker", rounds, until: at + BREAKER.rest }, "stuck");
   }
-  const choices = choicesIn(pass, zone, template);
+  const choices = offeringsIn(context, zone, template);
   if (!choices) return;
-  const choice = firstOpen(pass, zone, template, choices);
-  const room = LIMITS.launchesAtOnce - countOf(pass.members, (member) => member.launch);
-  for (let left = Math.min(count, room); choice && left > 0; left--) start(pass, zone, revision, template, choice);
+  const choice = firstOpen(context, zone, template, choices);
+  const room = LIMITS.launchesAtOnce - countOf(context.members, (member) => member.launch);
+  for (let left = Math.min(count, room); choice && left > 0; left--) start(context, zone, revision, template, choice);
 
-  const refusals = choices.map((it) => backoffOf(pass, zone, template, it));
-  if (refusals.every((it) => !!it)) awaitCapacity(pass, zone, Math.max(count, 0) + asking, [...new Set(refusals)]);
+  const refusals = choices.map((it) => backoffOf(context, zone, template, it));
+  if (refusals.every((it) => !!it)) awaitCapacity(context, zone, Math.max(count, 0) + asking, [...new Set(refusals)]);
 }
 
-function awaitCapacity(pass: Pass, zone: string, missing: number, backoffs: Backoff[]) {
-  const since = pass.since(`capacity ${zone}`);
-  const patience = pass.settings.capacityTimeout ?? (pass.record.rollout ? HOUR : MINUTE);
+function awaitCapacity(context: ReconcileContext, zone: string, missing: number, backoffs: Backoff[]) {
+  const since = context.startTimer(`capacity ${zone}`);
+  const patience = context.settings.capacityTimeout ?? (context.record.rollout ? HOUR : MINUTE);
   const mayPass = backoffs.some(({ failure }) => failure.kind !== "invalid" && failure.kind !== "denied");
   const refusals = backoffs.map(({ rule, machineType, failure }) => ({ rule, machineType, failure }));
-  const urgency = mayPass && !pass.reached(since + patience) ? "working" : "stuck";
-  pass.wait({ kind: "capacity", zone, missing, since, refusals }, urgency);
+  const waitKind = mayPass && !context.awaitTime(since + patience) ? "working" : "stuck";
+  context.wait({ kind: "capacity", zone, missing, since, refusals }, waitKind);
 }
 
 /** Looks for the machine. True once it is not there, although the last request has had until `landedAt` to take effect. */
-function confirmAbsent(pass: Pass, { name, zone }: Launch, landedAt: number): boolean {
-  const look = (when: string) => pass.perform(`${name} ${when}`, { kind: "findMachine", name, zone });
-  const found = look(pass.reached(landedAt) ? "finally" : "first");
-  return pass.now >= landedAt && found !== undefined && !found.result;
+function confirmAbsent(context: ReconcileContext, { name, zone }: Launch, landedAt: number): boolean {
+  const look = (when: string) => context.perform(`${name} ${when}`, { kind: "findMachine", name, zone });
+  const found = look(context.awaitTime(landedAt) ? "finally" : "first");
+  return context.now >= landedAt && found !== undefined && !found.result;
 }
 
 /**
@@ -120,77 +128,86 @@ function confirmAbsent(pass: Pass, { name, zone }: Launch, landedAt: number): bo
  * way to learn its outcome, but may buy the machine, so one that is no longer wanted is only looked for.
  */
 function settle(
-  pass: Pass,
+  context: ReconcileContext,
   launch: Launch,
   requestId: string,
   template: Template,
   wanted: boolean,
 ): Failure | "withdrawn" | undefined {
-  const outcome = pass.outcome("createMachine", launch.name);
+  const outcome = context.trackOutcome("createMachine", launch.name);
   if (outcome?.state === "failed" && outcome.failure) {
     const { failure, tries, at } = outcome;
     if (failure.kind !== "transient" && failure.kind !== "unknown") {
       // The refusal of a repeat says nothing of the first request, which may be an earlier runner's.
-      const repeated = tries > 1 || launch.askedAt < pass.presentSince();
+      const repeated = tries > 1 || launch.askedAt < context.presentSince();
       const landedAt = failure.kind === "denied" ? at + TIME_TO_LAND : at;
-      return !repeated || confirmAbsent(pass, launch, landedAt) ? failure : undefined;
+      return !repeated || confirmAbsent(context, launch, landedAt) ? failure : undefined;
     }
     if (tries >= UNCLEAR_TRIES)
-      return confirmAbsent(pass, launch, at + TIME_TO_LAND) ? { ...failure, scope: "zone" } : undefined;
+      return confirmAbsent(context, launch, at + TIME_TO_LAND) ? { ...failure, scope: "zone" } : undefined;
   }
   if (!wanted && (!outcome || outcome.state === "failed")) {
-    return confirmAbsent(pass, launch, (outcome?.at ?? pass.presentSince()) + TIME_TO_LAND) ? "withdrawn" : undefined;
+    return confirmAbsent(context, launch, (outcome?.at ?? context.presentSince()) + TIME_TO_LAND)
+      ? "withdrawn"
+      : undefined;
   }
-  const machine = ask(pass, launch, requestId, template)?.result;
+  const machine = ask(context, launch, requestId, template)?.result;
   if (machine) launch.made = { id: machine.id, providerId: machine.providerId };
   return undefined;
 }
 
 /** Follows a request until its machine exists. One request only ever moves down the rules. */
-export function followRequest(pass: Pass, member: Member, launch: Launch, wanted: boolean) {
-  const { record } = pass;
+export function followRequest(context: ReconcileContext, member: PoolMember, launch: Launch, wanted: boolean) {
+  const { record } = context;
   const { zone, revision, request } = launch;
-  const template = pass.template(revision);
+  const template = context.template(revision);
   if (!request || !template) {
     member.launch = undefined;
     return;
   }
-  const chosen = applyChoice(template, request.choice);
+  const chosen = applyOffering(template, request.choice);
   const config = chosen.nodeConfig;
-  const choices = wanted ? choicesIn(pass, zone, template) : [];
+  const choices = wanted ? offeringsIn(context, zone, template) : [];
 
-  const failure = member.machine ? undefined : settle(pass, launch, request.id, chosen, wanted);
+  const failure = member.machine ? undefined : settle(context, launch, request.id, chosen, wanted);
   if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
-  if (launch.made) return noteCreated(record, launch, { catalogue: pass.catalogue, zone, config });
+  if (launch.made) return noteCreated(record, launch, { catalogue: context.catalogue, zone, config });
   if (!failure || !choices) {
-    return pass.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
+    return context.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
   }
 
-  endLaunch(pass, member);
-  if (failure !== "withdrawn") moveOn(pass, member, template, request.choice, choices, failure);
+  endLaunch(context, member);
+  if (failure !== "withdrawn") moveOn(context, member, template, request.choice, choices, failure);
 }
 
 /** A flex-start request that leaves the queue with no machine was a stockout, however long the cloud took to say so. */
-export function leaveQueue(pass: Pass, member: Member, { request, revision, runningAt }: Launch) {
-  const template = pass.template(revision);
+export function leaveQueue(context: ReconcileContext, member: PoolMember, { request, revision, runningAt }: Launch) {
+  const template = context.template(revision);
   if (!request || !template || runningAt !== undefined || member.node) return;
-  if (!applyChoice(template, request.choice).nodeConfig.flexStart) return;
+  if (!applyOffering(template, request.choice).nodeConfig.flexStart) return;
   const failure = { kind: "stockout", scope: "zone", message: "the request left the queue with no machine" } as const;
-  moveOn(pass, member, template, request.choice, [], failure);
+  moveOn(context, member, template, request.choice, [], failure);
 }
 
-function moveOn(pass: Pass, member: Member, template: Template, choice: Choice, choices: Choice[], failure: Failure) {
-  const { record } = pass;
+function moveOn(
+  context: ReconcileContext,
+  member: PoolMember,
+  template: Template,
+  choice: Offering,
+  choices: Offering[],
+  failure: Failure,
+) {
+  const { record } = context;
   const { zone, revision } = member;
   if (record.rollout) record.rollout.refused = true;
   const { rule, rank } = choice;
-  const config = applyChoice(template, choice).nodeConfig;
-  const before = backoffOf(pass, zone, template, choice);
-  noteRefusal(record, { catalogue: pass.catalogue, zone, config, rule, failure }, pass.now);
-  if (!before) pass.tell({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });
+  const config = applyOffering(template, choice).nodeConfig;
+  const before = backoffOf(context, zone, template, choice);
+  noteRefusal(record, { catalogue: context.catalogue, zone, config, rule, failure }, context.now);
+  if (!before) context.emit({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });
 
   const below = choices.filter((it) => it.rule > rule || (it.rule === rule && it.rank > rank));
-  const next = firstOpen(pass, zone, template, below);
-  if (next) start(pass, zone, revision, template, next);
-  else giveUp(pass, member);
+  const next = firstOpen(context, zone, template, below);
+  if (next) start(context, zone, revision, template, next);
+  else abandonScaleUp(context, member);
 }

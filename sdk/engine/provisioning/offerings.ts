@@ -4,7 +4,7 @@ import type { MachineConfig, Template } from "../../spec/node-config.js";
 import { affinitiesOf, configOf, type MachineRule } from "../../spec/rules.js";
 import type { Shape } from "../../spec/shape.js";
 import type { Overrides } from "../../spec/stored.js";
-import type { Choice } from "../model/pool-record.js";
+import type { Offering } from "../model/pool-record.js";
 
 /** A family is usually sold out as a whole, so a few of its types are enough to try. */
 const SHAPES_PER_RULE = 3;
@@ -19,7 +19,7 @@ export interface Market {
   shapes: readonly Shape[];
 }
 
-export function applyChoice(template: Template, { overrides }: Pick<Choice, "overrides">): Template {
+export function applyOffering(template: Template, { overrides }: Pick<Offering, "overrides">): Template {
   const fields = Object.entries({ ...template.nodeConfig, ...overrides }).filter(([, value]) => value !== null);
   return { ...template, nodeConfig: Object.fromEntries(fields) as MachineConfig };
 }
@@ -77,7 +77,7 @@ function withInherited(catalogue: Catalogue, rule: MachineRule, base: MachineCon
   return { ...size, ...rule, machineFamily, gpu };
 }
 
-export function poolChoices(market: Market, base: MachineConfig, fallback: MachineRule[]): Choice[] {
+export function poolOfferings(market: Market, base: MachineConfig, fallback: MachineRule[]): Offering[] {
   const { catalogue } = market;
   const arch = catalogue.archOf(base.machineType);
   // The pool's images may not run on another architecture.

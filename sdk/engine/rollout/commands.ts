@@ -1,8 +1,8 @@
 /** An operator's commands, and the new attempt that each `pulumi up` makes. */
 import { type Verb, VERBS } from "../../spec/stored.js";
 import { retryFailures } from "../provisioning/unavailable-offerings.js";
-import type { Pass } from "../context.js";
-import type { Happening } from "../model/reasons.js";
+import type { ReconcileContext } from "../context.js";
+import type { PoolEvent } from "../model/reasons.js";
 import { isFrozen, type PoolRecord } from "../model/pool-record.js";
 import { canRollBack, clearHalt, clearStops, enterPhase, haltByOperator, isUndoing, rollBack } from "./state.js";
 import { rulesIn } from "./strategies/rules.js";
@@ -28,43 +28,43 @@ const ALLOWED: Record<Verb, (record: PoolRecord) => boolean> = {
   complete: ({ phase }) => phase === "Soaking",
 };
 
-export function refusalOf(record: PoolRecord, verb: Verb): Happening | undefined {
+export function refusalOf(record: PoolRecord, verb: Verb): PoolEvent | undefined {
   if (ALLOWED[verb](record)) return undefined;
   const possible = VERBS.filter((it) => ALLOWED[it](record));
   return { kind: "commandRefused", verb, phase: record.phase, possible, strategy: record.rollout?.strategy };
 }
 
-function tryAgain(pass: Pass, { byOperator }: { byOperator: boolean }) {
-  const { record, accounts, now } = pass;
+function tryAgain(context: ReconcileContext, { byOperator }: { byOperator: boolean }) {
+  const { record, accounts, now } = context;
   if (!record.rollout?.begun && !record.retirements.length) accounts.carryOver();
-  clearStops(pass, { byOperator });
+  clearStops(context, { byOperator });
   retryFailures(record, now);
 }
 
-const COMMANDS: Record<Verb, (pass: Pass) => void> = {
-  pause: (pass) => haltByOperator(pass, true),
-  cancel: (pass) => haltByOperator(pass),
-  resume(pass) {
+const COMMANDS: Record<Verb, (context: ReconcileContext) => void> = {
+  pause: (context) => haltByOperator(context, true),
+  cancel: (context) => haltByOperator(context),
+  resume(context) {
     // Resuming from a pause says nothing about the workloads.
-    if (pass.record.halt?.by !== "operator") pass.accounts.accept();
-    tryAgain(pass, { byOperator: true });
+    if (context.record.halt?.by !== "operator") context.accounts.accept();
+    tryAgain(context, { byOperator: true });
   },
-  rollback: (pass) => rollBack(pass, { by: "operator" }),
-  complete(pass) {
-    clearHalt(pass);
-    enterPhase(pass, "DeletingBlue");
+  rollback: (context) => rollBack(context, { by: "operator" }),
+  complete(context) {
+    clearHalt(context);
+    enterPhase(context, "DeletingBlue");
   },
 };
 
-export function obey(pass: Pass) {
-  const { record, spec } = pass;
-  if (spec.attempt !== record.attempt) tryAgain(pass, { byOperator: false });
+export function applyCommand(context: ReconcileContext) {
+  const { record, spec } = context;
+  if (spec.attempt !== record.attempt) tryAgain(context, { byOperator: false });
   record.attempt = spec.attempt;
   if (!spec.command || spec.command.id === record.command) return;
   const { id, verb } = spec.command;
   record.command = id;
   const refusal = refusalOf(record, verb);
   record.refused = refusal && { id, reason: refusal };
-  pass.tell(refusal ?? { kind: "commanded", verb });
-  if (!refusal) COMMANDS[verb](pass);
+  context.emit(refusal ?? { kind: "commanded", verb });
+  if (!refusal) COMMANDS[verb](context);
 }

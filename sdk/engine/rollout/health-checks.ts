@@ -1,34 +1,37 @@
 /** The user's own checks, `health.http` and `health.prometheus`. */
 import { SECOND } from "../../spec/duration.js";
 import type { CheckName } from "../model/actions.js";
-import type { Pass } from "../context.js";
+import type { ReconcileContext } from "../context.js";
 import type { Rollout } from "../model/pool-record.js";
 
 export const PROBE_EVERY = 10 * SECOND;
 
-export const checksOf = (pass: Pass) =>
-  (["http", "prometheus"] as const).filter((check) => pass.seen.sealed.checks[check]);
+export const checksOf = (context: ReconcileContext) =>
+  (["http", "prometheus"] as const).filter((check) => context.observed.sealed.checks[check]);
 
 /** The last answer since this occasion came up. A check that fails is asked again. */
-function answerOf(pass: Pass, check: CheckName, occasion: string) {
-  const last = pass.outcome("probe", `${check} ${occasion}`);
+function answerOf(context: ReconcileContext, check: CheckName, occasion: string) {
+  const last = context.trackOutcome("probe", `${check} ${occasion}`);
   const repeatAfter = last?.state === "done" && !last.result.passed ? PROBE_EVERY : Infinity;
-  return pass.latest(`${check} ${occasion}`, { kind: "probe", check }, repeatAfter);
+  return context.latest(`${check} ${occasion}`, { kind: "probe", check }, repeatAfter);
 }
 
 /** A check that fails before anything has changed could not tell a bad revision. True once the rollout may start. */
-export function checkBeforeStart(pass: Pass, rollout: Rollout): boolean {
-  const { startWhenFailing, failAfter } = pass.settings.health;
-  const answers = checksOf(pass).map((check) => ({ check, answer: answerOf(pass, check, "baseline") }));
+export function checkBeforeStart(context: ReconcileContext, rollout: Rollout): boolean {
+  const { startWhenFailing, failAfter } = context.settings.health;
+  const answers = checksOf(context).map((check) => ({ check, answer: answerOf(context, check, "baseline") }));
   if (answers.some(({ answer }) => !answer)) return false;
   const failing = answers.flatMap(({ check, answer }) =>
     answer?.passed ? [] : { check, detail: answer?.detail ?? "" },
   );
   for (const failure of failing) {
-    if (startWhenFailing) pass.tell({ kind: "checkExcused", ...failure });
+    if (startWhenFailing) context.emit({ kind: "checkExcused", ...failure });
     else {
-      const lasted = pass.lasted(`failing at the start ${failure.check}`, Math.min(failAfter, 1.5 * PROBE_EVERY));
-      pass.wait({ kind: "failingAtStart", ...failure }, lasted ? "stuck" : "working");
+      const awaitDuration = context.awaitDuration(
+        `failing at the start ${failure.check}`,
+        Math.min(failAfter, 1.5 * PROBE_EVERY),
+      );
+      context.wait({ kind: "failingAtStart", ...failure }, awaitDuration ? "stuck" : "working");
     }
   }
   if (startWhenFailing) rollout.excused = failing.map(({ check }) => check);
@@ -36,7 +39,7 @@ export function checkBeforeStart(pass: Pass, rollout: Rollout): boolean {
 }
 
 /** Whether every check has passed since this occasion came up. */
-export function checksPass(pass: Pass, occasion: string): boolean {
-  const checks = checksOf(pass).filter((check) => !pass.record.rollout?.excused?.includes(check));
-  return checks.map((check) => answerOf(pass, check, occasion)).every((answer) => answer?.passed);
+export function checksPass(context: ReconcileContext, occasion: string): boolean {
+  const checks = checksOf(context).filter((check) => !context.record.rollout?.excused?.includes(check));
+  return checks.map((check) => answerOf(context, check, occasion)).every((answer) => answer?.passed);
 }

@@ -1,9 +1,9 @@
 /** Starts, redirects and ends rollouts as the spec's revision changes, and runs the strategy of the current one. */
-import { standStill } from "../disruption/budget.js";
+import { noDisruption } from "../disruption/budget.js";
 import { type Health, judgeHealth } from "./health-gates.js";
 import { checksPass } from "./health-checks.js";
-import { countOf, isStanding } from "../model/pool-member.js";
-import type { Pass } from "../context.js";
+import { countOf, isActive } from "../model/pool-member.js";
+import type { ReconcileContext } from "../context.js";
 import { workloadsOn } from "../workloads/pod-classes.js";
 import { runPreflight } from "./preflight.js";
 import { isSkipped, type Rollout } from "../model/pool-record.js";
@@ -20,128 +20,132 @@ import {
 } from "./state.js";
 import { awaitRecovery, movedAndShort } from "../workloads/shortfalls.js";
 import { type Sizes, wantedSizes } from "../provisioning/desired-size.js";
-import { spare } from "../termination/state.js";
+import { cancelTermination } from "../termination/state.js";
 import { chooseStrategy, STRATEGIES } from "./strategies/index.js";
 import { begunRulesIn, doublesPool, rulesOf } from "./strategies/rules.js";
 import { countOutdated, outdatedIn, type Plan } from "./strategies/strategy.js";
 import { nextOpening } from "../disruption/maintenance-windows.js";
 
-const start = (pass: Pass, from: string) => startRollout(pass, chooseStrategy(pass, from), from, countOutdated(pass));
+const start = (context: ReconcileContext, from: string) =>
+  startRollout(context, chooseStrategy(context, from), from, countOutdated(context));
 
 /** Takes up a new revision of the spec, as soon as the running rollout allows. */
-export function followSpec(pass: Pass) {
-  const { record, spec } = pass;
+export function syncRevision(context: ReconcileContext) {
+  const { record, spec } = context;
   const { rollout, phase, halt } = record;
-  forgetOtherRollback(pass);
+  forgetOtherRollback(context);
   if (spec.revision === record.target || record.rolledBack || isPastReturn(record)) return;
 
   const isReverted = spec.revision === rollout?.from;
   // There is no room for a third colour, so blue-green undoes the second revision before it starts on the third.
   const mustUndoFirst = doublesPool(begunRulesIn(record));
   if (canRollBack(record) && (isReverted || mustUndoFirst)) {
-    if (isReverted || halt?.by !== "operator") rollBack(pass);
+    if (isReverted || halt?.by !== "operator") rollBack(context);
     return;
   }
   if (phase === "RollingBack" && mustUndoFirst) return;
 
   const lastHealthy = rollout && !isReverted ? rollout.from : record.target;
-  retarget(pass);
-  for (const member of pass.members)
-    if (member.retirement?.cause === "upgrade" || member.retirement?.cause === "rollback") spare(pass, member);
-  if (outdatedIn(pass).some(isStanding)) start(pass, lastHealthy);
-  else endRollout(pass);
+  retarget(context);
+  for (const member of context.members)
+    if (member.termination?.cause === "upgrade" || member.termination?.cause === "rollback")
+      cancelTermination(context, member);
+  if (outdatedIn(context).some(isActive)) start(context, lastHealthy);
+  else endRollout(context);
 }
 
-const isWhole = (pass: Pass, sizes: Sizes) =>
-  pass.zones().every((zone) => countOf(pass.inZone(zone), (it) => isStanding(it) && !it.launch) >= (sizes[zone] ?? 0));
+const isWhole = (context: ReconcileContext, sizes: Sizes) =>
+  context
+    .zones()
+    .every((zone) => countOf(context.inZone(zone), (it) => isActive(it) && !it.launch) >= (sizes[zone] ?? 0));
 
 /** With `skip`, a rollout that has done all that it can stays open, and says what is left. */
-function reportSkipped(pass: Pass, rollout: Rollout) {
-  const old = outdatedIn(pass);
-  const { phase } = pass.record;
+function reportSkipped(context: ReconcileContext, rollout: Rollout) {
+  const old = outdatedIn(context);
+  const { phase } = context.record;
   const isLastPhase = phase === (rulesOf(rollout).lastPhase ?? phase);
   if (!isLastPhase || !old.length || !old.every((member) => isSkipped(rollout, member))) return;
   const skipped = rollout.skipped.flatMap(({ reason }) => reason ?? []);
-  pass.wait({ kind: "unfinished", done: rollout.total - old.length, total: rollout.total, skipped }, "stuck");
+  context.wait({ kind: "unfinished", done: rollout.total - old.length, total: rollout.total, skipped }, "stuck");
 }
 
 /** Notes how each workload of the pool stands, unless that has been done for this rollout. */
-function openAccounts(pass: Pass, rollout: Rollout) {
+function openAccounts(context: ReconcileContext, rollout: Rollout) {
   if (rollout.accountsOpened) return;
   rollout.accountsOpened = true;
-  for (const member of pass.members)
-    for (const workload of workloadsOn(pass, member.node)) pass.accounts.open(workload);
+  for (const member of context.members)
+    for (const workload of workloadsOn(context, member.node)) context.accounts.open(workload);
 }
 
-function watchGates(pass: Pass, rollout: Rollout): Health {
-  const { phase, halt } = pass.record;
+function watchGates(context: ReconcileContext, rollout: Rollout): Health {
+  const { phase, halt } = context.record;
   const gated = rollout.proven && phase !== "RollingBack" && phase !== "Converging" && halt?.by !== "operator";
   // The last machines of blue are going, and nothing that a gate could find would bring them back.
-  const hasBlue = outdatedIn(pass).some((member) => member.retirement?.stage !== "deleting");
-  if (!gated || (phase === "DeletingBlue" && !hasBlue && !movedAndShort(pass).length)) return { troubled: false };
-  const health = judgeHealth(pass, rollout);
-  if (health.failure) failGate(pass, health.failure.evidence, health.failure.blamesRevision);
+  const hasBlue = outdatedIn(context).some((member) => member.termination?.stage !== "deleting");
+  if (!gated || (phase === "DeletingBlue" && !hasBlue && !movedAndShort(context).length)) return { troubled: false };
+  const health = judgeHealth(context, rollout);
+  if (health.failure) failGate(context, health.failure.evidence, health.failure.blamesRevision);
   return health;
 }
 
 /** Replacing every machine is not success yet: the workloads that have moved must be back, and the checks pass. */
-function awaitSuccess(pass: Pass, rollout: Rollout, { troubled }: Health): boolean {
-  const { halt, rolledBack, phase } = pass.record;
-  const shortfalls = movedAndShort(pass);
+function awaitSuccess(context: ReconcileContext, rollout: Rollout, { troubled }: Health): boolean {
+  const { halt, rolledBack, phase } = context.record;
+  const shortfalls = movedAndShort(context);
   // A rollback has failed already, so it does not hold on for a workload that stays short.
   const stillComing = shortfalls.filter(({ overdue }) => !overdue);
-  if (rolledBack) return awaitRecovery(pass, stillComing);
-  if (halt?.by === "gate" || !awaitRecovery(pass, shortfalls)) return false;
+  if (rolledBack) return awaitRecovery(context, stillComing);
+  if (halt?.by === "gate" || !awaitRecovery(context, shortfalls)) return false;
   const isChecked = rollout.begun && phase !== "RollingBack" && phase !== "DeletingBlue";
-  return !isChecked || (!troubled && checksPass(pass, "end"));
+  return !isChecked || (!troubled && checksPass(context, "end"));
 }
 
-function finish(pass: Pass) {
-  const { accounts } = pass;
+function finish(context: ReconcileContext) {
+  const { accounts } = context;
   for (const [workload, { state, zones: before }] of accounts.ledger) {
     const after = state === "moved" && before.length > 1 ? accounts.zonesOf(workload) : before;
     const couldCover = Math.min(before.length, accounts.of(workload).ready);
-    if (after.length < couldCover) pass.tell({ kind: "fewerZones", workload, before, after });
+    if (after.length < couldCover) context.emit({ kind: "fewerZones", workload, before, after });
   }
-  endRollout(pass);
+  endRollout(context);
   // The pool's minimum applies again, and the spec may have moved on while the rollout could not follow.
-  pass.revisit();
+  context.revisit();
 }
 
 /** A rollout that only waits for its time lets the pool grow meanwhile. One that has been refused buys only repairs. */
-function planBeforeStart(pass: Pass, rollout: Rollout): Plan {
-  const isDeferred = pass.record.halt !== undefined || nextOpening(pass) !== undefined;
-  const limit = isDeferred || pass.settings.autoscaling ? undefined : rollout.total;
-  return { propose: () => ({ ...standStill(), limit }), wishes: () => ({}) };
+function planBeforeStart(context: ReconcileContext, rollout: Rollout): Plan {
+  const isDeferred = context.record.halt !== undefined || nextOpening(context) !== undefined;
+  const limit = isDeferred || context.settings.autoscaling ? undefined : rollout.total;
+  return { propose: () => ({ ...noDisruption(), limit }), nodeStateOf: () => ({}) };
 }
 
 /** Undefined when no rollout is running. */
-export function planRollout(pass: Pass): Plan | undefined {
-  const { record } = pass;
+export function planRollout(context: ReconcileContext): Plan | undefined {
+  const { record } = context;
   // Outdated machines with no rollout mean that the record was lost.
-  const stray = record.rollout ? undefined : outdatedIn(pass).find(isStanding);
-  if (stray) start(pass, stray.revision);
+  const stray = record.rollout ? undefined : outdatedIn(context).find(isActive);
+  if (stray) start(context, stray.revision);
   const isReplaced = () =>
-    !outdatedIn(pass).length &&
-    !pass.members.some((it) => it.retirement && pass.isOutdated(it)) &&
-    isWhole(pass, wantedSizes(pass));
+    !outdatedIn(context).length &&
+    !context.members.some((it) => it.termination && context.isOutdated(it)) &&
+    isWhole(context, wantedSizes(context));
 
   let health: Health = { troubled: false };
   if (record.rollout) {
-    if (!isReplaced() && !runPreflight(pass, record.rollout, wantedSizes(pass)))
-      return planBeforeStart(pass, record.rollout);
-    if (record.rollout.begun) openAccounts(pass, record.rollout);
-    if (pass.members.some((it) => isStanding(it) && !pass.isOutdated(it))) record.rollout.proven = true;
-    health = watchGates(pass, record.rollout);
+    if (!isReplaced() && !runPreflight(context, record.rollout, wantedSizes(context)))
+      return planBeforeStart(context, record.rollout);
+    if (record.rollout.begun) openAccounts(context, record.rollout);
+    if (context.members.some((it) => isActive(it) && !context.isOutdated(it))) record.rollout.proven = true;
+    health = watchGates(context, record.rollout);
     // A failed gate may just have replaced the rollout with its rollback.
-    if (isReplaced() && awaitSuccess(pass, record.rollout, health)) finish(pass);
+    if (isReplaced() && awaitSuccess(context, record.rollout, health)) finish(context);
   }
   const { rollout } = record;
   if (!rollout) {
-    if (record.phase !== "Creating" || isReplaced()) enterPhase(pass, record.rolledBack ? "RolledBack" : "Ready");
+    if (record.phase !== "Creating" || isReplaced()) enterPhase(context, record.rolledBack ? "RolledBack" : "Ready");
     return undefined;
   }
-  reportSkipped(pass, rollout);
+  reportSkipped(context, rollout);
   const troubled = health.troubled && record.phase !== "RollingBack";
-  return STRATEGIES[rollout.strategy]({ pass, rollout, sizes: wantedSizes(pass), troubled });
+  return STRATEGIES[rollout.strategy]({ context, rollout, sizes: wantedSizes(context), troubled });
 }

@@ -4,7 +4,7 @@ import { type ClusterView, idOf } from "../model/cluster-view.js";
 import { admits, CORDON, selects, tolerates, toleratesNode, volumeMisfit } from "./node-filters.js";
 import { Topology } from "./topology.js";
 import { memoized } from "../model/memo.js";
-import { isResident } from "../workloads/pods.js";
+import { isDaemonOrStatic } from "../workloads/pods.js";
 import type { Node, Placement, Pod } from "../model/cluster.js";
 
 export { admits, tolerates };
@@ -130,7 +130,7 @@ export class Packing {
     for (const node of nodes) {
       const pods = this.view.pods.by("node", node.name);
       if (lowestPriority(pods) >= limit || node.name === pod.node || this.misfit(pod, node) !== "room") continue;
-      const lower = pods.filter((it) => it.priority < limit && !isResident(it));
+      const lower = pods.filter((it) => it.priority < limit && !isDaemonOrStatic(it));
       const victims: Pod[] = [];
       for (const victim of this.standing(lower, () => false).sort((a, b) => a.priority - b.priority)) {
         this.lift(victim);

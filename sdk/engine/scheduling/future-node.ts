@@ -5,9 +5,9 @@ import type { Resources } from "../../spec/shape.js";
 import type { ClusterView } from "../model/cluster-view.js";
 import { successorOf } from "./destinations.js";
 import { type Misfit, Packing } from "./fit.js";
-import { marksOn, poolLabels } from "../nodes/metadata.js";
+import { managedMetadataOf, poolLabels } from "../nodes/metadata.js";
 import { memoized } from "../model/memo.js";
-import type { Pass } from "../context.js";
+import type { ReconcileContext } from "../context.js";
 import { templateNode } from "./template-node.js";
 import type { Labels, Node, Pod } from "../model/cluster.js";
 
@@ -23,15 +23,19 @@ interface Model {
   commonKeys: string[];
 }
 
-const modelsOf = memoized((pass: Pass): Model[] => {
-  const admitted = pass.members.flatMap((it) => (it.admitted && it.node ? { ...it, node: it.node } : []));
+const modelsOf = memoized((context: ReconcileContext): Model[] => {
+  const initialized = context.members.flatMap((it) => (it.initialized && it.node ? { ...it, node: it.node } : []));
   const groups = new Map<string, Model>();
-  for (const { node, revision } of admitted) {
+  for (const { node, revision } of initialized) {
     const key = `${revision} ${node.labels[Label.machineType]}`;
-    const model = groups.get(key) ?? { node, template: pass.template(revision), commonKeys: Object.keys(node.labels) };
+    const model = groups.get(key) ?? {
+      node,
+      template: context.template(revision),
+      commonKeys: Object.keys(node.labels),
+    };
     groups.set(key, { ...model, commonKeys: model.commonKeys.filter((it) => Object.hasOwn(node.labels, it)) });
   }
-  const target = pass.template(pass.record.target);
+  const target = context.template(context.record.target);
   const likeness = ({ node, template }: Model) =>
     (template === target ? 2 : 0) + (node.labels[Label.machineType] === target?.nodeConfig.machineType ? 1 : 0);
   return [...groups.values()].sort((a, b) => likeness(b) - likeness(a));
@@ -39,7 +43,9 @@ const modelsOf = memoized((pass: Pass): Model[] => {
 
 function inheritedLabels({ node, commonKeys }: Model, own: Labels): Labels {
   const changes = new Map(REPEATED.map((key) => [node.labels[key], own[key]]));
-  const keys = commonKeys.filter((key) => !marksOn(node).labels.includes(key) && !MACHINE_LABELS.includes(key));
+  const keys = commonKeys.filter(
+    (key) => !managedMetadataOf(node).labels.includes(key) && !MACHINE_LABELS.includes(key),
+  );
   return Object.fromEntries(keys.map((key) => [key, changes.get(node.labels[key]) ?? node.labels[key] ?? ""]));
 }
 
@@ -52,19 +58,19 @@ function corrected(real: Resources, before: Resources, after: Resources): Resour
   return result;
 }
 
-export function futureNode(pass: Pass, zone: string, name: string): Node | undefined {
-  const { target } = pass.record;
-  const template = pass.template(target);
+export function futureNode(context: ReconcileContext, zone: string, name: string): Node | undefined {
+  const { target } = context.record;
+  const template = context.template(target);
   if (!template) return undefined;
-  const kind = { pool: pass.seen.pool, labels: poolLabels(pass, target), taints: pass.settings.taints };
-  const estimate = templateNode(pass.catalogue, { ...kind, template }, zone, name);
-  const [model] = modelsOf(pass);
+  const kind = { pool: context.observed.pool, labels: poolLabels(context, target), taints: context.settings.taints };
+  const estimate = templateNode(context.catalogue, { ...kind, template }, zone, name);
+  const [model] = modelsOf(context);
   if (!model) return estimate;
 
   const { nodeConfig, ...rest } = model.template ?? template;
   const machineType = model.node.labels[Label.machineType] ?? nodeConfig.machineType;
   const modelTemplate = { ...rest, nodeConfig: { ...nodeConfig, machineType } };
-  const before = templateNode(pass.catalogue, { ...kind, template: modelTemplate }, zone, name);
+  const before = templateNode(context.catalogue, { ...kind, template: modelTemplate }, zone, name);
   return {
     ...estimate,
     labels: { ...inheritedLabels(model, estimate.labels), ...estimate.labels },

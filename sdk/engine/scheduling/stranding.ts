@@ -4,10 +4,10 @@ import { Destinations } from "./destinations.js";
 import { CORDON } from "./node-filters.js";
 import { Packing } from "./fit.js";
 import { futureNode, misfitAlone } from "./future-node.js";
-import { countOf, type Member } from "../model/pool-member.js";
-import type { Pass } from "../context.js";
+import { countOf, type PoolMember } from "../model/pool-member.js";
+import type { ReconcileContext } from "../context.js";
 import { livePodsToDrain, needsDestination } from "../workloads/pod-classes.js";
-import type { Hold } from "../model/reasons.js";
+import type { DrainHold } from "../model/reasons.js";
 import type { Sizes } from "../provisioning/desired-size.js";
 import type { Node, Pod } from "../model/cluster.js";
 
@@ -15,7 +15,7 @@ import type { Node, Pod } from "../model/cluster.js";
 const MOST_REPORTED = 200;
 
 export interface Change {
-  going: readonly Member[];
+  going: readonly PoolMember[];
   /** For a rollout: the size that each zone ends with, on the new revision. */
   sizes?: Sizes;
   /** Other pools whose nodes do not count. */
@@ -23,12 +23,12 @@ export interface Change {
 }
 
 export interface Stranded {
-  member: Member;
-  hold: Hold;
+  member: PoolMember;
+  hold: DrainHold;
 }
 
 interface Move {
-  member: Member;
+  member: PoolMember;
   pod: Pod;
 }
 
@@ -46,18 +46,18 @@ class Fleet {
   private readonly added = new Map<string, Node[]>();
 
   constructor(
-    private readonly pass: Pass,
+    private readonly context: ReconcileContext,
     private readonly change: Change,
     moves: Move[],
   ) {
-    const packing = new Packing(pass.view);
+    const packing = new Packing(context.view);
     // A drained node is still a domain of a topology spread, with no pod, until it is deleted.
     for (const { node } of change.going)
       if (node) packing.addNode({ ...node, unschedulable: true, taints: [...node.taints, CORDON] });
     for (const { pod } of moves) packing.lift(pod);
     const going = new Set(change.going.map((member) => member.node));
-    const others = pass.openNodes(change.closedPools).filter((node) => !going.has(node));
-    this.destinations = new Destinations(pass.view, others, packing);
+    const others = context.openNodes(change.closedPools).filter((node) => !going.has(node));
+    this.destinations = new Destinations(context.view, others, packing);
     for (const [zone, size] of Object.entries(change.sizes ?? {})) while (this.sizeOf(zone) < size && this.grow(zone));
   }
 
@@ -82,17 +82,17 @@ class Fleet {
     return placed && stranded.length ? this.place([...moves.slice(tried), ...stranded]) : stranded;
   }
 
-  private placeOne(pod: Pod): Hold | undefined {
-    const { pass, change } = this;
+  private placeOne(pod: Pod): DrainHold | undefined {
+    const { context, change } = this;
     const lacks = this.destinations.reserve(pod);
     if (!lacks) return undefined;
     if (!change.sizes) return { kind: "nowhere", pod: idOf(pod), lacks };
     // With no surge every node goes before its replacement, and a pod may wait for its domain to go.
-    if (lacks === "spread" && pass.settings.upgradeSettings.maxSurge === 0) return undefined;
+    if (lacks === "spread" && context.settings.upgradeSettings.maxSurge === 0) return undefined;
 
-    const misfits = pass.settings.nodeLocations.map((zone) => {
-      const sample = futureNode(pass, zone, "sample");
-      return { zone, misfit: sample && misfitAlone(pass.view, pod, sample) };
+    const misfits = context.settings.nodeLocations.map((zone) => {
+      const sample = futureNode(context, zone, "sample");
+      return { zone, misfit: sample && misfitAlone(context.view, pod, sample) };
     });
     for (const { zone, misfit } of misfits) {
       if (!misfit && this.mayGrow(zone) && this.grow(zone) && this.destinations.take(pod)) return undefined;
@@ -104,13 +104,13 @@ class Fleet {
   }
 
   private sizeOf(zone: string) {
-    const { pass } = this;
-    const present = countOf(pass.inZone(zone), (it) => it.admitted && !it.retirement && !pass.isOutdated(it));
+    const { context } = this;
+    const present = countOf(context.inZone(zone), (it) => it.initialized && !it.termination && !context.isOutdated(it));
     return present + (this.added.get(zone)?.length ?? 0);
   }
 
   private mayGrow(zone: string) {
-    const { autoscaling, nodeLocations } = this.pass.settings;
+    const { autoscaling, nodeLocations } = this.context.settings;
     const { maxNodeCount = Infinity, totalMaxNodeCount = Infinity } = autoscaling ?? { maxNodeCount: 0 };
     const total = nodeLocations.reduce((sum, it) => sum + this.sizeOf(it), 0);
     return this.sizeOf(zone) < maxNodeCount && total < totalMaxNodeCount;
@@ -118,7 +118,7 @@ class Fleet {
 
   private grow(zone: string): boolean {
     const nodes = this.added.get(zone) ?? [];
-    const node = futureNode(this.pass, zone, `new node ${nodes.length} in ${zone}`);
+    const node = futureNode(this.context, zone, `new node ${nodes.length} in ${zone}`);
     if (!node) return false;
     this.added.set(zone, [...nodes, node]);
     this.destinations.add(node);
@@ -127,15 +127,15 @@ class Fleet {
 }
 
 /** No one order of packing always finds room that is there, so a rollout is refused only if two both fail. */
-export function strandedBy(pass: Pass, change: Change): Stranded[] {
+export function strandedBy(context: ReconcileContext, change: Change): Stranded[] {
   const moves = change.going
-    .flatMap((member) => livePodsToDrain(pass, member.node).map((pod) => ({ member, pod })))
-    .filter(({ pod }) => needsDestination(pass, pod))
+    .flatMap((member) => livePodsToDrain(context, member.node).map((pod) => ({ member, pod })))
+    .filter(({ pod }) => needsDestination(context, pod))
     .sort(largestFirst);
   if (!moves.length) return [];
   if (change.sizes) {
-    const fleet = new Fleet(pass, change, moves);
+    const fleet = new Fleet(context, change, moves);
     if (!fleet.place(fleet.keepTogether(moves)).length) return [];
   }
-  return new Fleet(pass, change, moves).place(moves);
+  return new Fleet(context, change, moves).place(moves);
 }

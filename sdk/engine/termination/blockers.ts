@@ -12,23 +12,23 @@ import {
   localVolumesOf,
 } from "../workloads/pod-classes.js";
 import { isStarting, ordinalOf } from "../workloads/pods.js";
-import type { Hold } from "../model/reasons.js";
-import type { Budget, Node, Pod } from "../model/cluster.js";
+import type { DrainHold } from "../model/reasons.js";
+import type { Pdb, Node, Pod } from "../model/cluster.js";
 
 /** A budget can look shut for good in the moment between a pod and its successor. */
 export const BLOCKED_FOR = 10 * SECOND;
 
 /** It would refuse even if every pod that it covers were healthy. */
-export const neverOpens = ({ stale, failure, expected, desired }: Budget) =>
+export const alwaysBlocks = ({ stale, failure, expected, desired }: Pdb) =>
   failure !== undefined || (!stale && expected > 0 && desired >= expected);
 
-export const budgetHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, budget: Budget): Hold =>
-  budget.failure === undefined
-    ? { kind, pod: idOf(pod), budget: idOf(budget), healthy: budget.healthy, desired: budget.desired }
-    : { kind: "failedBudget", pod: idOf(pod), budget: idOf(budget), message: budget.failure };
+export const pdbHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, pdb: Pdb): DrainHold =>
+  pdb.failure === undefined
+    ? { kind, pod: idOf(pod), budget: idOf(pdb), healthy: pdb.healthy, desired: pdb.desired }
+    : { kind: "failedBudget", pod: idOf(pod), budget: idOf(pdb), message: pdb.failure };
 
-export const isOperatorBudget = ({ drain }: DrainContext, budget: Budget) =>
-  drain.operatorBudgets.some((pattern) => matchesWildcard(pattern, idOf(budget)));
+export const isOperatorPdb = ({ drain }: DrainContext, pdb: Pdb) =>
+  drain.operatorBudgets.some((pattern) => matchesWildcard(pattern, idOf(pdb)));
 
 /** It keeps its node from a removal that nobody has asked for, where any doubt counts. */
 export function isPinned(context: DrainContext, pod: Pod): boolean {
@@ -48,12 +48,12 @@ export function surgeable(context: DrainContext, pod: Pod) {
   return safe ? deployment : undefined;
 }
 
-export function twoBudgetsOver({ view }: DrainContext, pod: Pod): Hold | undefined {
-  const budgets = pod.phase === "Pending" ? [] : view.budgetsOf(pod);
-  return budgets.length > 1 ? { kind: "twoBudgets", pod: idOf(pod), budgets: budgets.map(idOf).sort() } : undefined;
+export function twoPdbsOver({ view }: DrainContext, pod: Pod): DrainHold | undefined {
+  const pdbs = pod.phase === "Pending" ? [] : view.pdbsOf(pod);
+  return pdbs.length > 1 ? { kind: "twoBudgets", pod: idOf(pod), budgets: pdbs.map(idOf).sort() } : undefined;
 }
 
-export function refusedSuccessor(context: DrainContext, pod: Pod): Hold | undefined {
+export function refusedSuccessor(context: DrainContext, pod: Pod): DrainHold | undefined {
   const refusal = deploymentOf(context.view, pod)?.refusal;
   if (!refusal?.lasting || !pod.ready || !isReplica(context, pod)) return undefined;
   return { kind: "noSuccessor", pod: idOf(pod), message: refusal.message };
@@ -67,25 +67,22 @@ export function unreadyPredecessorOf({ view }: DrainContext, pod: Pod): Pod | un
   return siblings.find((it) => isStarting(it) && ordinalOf(it.name) < ordinalOf(pod.name));
 }
 
-export function shutBudgetOver(context: DrainContext, pod: Pod): Hold | undefined {
-  const [budget] = pod.phase === "Pending" ? [] : context.view.budgetsOf(pod);
-  if (!budget || !neverOpens(budget) || isOperatorBudget(context, budget)) return undefined;
-  if (!pod.ready && (budget.evictsUnhealthy || context.drain.deleteUnhealthyPods)) return undefined;
-  return surgeable(context, pod)?.replicas === 1 ? undefined : budgetHold("closedBudget", pod, budget);
+export function blockingPdbOver(context: DrainContext, pod: Pod): DrainHold | undefined {
+  const [pdb] = pod.phase === "Pending" ? [] : context.view.pdbsOf(pod);
+  if (!pdb || !alwaysBlocks(pdb) || isOperatorPdb(context, pdb)) return undefined;
+  if (!pod.ready && (pdb.evictsUnhealthy || context.drain.deleteUnhealthyPods)) return undefined;
+  return surgeable(context, pod)?.replicas === 1 ? undefined : pdbHold("closedBudget", pod, pdb);
 }
 
-export function blockerOf(context: DrainContext, pod: Pod): Hold | undefined {
+export function blockerOf(context: DrainContext, pod: Pod): DrainHold | undefined {
   // A protected pod is never evicted, so nothing that would refuse its eviction matters.
   if (isProtected(context, pod)) return lossOf(context, pod);
   return (
-    lossOf(context, pod) ??
-    twoBudgetsOver(context, pod) ??
-    refusedSuccessor(context, pod) ??
-    shutBudgetOver(context, pod)
+    lossOf(context, pod) ?? twoPdbsOver(context, pod) ?? refusedSuccessor(context, pod) ?? blockingPdbOver(context, pod)
   );
 }
 
-export const blockersOn = (context: DrainContext, node: Node | undefined): Hold[] => [
+export const blockersOn = (context: DrainContext, node: Node | undefined): DrainHold[] => [
   ...livePodsToDrain(context, node).flatMap((pod) => blockerOf(context, pod) ?? []),
   ...idleVolumesOn(context, node),
 ];

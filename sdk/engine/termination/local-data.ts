@@ -8,11 +8,11 @@ import {
   livePodsToDrain,
   localVolumesOf,
 } from "../workloads/pod-classes.js";
-import { isLive, isResident } from "../workloads/pods.js";
-import type { Hold } from "../model/reasons.js";
+import { isLive, isDaemonOrStatic } from "../workloads/pods.js";
+import type { DrainHold } from "../model/reasons.js";
 import type { Node, Pod, Volume } from "../model/cluster.js";
 
-function dataOf(context: DrainContext, pod: Pod): Hold | undefined {
+function dataOf(context: DrainContext, pod: Pod): DrainHold | undefined {
   const volumes = localVolumesOf(context.view, pod).map((volume) => volume.name);
   if (volumes.length) return { kind: "localVolume", pod: idOf(pod), volumes };
   if (!pod.hostPaths || isProtected(context, pod)) return undefined;
@@ -20,7 +20,7 @@ function dataOf(context: DrainContext, pod: Pod): Hold | undefined {
 }
 
 /** Evicting the pod would destroy its data, or a pod that no controller replaces. */
-export function lossOf(context: DrainContext, pod: Pod): Hold | undefined {
+export function lossOf(context: DrainContext, pod: Pod): DrainHold | undefined {
   if (isExpendable(context, pod)) return undefined;
   const isBare = !pod.owner && !isProtected(context, pod);
   return dataOf(context, pod) ?? (isBare ? { kind: "bare", pod: idOf(pod) } : undefined);
@@ -32,16 +32,16 @@ const isOnNode = ({ nodeAffinity = [] }: Volume, node: Node) =>
   nodeAffinity.flat().some(({ operator, values }) => operator === "In" && values.includes(node.name));
 
 /** The node's local volumes that no pod to be drained uses: a DaemonSet's, or a scaled-down StatefulSet's. */
-export function idleVolumesOn(context: DrainContext, node: Node | undefined): Hold[] {
+export function idleVolumesOn(context: DrainContext, node: Node | undefined): DrainHold[] {
   if (!node) return [];
   const { view } = context;
   const volumes = view.volumes.by("local", "yes").filter((volume) => isOnNode(volume, node));
-  return volumes.flatMap(({ name, claim }): Hold[] => {
+  return volumes.flatMap(({ name, claim }): DrainHold[] => {
     const neighbours = view.pods.by("namespace", claim.slice(0, claim.indexOf("/")));
     const users = neighbours.filter((pod) => pod.claims.some((it) => `${pod.namespace}/${it}` === claim));
     if (users.some((pod) => isExpendable(context, pod))) return [];
     const user = users.find((pod) => pod.node === node.name && isLive(pod));
-    if (user) return isResident(user) ? [{ kind: "localVolume", pod: idOf(user), volumes: [name] }] : [];
+    if (user) return isDaemonOrStatic(user) ? [{ kind: "localVolume", pod: idOf(user), volumes: [name] }] : [];
     // A generic ephemeral volume is named after its pod, and ends with it.
     const isEphemeral = neighbours.some((pod) => pod.node === node.name && claim.startsWith(`${idOf(pod)}-`));
     return isEphemeral && !users.length ? [] : [{ kind: "idleVolume", pod: claim }];
@@ -49,7 +49,7 @@ export function idleVolumesOn(context: DrainContext, node: Node | undefined): Ho
 }
 
 /** The data that would be lost with the node's machine, whether or not its pods run. */
-export const localDataOn = (context: DrainContext, node: Node | undefined): Hold[] => [
+export const localDataOn = (context: DrainContext, node: Node | undefined): DrainHold[] => [
   ...livePodsToDrain(context, node).flatMap((pod) => (isExpendable(context, pod) ? [] : (dataOf(context, pod) ?? []))),
   ...idleVolumesOn(context, node),
 ];

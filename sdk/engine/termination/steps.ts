@@ -7,18 +7,18 @@ import { CAUSES } from "../disruption/causes.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
 import { idleVolumesOn } from "./local-data.js";
-import { isShunned, marksOn } from "../nodes/metadata.js";
+import { hasOutdatedTaint, managedMetadataOf } from "../nodes/metadata.js";
 import { awaitFloor, countsTowardFloor } from "../disruption/floor.js";
-import { countOf, type Member } from "../model/pool-member.js";
-import type { Pass } from "../context.js";
+import { countOf, type PoolMember } from "../model/pool-member.js";
+import type { ReconcileContext } from "../context.js";
 import { goesWithNode, livePodsToDrain } from "../workloads/pod-classes.js";
-import { isResident } from "../workloads/pods.js";
-import type { Hold, OnTimeout } from "../model/reasons.js";
-import { type Retirement, skip } from "../model/pool-record.js";
+import { isDaemonOrStatic } from "../workloads/pods.js";
+import type { DrainHold, OnTimeout } from "../model/reasons.js";
+import { type Termination, skip } from "../model/pool-record.js";
 import { haltForDrain } from "../rollout/state.js";
 import { awaitRecovery, movedAndShort } from "../workloads/shortfalls.js";
 import { hasColours } from "../provisioning/desired-size.js";
-import { spare } from "./state.js";
+import { cancelTermination } from "./state.js";
 import type { Node } from "../model/cluster.js";
 
 /** The scheduler may bind a pod from a view that is a moment older than our cordon. */
@@ -27,11 +27,11 @@ const LATE_BINDING = SECOND;
 const LOAD_BALANCER_DELAY = 2 * MINUTE;
 
 interface Removal {
-  pass: Pass;
+  context: ReconcileContext;
   evictions: Evictions;
-  member: Member;
+  member: PoolMember;
   node: Node;
-  retirement: Retirement;
+  termination: Termination;
 }
 
 /** The times at which the two waits end that run beside the drain. */
@@ -46,120 +46,131 @@ type Step = (removal: Removal, clocks: Clocks) => boolean;
 export const isBackend = (node: Node) =>
   node.ready === "True" && node.labels[Label.excludeFromLoadBalancers] === undefined;
 
-function startClocks({ pass, member, node }: Removal): Clocks {
+function startClocks({ context, member, node }: Removal): Clocks {
   // Once a rollout is past its canary, the scheduler has long been avoiding the old nodes.
-  const avoided = isShunned(node) && pass.record.rollout?.verified;
-  const lateBindingsUntil = pass.since(`cordoned ${node.uid}`) + (avoided ? LATE_BINDING / 5 : LATE_BINDING);
+  const avoided = hasOutdatedTaint(node) && context.record.rollout?.verified;
+  const lateBindingsUntil = context.startTimer(`cordoned ${node.uid}`) + (avoided ? LATE_BINDING / 5 : LATE_BINDING);
   // Only a node that has served, and that we could exclude, has traffic to wait out.
-  if (!member.admitted || node.ready !== "True" || isBackend(node)) return { lateBindingsUntil, loadBalancersUntil: 0 };
-  const { loadBalancerDelay = pass.view.balancers.all().length ? LOAD_BALANCER_DELAY : 0 } = pass.drain;
-  const excludedAt = Math.min(marksOn(node).excludedAt ?? Infinity, pass.since(`excluded ${node.uid}`));
+  if (!member.initialized || node.ready !== "True" || isBackend(node))
+    return { lateBindingsUntil, loadBalancersUntil: 0 };
+  const { loadBalancerDelay = context.view.balancers.all().length ? LOAD_BALANCER_DELAY : 0 } = context.drain;
+  const excludedAt = Math.min(
+    managedMetadataOf(node).excludedAt ?? Infinity,
+    context.startTimer(`excluded ${node.uid}`),
+  );
   return { lateBindingsUntil, loadBalancersUntil: excludedAt + loadBalancerDelay };
 }
 
 /** A removal that nobody asked for backs out if a pod or a volume that must not move has arrived meanwhile. */
-const confirmVoluntary: Step = ({ pass, member, node, retirement }, { lateBindingsUntil }) => {
-  if (!CAUSES[retirement.cause].voluntary) return true;
-  if (!pass.reached(lateBindingsUntil) || !pass.perform(`first ${node.uid}`, { kind: "listPods", node: node.name }))
+const confirmVoluntary: Step = ({ context, member, node, termination }, { lateBindingsUntil }) => {
+  if (!CAUSES[termination.cause].voluntary) return true;
+  if (
+    !context.awaitTime(lateBindingsUntil) ||
+    !context.perform(`first ${node.uid}`, { kind: "listPods", node: node.name })
+  )
     return false;
   const mustStay =
-    livePodsToDrain(pass, node).some((pod) => isPinned(pass, pod)) || idleVolumesOn(pass, node).length > 0;
-  if (mustStay) spare(pass, member);
+    livePodsToDrain(context, node).some((pod) => isPinned(context, pod)) || idleVolumesOn(context, node).length > 0;
+  if (mustStay) cancelTermination(context, member);
   return !mustStay;
 };
 
-function onTimeoutOf({ pass, retirement }: Removal): OnTimeout {
-  const configured = pass.drain.onTimeout;
-  const { onTimeout } = CAUSES[retirement.cause];
+function onTimeoutOf({ context, termination }: Removal): OnTimeout {
+  const configured = context.drain.onTimeout;
+  const { onTimeout } = CAUSES[termination.cause];
   if (onTimeout === "wait" || onTimeout === "cancel") return onTimeout;
   // Blue that is being deleted has nothing to pause or skip either.
-  const canStop = onTimeout === "configured" && pass.record.phase !== "DeletingBlue";
+  const canStop = onTimeout === "configured" && context.record.phase !== "DeletingBlue";
   return canStop || configured === "force" ? configured : "report";
 }
 
-function timeOut(removal: Removal, holds: Hold[]) {
-  const { pass, member, node, retirement } = removal;
-  const { record } = pass;
-  const since = retirement.startedAt;
+function timeOut(removal: Removal, holds: DrainHold[]) {
+  const { context, member, node, termination } = removal;
+  const { record } = context;
+  const since = termination.startedAt;
   const reason = { kind: "drainTimedOut", node: node.name, since, holds: holds.slice(0, 20) } as const;
   const then = onTimeoutOf(removal);
-  if (then === "wait" || then === "report") return pass.wait(reason, "stuck");
-  if (then === "pause") haltForDrain(pass, reason);
+  if (then === "wait" || then === "report") return context.wait(reason, "stuck");
+  if (then === "pause") haltForDrain(context, reason);
   else if (then !== "cancel" && record.rollout) skip(record.rollout, member.name, reason);
-  spare(pass, member);
+  cancelTermination(context, member);
 }
 
 const drain: Step = (removal) => {
-  const { pass, node, retirement } = removal;
+  const { context, node, termination } = removal;
   const then = onTimeoutOf(removal);
   const willForce = then === "force";
-  const overdue = pass.reached(retirement.deadline);
+  const overdue = context.awaitTime(termination.deadline);
   // Blue-green leaves a batch's stubborn pods until blue is deleted, and then does not ask.
-  const forced = willForce && retirement.stage === "draining" && (overdue || pass.record.phase === "DeletingBlue");
+  const forced = willForce && termination.stage === "draining" && (overdue || context.record.phase === "DeletingBlue");
   const holds = drainNode({ ...removal, willForce, forced });
   if (!holds.length) return true;
 
   const obstacles = holds.filter(isObstacle);
-  const waitsOnlyForGrace = !obstacles.length && !(willForce && retirement.stage === "drain-only");
+  const waitsOnlyForGrace = !obstacles.length && !(willForce && termination.stage === "drain-only");
   // Where the timeout would only report the drain as stuck, what is known to block it is reported now.
-  const blockers = then === "report" ? blockersOn(pass, node) : [];
+  const blockers = then === "report" ? blockersOn(context, node) : [];
   if (overdue && !forced && !waitsOnlyForGrace) timeOut(removal, obstacles.length ? obstacles : holds);
-  else if (blockers.length && pass.lasted(`blocked ${node.uid}`, BLOCKED_FOR)) {
-    pass.wait({ kind: "blocked", holds: blockers }, "stuck");
+  else if (blockers.length && context.awaitDuration(`blocked ${node.uid}`, BLOCKED_FOR)) {
+    context.wait({ kind: "blocked", holds: blockers }, "stuck");
   } else {
-    const { startedAt: since, deadline } = retirement;
-    pass.wait({ kind: "draining", node: node.name, since, holds, deadline, then });
+    const { startedAt: since, deadline } = termination;
+    context.wait({ kind: "draining", node: node.name, since, holds, deadline, then });
   }
   return false;
 };
 
 /** Volumes of the pods that stay, such as a CSI driver's own, never detach. */
-const awaitVolumeDetach: Step = ({ pass, node }) => {
-  const { view } = pass;
+const awaitVolumeDetach: Step = ({ context, node }) => {
+  const { view } = context;
   const attached = view.attachments.by("node", node.name);
   if (!attached.length || node.ready === "Unknown") return true;
-  const staying = view.pods.by("node", node.name).filter((pod) => isResident(pod) || goesWithNode(pass, pod));
+  const staying = view.pods.by("node", node.name).filter((pod) => isDaemonOrStatic(pod) || goesWithNode(context, pod));
   const kept = new Set(staying.flatMap((pod) => view.volumesOf(pod).map((volume) => volume.name)));
   const volumes = attached.flatMap(({ volume }) => (kept.has(volume) ? [] : volume));
   if (!volumes.length) return true;
-  const until = pass.since(`detaching ${node.uid}`) + pass.drain.volumeTimeout;
-  if (!pass.reached(until)) {
-    pass.wait({ kind: "detaching", node: node.name, volumes, until });
+  const until = context.startTimer(`detaching ${node.uid}`) + context.drain.volumeTimeout;
+  if (!context.awaitTime(until)) {
+    context.wait({ kind: "detaching", node: node.name, volumes, until });
     return false;
   }
-  pass.tellOnce(`abandoned ${node.uid}`, { kind: "volumesAbandoned", node: node.name, volumes });
+  context.emitOnce(`abandoned ${node.uid}`, { kind: "volumesAbandoned", node: node.name, volumes });
   return true;
 };
 
-const awaitWorkloads: Step = ({ pass, member, retirement }) =>
-  !CAUSES[retirement.cause].awaitsCanary || awaitCanary(pass, member, retirement);
+const awaitWorkloads: Step = ({ context, member, termination }) =>
+  !CAUSES[termination.cause].awaitsCanary || awaitCanary(context, member, termination);
 
 /** Blue is the way back, so it stays until green is whole and every workload that has moved is as ready as it was. */
-const keepBlue: Step = ({ pass, member, node, retirement }) => {
-  const isBlue = hasColours(pass.record) && pass.record.phase !== "RollingBack" && pass.isOutdated(member);
-  if (!isBlue || retirement.stage === "drain-only" || node.ready !== "True") return true;
+const keepBlue: Step = ({ context, member, node, termination }) => {
+  const isBlue = hasColours(context.record) && context.record.phase !== "RollingBack" && context.isOutdated(member);
+  if (!isBlue || termination.stage === "drain-only" || node.ready !== "True") return true;
   const { zone } = member;
-  const size = pass.record.phase === "DeletingBlue" ? (pass.record.sizes[zone] ?? 0) : 0;
-  const usable = countOf(pass.inZone(zone), (it) => !pass.isOutdated(it) && countsTowardFloor(pass, it, "upgrade"));
+  const size = context.record.phase === "DeletingBlue" ? (context.record.sizes[zone] ?? 0) : 0;
+  const usable = countOf(
+    context.inZone(zone),
+    (it) => !context.isOutdated(it) && countsTowardFloor(context, it, "upgrade"),
+  );
   if (usable < size) {
-    awaitFloor(pass, zone, usable, size);
+    awaitFloor(context, zone, usable, size);
     return false;
   }
   // A pod with no deadline waits for the very machine that takes this one's place.
-  const shortfalls = movedAndShort(pass).filter(({ deadline }) => deadline !== undefined);
-  return awaitRecovery(pass, shortfalls);
+  const shortfalls = movedAndShort(context).filter(({ deadline }) => deadline !== undefined);
+  return awaitRecovery(context, shortfalls);
 };
 
-const awaitLateBindings: Step = ({ pass }, { lateBindingsUntil }) => pass.reached(lateBindingsUntil);
+const awaitLateBindings: Step = ({ context }, { lateBindingsUntil }) => context.awaitTime(lateBindingsUntil);
 
-const awaitLoadBalancers: Step = ({ pass, node, retirement }, { loadBalancersUntil: until }) => {
-  if (retirement.stage === "drain-only" || pass.reached(until)) return true;
-  pass.wait({ kind: "deregistering", node: node.name, until });
+const awaitLoadBalancers: Step = ({ context, node, termination }, { loadBalancersUntil: until }) => {
+  if (termination.stage === "drain-only" || context.awaitTime(until)) return true;
+  context.wait({ kind: "deregistering", node: node.name, until });
   return false;
 };
 
 /** A watch can lag, so only a fresh list proves a node empty. A pod that it turns up starts the drain over. */
-const confirmEmpty: Step = ({ pass, node }) => Boolean(pass.perform(node.uid, { kind: "listPods", node: node.name }));
+const confirmEmpty: Step = ({ context, node }) =>
+  Boolean(context.perform(node.uid, { kind: "listPods", node: node.name }));
 
 const STEPS = [
   confirmVoluntary,
@@ -172,7 +183,7 @@ const STEPS = [
   confirmEmpty,
 ];
 
-/** True once every step is done. They start when the cordon, which `marks.ts` sets, shows on the node. */
+/** True once every step is done. They start when the cordon, which `nodes/metadata.ts` sets, shows on the node. */
 export function runSteps(removal: Removal): boolean {
   if (!removal.node.unschedulable) return false;
   const clocks = startClocks(removal);

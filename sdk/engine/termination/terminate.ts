@@ -2,11 +2,11 @@
 import { idOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { localDataOn } from "./local-data.js";
-import type { Wishes } from "../nodes/metadata.js";
-import { type Member, nodeOrAbsent } from "../model/pool-member.js";
-import type { Pass } from "../context.js";
-import { isTerminating, tenantsOf } from "../workloads/pods.js";
-import { isFrozen, type Retirement } from "../model/pool-record.js";
+import type { DesiredNodeState } from "../nodes/metadata.js";
+import { type PoolMember, nodeOrAbsent } from "../model/pool-member.js";
+import type { ReconcileContext } from "../context.js";
+import { isTerminating, workloadPodsOn } from "../workloads/pods.js";
+import { isFrozen, type Termination } from "../model/pool-record.js";
 import { isBackend, runSteps } from "./steps.js";
 import { endTermination } from "./state.js";
 import type { Node } from "../model/cluster.js";
@@ -15,54 +15,64 @@ import type { Node } from "../model/cluster.js";
  * A machine that has stopped, or whose Node has been deleted, cannot be drained, and its disks are still there. One
  * with local data is kept, and reported.
  */
-export function keepForData(pass: Pass, member: Member): boolean {
+export function keepForData(context: ReconcileContext, member: PoolMember): boolean {
   const { machine, node } = member;
   const isStopped = machine?.state === "stopped";
   if (!machine || (isStopped ? machine.spot : node !== undefined)) return false;
-  if (pass.drain.onTimeout === "force" || pass.spec.deleting === "teardown") return false;
-  const holds = localDataOn(pass, nodeOrAbsent(member));
-  if (holds.length) pass.wait({ kind: isStopped ? "stopped" : "nodeless", machine: machine.name, holds }, "stuck");
+  if (context.drain.onTimeout === "force" || context.spec.deleting === "teardown") return false;
+  const holds = localDataOn(context, nodeOrAbsent(member));
+  if (holds.length) context.wait({ kind: isStopped ? "stopped" : "nodeless", machine: machine.name, holds }, "stuck");
   return holds.length > 0;
 }
 
 /** The last backends stay in the load balancers, as some traffic is better than none. */
-export function retirementWishes(pass: Pass): Wishes {
-  const going = new Set(pass.members.map((member) => member.retirement && member.node));
-  const stays = (node: Node) => !going.has(node) && !pass.seen.peers.some((it) => it.retiring.has(node.providerId));
-  return { cordon: true, exclude: pass.view.nodes.all().some((node) => isBackend(node) && stays(node)) };
+export function terminatingNodeState(context: ReconcileContext): DesiredNodeState {
+  const going = new Set(context.members.map((member) => member.termination && member.node));
+  const stays = (node: Node) =>
+    !going.has(node) && !context.observed.peers.some((it) => it.retiring.has(node.providerId));
+  return {
+    cordon: true,
+    excludeFromLoadBalancers: context.view.nodes.all().some((node) => isBackend(node) && stays(node)),
+  };
 }
 
-function remove(pass: Pass, member: Member, retirement: Retirement) {
+function remove(context: ReconcileContext, member: PoolMember, termination: Termination) {
   const { machine, node, name } = member;
   if (machine) {
-    pass.perform(machine.id, { kind: "deleteMachine", machine });
-    return pass.wait({ kind: "deleting", machine: name });
+    context.perform(machine.id, { kind: "deleteMachine", machine });
+    return context.wait({ kind: "deleting", machine: name });
   }
-  retirement.gone = true;
+  termination.gone = true;
   if (node) {
     // The machine is gone, so these cannot be running, and their successors need not wait for the garbage collector.
-    const stranded = tenantsOf(pass.view, node).filter(isTerminating);
-    for (const pod of stranded) pass.perform(`stranded ${idOf(pod)}`, { kind: "deletePod", pod, gracePeriod: 0 });
-    if (!pass.perform(node.uid, { kind: "deleteNode", node })) return;
+    const stranded = workloadPodsOn(context.view, node).filter(isTerminating);
+    for (const pod of stranded) context.perform(`stranded ${idOf(pod)}`, { kind: "deletePod", pod, gracePeriod: 0 });
+    if (!context.perform(node.uid, { kind: "deleteNode", node })) return;
   }
   endTermination(member);
-  pass.tell({ kind: "retired", machine: name, cause: retirement.cause });
+  context.emit({ kind: "retired", machine: name, cause: termination.cause });
 }
 
-export function advanceRetirement(pass: Pass, evictions: Evictions, member: Member, retirement: Retirement) {
+export function advanceTermination(
+  context: ReconcileContext,
+  evictions: Evictions,
+  member: PoolMember,
+  termination: Termination,
+) {
   const { machine } = member;
-  if (retirement.stage !== "deleting" && machine && pass.spec.deleting !== "teardown") {
-    if (isFrozen(pass.record) || keepForData(pass, member)) return;
+  if (termination.stage !== "deleting" && machine && context.spec.deleting !== "teardown") {
+    if (isFrozen(context.record) || keepForData(context, member)) return;
     const node = nodeOrAbsent(member);
     // Pods stay bound to a deleted Node for a minute, and run on meanwhile.
-    const canDrain = machine.state !== "stopped" && node && (member.node || tenantsOf(pass.view, node).length > 0);
-    if (canDrain && !runSteps({ pass, evictions, member, node, retirement })) return;
-    if (retirement.stage === "drain-only" && machine.state !== "stopped") {
+    const canDrain =
+      machine.state !== "stopped" && node && (member.node || workloadPodsOn(context.view, node).length > 0);
+    if (canDrain && !runSteps({ context, evictions, member, node, termination })) return;
+    if (termination.stage === "drain-only" && machine.state !== "stopped") {
       endTermination(member);
       return;
     }
   }
-  retirement.stage = "deleting";
-  retirement.unproven = undefined;
-  remove(pass, member, retirement);
+  termination.stage = "deleting";
+  termination.unproven = undefined;
+  remove(context, member, termination);
 }

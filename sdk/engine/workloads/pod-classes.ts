@@ -5,7 +5,7 @@ import type { PoolSpec } from "../../spec/stored.js";
 import { matchesWildcard } from "../../spec/wildcard.js";
 import { type ClusterView, workloadOf } from "../model/cluster-view.js";
 import { memoized } from "../model/memo.js";
-import { isLive, isResident, isServing, isStandby, tenantsOf } from "./pods.js";
+import { isLive, isDaemonOrStatic, isServing, isStandby, workloadPodsOn } from "./pods.js";
 import { labelOf } from "../scheduling/selector.js";
 import type { Node, Placement, Pod, Selector } from "../model/cluster.js";
 
@@ -37,7 +37,7 @@ const selectsOneNode = ({ nodeSelector, nodeAffinity }: Placement) =>
 
 /** Its owner runs it for this node alone, so no successor will run elsewhere. */
 export function isBoundToNode({ view }: DrainContext, pod: Pod): boolean {
-  if (isResident(pod)) return true;
+  if (isDaemonOrStatic(pod)) return true;
   if (!pod.owner || pod.runsToCompletion || pod.claims.length) return false;
   if (selectsOneNode(pod.placement)) return true;
   // An operator that places several pods itself may well place the next one on another node.
@@ -66,7 +66,7 @@ export function goesWithNode(context: DrainContext, pod: Pod): boolean {
   const rule = ruleFor(context, pod);
   if (rule) return rule === "skip";
   const holdsData = pod.hostPaths !== undefined && !pod.safeToEvict;
-  return isBoundToNode(context, pod) && !holdsData && !context.view.budgetsOf(pod).length;
+  return isBoundToNode(context, pod) && !holdsData && !context.view.pdbsOf(pod).length;
 }
 
 /** It serves, and its owner replaces it on another node. These are the pods whose return we answer for. */
@@ -84,16 +84,16 @@ export function needsDestination(context: DrainContext, pod: Pod): boolean {
 
 /** The pods that must leave before the node can go, those already leaving included. */
 export const podsToDrain = (context: DrainContext, node: Node | undefined) =>
-  tenantsOf(context.view, node).filter((pod) => !goesWithNode(context, pod));
+  workloadPodsOn(context.view, node).filter((pod) => !goesWithNode(context, pod));
 
 export const livePodsToDrain = (context: DrainContext, node: Node | undefined) =>
   podsToDrain(context, node).filter(isLive);
 
 export const isOccupied = (context: DrainContext, node: Node | undefined) =>
-  tenantsOf(context.view, node).some((pod) => isLive(pod) && !goesWithNode(context, pod));
+  workloadPodsOn(context.view, node).some((pod) => isLive(pod) && !goesWithNode(context, pod));
 
 const workingReplicasOn = (context: DrainContext, node: Node | undefined) =>
-  tenantsOf(context.view, node).filter((pod) => (isServing(pod) || isStandby(pod)) && isReplica(context, pod));
+  workloadPodsOn(context.view, node).filter((pod) => (isServing(pod) || isStandby(pod)) && isReplica(context, pod));
 
 const workloadsOf = (pods: Pod[]) => [...new Set(pods.flatMap((pod) => workloadOf(pod) ?? []))];
 

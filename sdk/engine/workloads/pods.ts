@@ -8,7 +8,7 @@ export const isFinished = ({ phase }: Pod) => phase === "Succeeded" || phase ===
 export const isTerminating = (pod: Pod) => pod.deletingAt !== undefined;
 
 /** It is part of its node, and goes with it. */
-export const isResident = (pod: Pod) => pod.mirror || pod.owner?.kind === "DaemonSet";
+export const isDaemonOrStatic = (pod: Pod) => pod.mirror || pod.owner?.kind === "DaemonSet";
 
 export const isLive = (pod: Pod) => !isFinished(pod) && !isTerminating(pod);
 
@@ -23,10 +23,10 @@ export const isStandby = (pod: Pod) =>
 /** A StatefulSet names each pod after itself and the pod's ordinal. */
 export const ordinalOf = (podName: string) => Number(podName.slice(podName.lastIndexOf("-") + 1));
 
-const tenantsAmong = memoized((pods: readonly Pod[]): readonly Pod[] =>
-  pods.filter((pod) => !isResident(pod) && !isFinished(pod)),
+const workloadPodsAmong = memoized((pods: readonly Pod[]): readonly Pod[] =>
+  pods.filter((pod) => !isDaemonOrStatic(pod) && !isFinished(pod)),
 );
 
 /** The node's unfinished pods, but for those of DaemonSets and static ones. */
-export const tenantsOf = (view: ClusterView, node: Node | undefined) =>
-  node ? tenantsAmong(view.pods.by("node", node.name)) : [];
+export const workloadPodsOn = (view: ClusterView, node: Node | undefined) =>
+  node ? workloadPodsAmong(view.pods.by("node", node.name)) : [];

@@ -1,5 +1,5 @@
 import type * as k8s from "@kubernetes/client-node";
-import type { Budget, DaemonSet, Deployment, Pod, PodRefusal, StatefulSet } from "../../engine/model/cluster.js";
+import type { Pdb, DaemonSet, Deployment, Pod, PodRefusal, StatefulSet } from "../../engine/model/cluster.js";
 import { SECOND } from "../../spec/duration.js";
 import { Annotation } from "../../spec/names.js";
 import { dataPathsOf } from "./host-paths.js";
@@ -98,7 +98,7 @@ export function toPod(raw: k8s.V1Pod): Pod {
   };
 }
 
-export function toBudget(raw: k8s.V1PodDisruptionBudget): Budget | undefined {
+export function toPdb(raw: k8s.V1PodDisruptionBudget): Pdb | undefined {
   const { metadata, spec, status } = raw;
   if (!spec?.selector) return undefined;
   const { namespace, name, resourceVersion } = identityOf(raw);

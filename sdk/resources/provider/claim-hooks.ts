@@ -6,18 +6,18 @@ import { withCluster } from "../../runner.js";
 import { ABANDONED, identityOf, incarnationOf } from "../../runtime/store/ownership.js";
 import type { Cluster } from "../../runtime/ports.js";
 import type { Session } from "../../runtime/session.js";
-import { untilWritten } from "../../runtime/pool/resource.js";
+import { retryOnConflict } from "../../runtime/pool/resource.js";
 import { homeOf } from "../../spec/cloud.js";
 import { messageOf } from "../../spec/errors.js";
 import { connection } from "../../spec/pool.js";
 import { isSameData } from "../../spec/revision.js";
-import { hasUnknowns, plainly, WrongCluster } from "./inputs.js";
-import type { Deletable, Doomed } from "./kind.js";
+import { hasUnknowns, asUserError, WrongCluster } from "./inputs.js";
+import type { Deletable, DeletionTarget } from "./kind.js";
 import { print, untilStopped } from "./process.js";
 import { deleteInCluster, deleteWithoutCluster, machinesIn, troubleWith } from "./teardown.js";
 import { clearUnrecorded, isUnrecorded, thisRun } from "./unrecorded.js";
 
-export interface Claim extends Doomed {
+export interface Claim extends DeletionTarget {
   /** The resource has `retainOnDelete`. */
   retained?: boolean;
   /** The resource has `deletedWith`. */
@@ -43,7 +43,7 @@ export function claimHooksOf(kind: Deletable): Required<Omit<dynamic.ResourcePro
 
   /** Leaves the machines running, for any resource to take. */
   async function abandon(cluster: Cluster, id: string, name: string) {
-    await untilWritten(async () => {
+    await retryOnConflict(async () => {
       const doc = await kind.docs(cluster).get(name);
       const { id: resource = "", claim } = identityOf(doc?.spec ?? {});
       if (!doc || claim !== id) return;
@@ -116,6 +116,6 @@ export function claimHooksOf(kind: Deletable): Required<Omit<dynamic.ResourcePro
 
     read: async (id, props) => ({ id, props }),
 
-    delete: (id, props) => remove(id, props).catch(plainly(props.name, "Not deleted")),
+    delete: (id, props) => remove(id, props).catch(asUserError(props.name, "Not deleted")),
   };
 }

@@ -18,7 +18,7 @@ import { secretFault } from "../../runtime/pool/store.js";
 import { ownerOf, type Session } from "../../runtime/session.js";
 import {
   asClass,
-  classCompanionOf,
+  classLeaseAndSecretName,
   classLabelOf,
   classOwner,
   isNamedAfter,
@@ -30,7 +30,7 @@ import { SECOND } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import { canonical } from "../../spec/revision.js";
 import { leftovers, tampering, toRepair } from "./drift.js";
-import type { Doomed, Kind, OwnedDocs } from "./kind.js";
+import type { DeletionTarget, ResourceKind, OwnedDocs } from "./kind.js";
 import { print } from "./process.js";
 import { deleteStrays, driverOf } from "./teardown.js";
 
@@ -53,10 +53,10 @@ async function tolerateWaiting(
   const patched = barred.filter((_, at) => done[at]);
   if (patched.length) print(`${name}: Added the class's toleration to ${plural(patched.length, "waiting pod")}`);
 
-  const { bell, dispose } = listen();
+  const { wakeup, dispose } = listen();
   const deadline = clock.now() + SEEN_WITHIN;
   while (!signal.aborted && clock.now() < deadline && patched.some(({ uid }) => isBarred(view.pods.get(uid))))
-    await bell.until(deadline);
+    await wakeup.until(deadline);
   dispose();
 }
 
@@ -68,7 +68,7 @@ async function admitPods(session: Session, admission: Admission, name: string) {
   if (!gaps.MutatingAdmissionPolicy) await tolerateWaiting(session, admission, name);
 }
 
-export const classKind: Kind<ClassInput> = {
+export const classKind: ResourceKind<ClassInput> = {
   title: "Compute class",
   docs: (cluster) => cluster.classes as OwnedDocs,
   schema: classSchema,
@@ -87,7 +87,7 @@ export const classKind: Kind<ClassInput> = {
     const doc = asClass(await cluster.classes.get(input.name));
     const left = leftovers(doc, splitClass(input).spec, incarnation);
     if (left || !doc) return left;
-    const fault = await secretFault(cluster, classCompanionOf(input.name), doc.spec.sealed);
+    const fault = await secretFault(cluster, classLeaseAndSecretName(input.name), doc.spec.sealed);
     if (fault) return toRepair(fault);
     const tampered = await tampering(cluster, await poolsCreatedBy(cluster, input.name), clusterId);
     if (tampered) return tampered;
@@ -124,19 +124,19 @@ export const classKind: Kind<ClassInput> = {
     await resealPools(session, input);
   },
 
-  async remove(session, doomed, holder, teardown) {
-    await deleteClass(session, doomed.name, holder, teardown, print);
+  async remove(session, target, holder, teardown) {
+    await deleteClass(session, target.name, holder, teardown, print);
     // A class that another resource has taken over is still there, and needs its policies and its machines.
-    if (await session.cluster.classes.get(doomed.name)) return;
-    await withAdmission(doomed, (admission) => admission.remove());
-    await deleteStrays(classKind, session, doomed, teardown);
+    if (await session.cluster.classes.get(target.name)) return;
+    await withAdmission(target, (admission) => admission.remove());
+    await deleteStrays(classKind, session, target, teardown);
   },
 
-  async poolsInCloud(doomed) {
-    const { name, clusterId = "", createdPools = [], nodePoolAutoCreation } = doomed as Doomed & Stored;
+  async poolsInCloud(target) {
+    const { name, clusterId = "", createdPools = [], nodePoolAutoCreation } = target as DeletionTarget & Stored;
     // A claim has neither field, so its class may have created any pool.
-    if ("createdPools" in doomed && !nodePoolAutoCreation?.enabled) return { pools: createdPools, isComplete: true };
-    const owners = await (await driverOf(doomed, name)).ownersWith?.(Label.computeClass, name);
+    if ("createdPools" in target && !nodePoolAutoCreation?.enabled) return { pools: createdPools, isComplete: true };
+    const owners = await (await driverOf(target, name)).ownersWith?.(Label.computeClass, name);
     const found = (owners ?? []).filter(
       ({ pool, id }) => isNamedAfter(name, pool) && id === ownerOf(clusterId, pool).id,
     );

@@ -1,6 +1,6 @@
 /** How the cluster can differ from what Pulumi's state says, although the inputs are as before. */
-import { isStartupTaint, marksOn } from "../../engine/nodes/metadata.js";
-import { isAdmitted } from "../../engine/model/pool-member.js";
+import { isStartupTaint, managedMetadataOf } from "../../engine/nodes/metadata.js";
+import { isInitialized } from "../../engine/model/pool-member.js";
 import type { Node } from "../../engine/model/cluster.js";
 import { poolSecretFault } from "../../runtime/pool/store.js";
 import type { Cluster } from "../../runtime/ports.js";
@@ -48,7 +48,7 @@ export async function tampering(cluster: Cluster, pools: PoolDoc[], clusterId = 
   for (const pool of pools.filter(({ spec }) => !spec.deleting)) {
     const { id } = ownerOf(clusterId, pool.name);
     // The pool's label may be what was edited.
-    const own = nodes.filter((node) => isAdmitted(node) && marksOn(node).owner === id);
+    const own = nodes.filter((node) => isInitialized(node) && managedMetadataOf(node).owner === id);
     const isSettled = pool.status?.state === "settled";
     const fault = (await poolSecretFault(cluster, pool)) ?? (isSettled ? missingMarks(pool, own) : undefined);
     if (fault) return toRepair(fault);

@@ -46,7 +46,7 @@ export const isNamedIn = (variable: `NODEPOOLS_${"TEARDOWN" | "CLUSTER_GONE" | "
  * Besides reporting the message, Pulumi logs `${error}: ${error.stack}` when `diff`, `read` or `delete` fails. This
  * turns that into one short line, except for a fault of ours.
  */
-export const plainly = (name: string, outcome: string) => (error: unknown) => {
+export const asUserError = (name: string, outcome: string) => (error: unknown) => {
   if (error instanceof TypeError) throw error;
   throw Object.assign(new Error(messageOf(error)), { toString: () => name, stack: outcome });
 };

@@ -8,18 +8,18 @@ import type { Cloud } from "../../spec/cloud.js";
 import type { Props } from "./inputs.js";
 
 /** What it takes to find the machines and delete them. A resource and its claim both have it. */
-export interface Doomed extends Source {
+export interface DeletionTarget extends Source {
   name: string;
   cloud: Cloud;
   teardown?: boolean;
   clusterId?: string;
 }
 
-export interface Common extends Omit<Doomed, "clusterId"> {
+export interface Common extends Omit<DeletionTarget, "clusterId"> {
   version?: string;
 }
 
-export interface Foretold {
+export interface Preview {
   lines: string[];
   /** Why the update would be refused: it removes nodes whose pods have nowhere else to go. */
   refusal?: string;
@@ -32,19 +32,19 @@ export interface Deletable {
   title: string;
   docs(cluster: Cluster): OwnedDocs;
   /** Deletes it and its machines while the cluster answers. */
-  remove(session: Session, doomed: Doomed, holder: Holder, teardown: boolean): Promise<void>;
+  remove(session: Session, target: DeletionTarget, holder: Holder, teardown: boolean): Promise<void>;
   /** The pools that may hold its machines, as far as is known without the cluster. */
-  poolsInCloud(doomed: Doomed): Promise<{ pools: string[]; isComplete: boolean }>;
+  poolsInCloud(target: DeletionTarget): Promise<{ pools: string[]; isComplete: boolean }>;
 }
 
-export interface Kind<Input> extends Deletable {
+export interface ResourceKind<Input> extends Deletable {
   schema: z.ZodType;
   outputNames: string[];
   outputs(cluster: Cluster, name: string): Promise<object>;
   /** Why the cluster needs a run although the inputs are as before. A failed update leaves no other trace. */
   drift(cluster: Cluster, input: Input, stored: Props<Input>): Promise<string | undefined>;
   /** What an update would do to the one that is called `name` now. */
-  foretell?(cluster: Cluster, name: string, input: Input): Promise<Foretold>;
+  preview?(cluster: Cluster, name: string, input: Input): Promise<Preview>;
   /** The pools whose machines may be replaced once this input is written. */
   rolling(session: Session, input: Input): string[];
   write(session: Session, input: Input, ownership: Ownership): Promise<void>;

@@ -17,17 +17,17 @@ import {
   inputOf,
   isNamedIn,
   partialFailure,
-  plainly,
+  asUserError,
   type Props,
   WrongCluster,
 } from "./inputs.js";
-import type { Common, Foretold, Kind } from "./kind.js";
+import type { Common, Preview, ResourceKind } from "./kind.js";
 import { print, untilStopped } from "./process.js";
 import { deleteInCluster, deleteWithoutCluster, isNamedForTeardown, troubleWith } from "./teardown.js";
 import { clearUnrecorded, isUnrecorded, markRecorded, markUnrecorded, thisRun } from "./unrecorded.js";
 
 export function hooksOf<Input extends Common>(
-  kind: Kind<Input>,
+  kind: ResourceKind<Input>,
 ): Required<Omit<dynamic.ResourceProvider<Props<Input>, Props<Input>>, "configure">> {
   const given = (props: Props<Input>) => inputOf(props, kind.outputNames);
   const assertSameCluster = ({ name, clusterId }: Props<Input>, found: string) =>
@@ -117,20 +117,20 @@ export function hooksOf<Input extends Common>(
   }
 
   /** Prints the forecast. A forecast that cannot be made never fails a preview, and a certain stranding of pods does. */
-  async function foretell(olds: Props<Input>, news: Props<Input>) {
-    if (!kind.foretell) return;
+  async function preview(olds: Props<Input>, news: Props<Input>) {
+    if (!kind.preview) return;
     const { name } = olds;
     if (hasUnknowns(given(news))) return print(`${name}: No forecast, as some inputs are not known yet`);
-    const foretold = await withCluster(news, async (cluster) => kind.foretell?.(cluster, name, given(news))).catch(
-      (error: unknown): Foretold => ({ lines: [`No forecast: ${messageOf(error).split("\n")[0]}`] }),
+    const result = await withCluster(news, async (cluster) => kind.preview?.(cluster, name, given(news))).catch(
+      (error: unknown): Preview => ({ lines: [`No forecast: ${messageOf(error).split("\n")[0]}`] }),
     );
     // The pods may be meant for a pool or a class that the same update creates or changes.
     const mayGainRoom = thisRun.edited.values().some((other) => other !== news.owner);
-    if (foretold?.refusal && !mayGainRoom) {
+    if (result?.refusal && !mayGainRoom) {
       const otherwise = "If other resources of this update make the room, update those first, with `--target`";
-      plainly(name, "Nothing was changed")(new UserError(`${foretold.refusal} ${otherwise}`));
+      asUserError(name, "Nothing was changed")(new UserError(`${result.refusal} ${otherwise}`));
     }
-    for (const line of foretold?.lines ?? []) print(`${name}: ${line}`);
+    for (const line of result?.lines ?? []) print(`${name}: ${line}`);
   }
 
   return {
@@ -149,7 +149,7 @@ export function hooksOf<Input extends Common>(
 
     async diff(_, olds, news) {
       if (news.name !== olds.name) {
-        await foretell(olds, news);
+        await preview(olds, news);
         return { changes: true, replaces: ["name"] };
       }
       const edited = !isSameData(given(olds), given(news)) || olds.owner !== news.owner;
@@ -159,11 +159,11 @@ export function hooksOf<Input extends Common>(
         return edited ? undefined : kind.drift(cluster, given(olds), olds);
       }).catch((error) =>
         error instanceof WrongCluster
-          ? plainly(news.name, "Nothing was changed")(error)
+          ? asUserError(news.name, "Nothing was changed")(error)
           : `It cannot be compared with the cluster: ${messageOf(error)}`,
       );
       if (drift) print(`${news.name}: ${drift}`);
-      if (edited || drift) await foretell(olds, news);
+      if (edited || drift) await preview(olds, news);
       return { changes: edited || drift !== undefined || (news.claim ?? olds.claim) !== olds.claim };
     },
 
@@ -183,8 +183,8 @@ export function hooksOf<Input extends Common>(
         return { id, props: { ...Object.fromEntries(kept), ...(await kind.outputs(cluster, id)) } as Props<Input> };
       })
         // `destroy --refresh` must get past a cluster that is gone.
-        .catch((error) => (isNamedForTeardown(id) ? { id, props } : plainly(id, "Not refreshed")(error))),
+        .catch((error) => (isNamedForTeardown(id) ? { id, props } : asUserError(id, "Not refreshed")(error))),
 
-    delete: (id, props) => remove(props).catch(plainly(id, "Not deleted")),
+    delete: (id, props) => remove(props).catch(asUserError(id, "Not deleted")),
   };
 }

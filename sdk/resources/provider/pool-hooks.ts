@@ -1,10 +1,10 @@
 /** What the hooks do for a `NodePool`. */
 import pLimit from "p-limit";
 import { catalogueFor, driversOf } from "../../clouds/index.js";
-import { isAdmitted } from "../../engine/model/pool-member.js";
+import { isInitialized } from "../../engine/model/pool-member.js";
 import { wantsRecycling } from "../../engine/disruption/recycle.js";
 import { timeOf } from "../../runtime/status/messages.js";
-import { drive, failureOf } from "../../runtime/run/until-settled.js";
+import { runUntilSettled, failureOf } from "../../runtime/run/until-settled.js";
 import { applyPool, deletePool } from "../../runtime/pool/operations.js";
 import { lacksSecret, writePool } from "../../runtime/pool/store.js";
 import type { Cluster } from "../../runtime/ports.js";
@@ -17,7 +17,7 @@ import { Label } from "../../spec/names.js";
 import { parse } from "../../spec/parse.js";
 import { type PoolInput, poolSchema } from "../../spec/pool.js";
 import { split } from "../../spec/stored.js";
-import type { Kind, OwnedDocs } from "./kind.js";
+import type { ResourceKind, OwnedDocs } from "./kind.js";
 import { leftovers, tampering } from "./drift.js";
 import { print } from "./process.js";
 import { deleteStrays } from "./teardown.js";
@@ -31,11 +31,11 @@ async function look(cluster: Cluster, name: string) {
   const [doc, all] = await Promise.all([cluster.pools.get(name), cluster.nodes()]);
   return {
     doc: asPool(doc),
-    nodes: all.filter((node) => node.labels[Label.pool] === name && isAdmitted(node)),
+    nodes: all.filter((node) => node.labels[Label.pool] === name && isInitialized(node)),
   };
 }
 
-export const poolKind: Kind<PoolInput> = {
+export const poolKind: ResourceKind<PoolInput> = {
   title: "Pool",
   docs: (cluster) => cluster.pools as OwnedDocs,
   schema: poolSchema,
@@ -72,7 +72,7 @@ export const poolKind: Kind<PoolInput> = {
       : "Its rollout has been finished since the last update";
   },
 
-  async foretell(cluster, name, input) {
+  async preview(cluster, name, input) {
     const parts = partsOf(input);
     // The pools that await their turn keep the watch open, so the cluster is listed once.
     const watch = await cluster.watch(() => {});
@@ -95,7 +95,7 @@ export const poolKind: Kind<PoolInput> = {
   write: applyPool,
 
   async work(session, { name, detach }) {
-    const status = await drive(session, name, { print, detach, linger: !detach });
+    const status = await runUntilSettled(session, name, { print, detach, linger: !detach });
     const why = status
       ? failureOf(name, status)
       : `Pool ${name} was deleted from the cluster meanwhile. Run \`pulumi up\` to take its machines back`;
@@ -109,9 +109,9 @@ export const poolKind: Kind<PoolInput> = {
     await writePool(cluster, input.name, partsOf(input), holder);
   },
 
-  async remove(session, doomed, holder, teardown) {
-    if (await session.cluster.pools.get(doomed.name)) await deletePool(session, doomed.name, holder, teardown, print);
-    else await deleteStrays(poolKind, session, doomed, teardown);
+  async remove(session, target, holder, teardown) {
+    if (await session.cluster.pools.get(target.name)) await deletePool(session, target.name, holder, teardown, print);
+    else await deleteStrays(poolKind, session, target, teardown);
   },
 
   poolsInCloud: async ({ name }) => ({ pools: [name], isComplete: true }),

@@ -8,27 +8,27 @@ import { ownerOf, type Session } from "../../runtime/session.js";
 import { cloudSchema } from "../../spec/cloud.js";
 import { messageOf, UserError } from "../../spec/errors.js";
 import { assertPinned, isNamedIn, WrongCluster } from "./inputs.js";
-import type { Deletable, Doomed } from "./kind.js";
+import type { Deletable, DeletionTarget } from "./kind.js";
 import { print, untilStopped } from "./process.js";
 
 const isSaidToBeGone = (name: string) => isNamedIn("NODEPOOLS_CLUSTER_GONE", name);
 
 export const isNamedForTeardown = (name: string) => isNamedIn("NODEPOOLS_TEARDOWN", name) || isSaidToBeGone(name);
 
-const wantsTeardown = ({ name, teardown }: Doomed) => teardown === true || isNamedForTeardown(name);
+const wantsTeardown = ({ name, teardown }: DeletionTarget) => teardown === true || isNamedForTeardown(name);
 
 const teardownRemedy = (name: string) =>
   `set NODEPOOLS_TEARDOWN=${name} to delete its machines without a drain, if its cluster is gone for good`;
 
 const clauseOf = (error: unknown) => messageOf(error).replace(/\.$/, "");
 
-export const driverOf = ({ cloud, clusterId = "" }: Doomed, pool: string) =>
+export const driverOf = ({ cloud, clusterId = "" }: DeletionTarget, pool: string) =>
   loadMachines(cloudSchema.parse(cloud), ownerOf(clusterId, pool), driversOf(cloud));
 
 /** Lists lag, so each machine is also asked for by name. */
-export async function machinesIn(doomed: Doomed, pools: string[]) {
+export async function machinesIn(target: DeletionTarget, pools: string[]) {
   const lists = pools.map(async (pool) => {
-    const driver = await driverOf(doomed, pool);
+    const driver = await driverOf(target, pool);
     const found = await Promise.all((await driver.list()).map((machine) => driver.get(machine)));
     return found.flatMap((machine) => (machine ? { ...machine, delete: () => driver.delete(machine) } : []));
   });
@@ -36,11 +36,16 @@ export async function machinesIn(doomed: Doomed, pools: string[]) {
 }
 
 /** For machines whose pool has lost its custom resource, and so cannot be drained. */
-export async function deleteStrays(kind: Deletable, { cluster, watch }: Session, doomed: Doomed, teardown: boolean) {
-  const { name } = doomed;
+export async function deleteStrays(
+  kind: Deletable,
+  { cluster, watch }: Session,
+  target: DeletionTarget,
+  teardown: boolean,
+) {
+  const { name } = target;
   const onRecord = new Set((await cluster.pools.list()).map((pool) => pool.name));
-  const lost = (await kind.poolsInCloud(doomed)).pools.filter((pool) => !onRecord.has(pool));
-  const strays = await machinesIn(doomed, lost);
+  const lost = (await kind.poolsInCloud(target)).pools.filter((pool) => !onRecord.has(pool));
+  const strays = await machinesIn(target, lost);
   if (!strays.length) return;
   const what = `${plural(strays.length, "machine")} whose pool has lost its custom resource`;
   if (!teardown) {
@@ -58,9 +63,9 @@ export async function deleteStrays(kind: Deletable, { cluster, watch }: Session,
 }
 
 /** Why the cluster cannot be worked with. Undefined if it can. */
-export const troubleWith = ({ title }: Deletable, doomed: Doomed): Promise<unknown> =>
-  withCluster(doomed, async (cluster) => {
-    const { name, clusterId = "" } = doomed;
+export const troubleWith = ({ title }: Deletable, target: DeletionTarget): Promise<unknown> =>
+  withCluster(target, async (cluster) => {
+    const { name, clusterId = "" } = target;
     assertPinned(`${title} ${name}`, clusterId, (await cluster.identify()).id, teardownRemedy(name));
   }).catch((error: unknown) => error);
 
@@ -79,14 +84,14 @@ function assertMayBeGone(what: string, name: string, trouble: unknown) {
   throw new UserError(`${what} cannot be deleted: ${clauseOf(trouble)}. Mend that, or ${teardownRemedy(name)}`);
 }
 
-export async function deleteWithoutCluster(kind: Deletable, doomed: Doomed, trouble: unknown) {
-  const { name } = doomed;
+export async function deleteWithoutCluster(kind: Deletable, target: DeletionTarget, trouble: unknown) {
+  const { name } = target;
   const what = `${kind.title} ${name}`;
   assertMayBeGone(what, name, trouble);
-  const { pools, isComplete } = await kind.poolsInCloud(doomed);
-  const machines = await machinesIn(doomed, pools);
+  const { pools, isComplete } = await kind.poolsInCloud(target);
+  const machines = await machinesIn(target, pools);
   // A cluster that does not answer may be running workloads all the same.
-  if (!wantsTeardown(doomed) && (machines.length || !isComplete)) {
+  if (!wantsTeardown(target) && (machines.length || !isComplete)) {
     throw new UserError(`${what} cannot be drained: ${clauseOf(trouble)}. Mend that, or ${teardownRemedy(name)}`);
   }
   await Promise.all(machines.map((machine) => machine.delete()));
@@ -98,8 +103,8 @@ export async function deleteWithoutCluster(kind: Deletable, doomed: Doomed, trou
   );
 }
 
-export function deleteInCluster<T>(doomed: Doomed, work: (session: Session, teardown: boolean) => Promise<T>) {
-  const { kubeconfig, context, cloud } = doomed;
+export function deleteInCluster<T>(target: DeletionTarget, work: (session: Session, teardown: boolean) => Promise<T>) {
+  const { kubeconfig, context, cloud } = target;
   const runner = { kubeconfig, context, drivers: driversOf(cloud), signal: untilStopped() };
-  return withSession("pulumi", runner, (session) => work(session, wantsTeardown(doomed)));
+  return withSession("pulumi", runner, (session) => work(session, wantsTeardown(target)));
 }

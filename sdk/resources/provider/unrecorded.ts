@@ -1,9 +1,9 @@
 /** What the hooks of a resource and of its claim tell each other, since neither can read Pulumi's state. */
 import type { Cluster } from "../../runtime/ports.js";
 import type { Session } from "../../runtime/session.js";
-import { untilWritten } from "../../runtime/pool/resource.js";
+import { retryOnConflict } from "../../runtime/pool/resource.js";
 import { UserError } from "../../spec/errors.js";
-import type { Deletable, Doomed } from "./kind.js";
+import type { Deletable, DeletionTarget } from "./kind.js";
 
 /**
  * This lease exists from before a `create` writes anything until Pulumi records the resource. It is no field of the
@@ -18,7 +18,7 @@ export async function isUnrecorded(cluster: Cluster, claim: string | undefined) 
 export async function markUnrecorded({ cluster, id, clock }: Session, claim: string | undefined) {
   if (claim === undefined) return;
   await cluster.install();
-  await untilWritten(async () => {
+  await retryOnConflict(async () => {
     if (await isUnrecorded(cluster, claim)) return;
     await cluster.leases.create(leaseOf(claim), { holder: id, renewedAt: clock.now(), duration: 0 });
   });
@@ -45,7 +45,7 @@ export async function markRecorded({ cluster, signal }: Session, name: string, c
 }
 
 function setOfResources() {
-  type Resource = Pick<Doomed, "name" | "clusterId">;
+  type Resource = Pick<DeletionTarget, "name" | "clusterId">;
   const keys = new Set<string>();
   const keyOf = ({ title }: Deletable, { clusterId, name }: Resource) => `${title} ${name} in ${clusterId}`;
   return {

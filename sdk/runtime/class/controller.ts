@@ -1,21 +1,21 @@
 /** The lease holder's loop for one group: it turns the autoscaler's decisions into requests to the pools. */
 import { autoscale, type Request, type Scaling } from "../../engine/autoscaler/autoscale.js";
-import type { Group, Kind } from "../../engine/autoscaler/group.js";
-import { kindOf } from "../../engine/autoscaler/tiers.js";
+import type { Group, PoolTemplate } from "../../engine/autoscaler/group.js";
+import { poolTemplateOf } from "../../engine/autoscaler/tiers.js";
 import { inheritedFields } from "../../spec/compute-class.js";
 import { MINUTE, SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
 import { Annotation } from "../../spec/names.js";
 import { isSameData } from "../../spec/revision.js";
 import { pack, type StoredSpec } from "../../spec/stored.js";
-import { contend, type Observer } from "../leader/election.js";
+import { runWithLeaderElection, type Observer } from "../leader/election.js";
 import { GroupSource } from "./inputs.js";
 import { markDeleting, writePool } from "../pool/store.js";
-import { Patience } from "../run/retry.js";
+import { Retrier } from "../run/retry.js";
 import { ScalingReport } from "../status/class-status.js";
 import type { Session } from "../session.js";
-import { asClass, type ClassDoc, classCompanionOf, classOwner, type ClassStatus, poolsIn } from "./resource.js";
-import { asPool, companionOf, isCurrent, type PoolDoc, untilWritten } from "../pool/resource.js";
+import { asClass, type ClassDoc, classLeaseAndSecretName, classOwner, type ClassStatus, poolsIn } from "./resource.js";
+import { asPool, leaseAndSecretName, isCurrent, type PoolDoc, retryOnConflict } from "../pool/resource.js";
 
 /** Pods come in bursts, and a burst is cheaper to serve whole. */
 const BATCH = 200;
@@ -27,7 +27,7 @@ export interface GroupObserver extends Observer {
   onScaling(status: ClassStatus | undefined, lines: string[]): void;
 }
 
-class GroupLoop {
+class GroupController {
   private readonly source: GroupSource;
   private readonly report: ScalingReport;
   /** The generation of the class that each created pool was last written from. */
@@ -50,7 +50,7 @@ class GroupLoop {
   async step(mayAct: () => boolean): Promise<number> {
     const { session, name } = this;
     const { watch, clock, cluster } = session;
-    if (watch.blindness()) throw new Error(watch.blindness());
+    if (watch.syncError()) throw new Error(watch.syncError());
     const doc = asClass(watch.classes.get(name ?? ""));
     const pools = poolsIn(watch, name);
     if (doc?.spec.deleting) {
@@ -105,7 +105,7 @@ class GroupLoop {
     if (!watch.pools.has(kind.pool)) return doc && this.create(doc, kind, add);
     let pool = asPool(watch.pools.get(kind.pool));
     this.askedAt.delete(pool?.uid ?? "");
-    await untilWritten(async () => {
+    await retryOnConflict(async () => {
       const seen = pool ?? asPool(await cluster.pools.get(kind.pool));
       pool = undefined;
       if (seen)
@@ -116,7 +116,7 @@ class GroupLoop {
     });
   }
 
-  private async partsOf(doc: ClassDoc, { template, labels, taints, zones, origin }: Kind) {
+  private async partsOf(doc: ClassDoc, { template, labels, taints, zones, origin }: PoolTemplate) {
     const { cloud } = await this.source.sealedOf(doc);
     const inherited = Object.keys(inheritedFields).map((field) => [
       field,
@@ -129,19 +129,19 @@ class GroupLoop {
   }
 
   /** A pod is waiting, so both objects are created unread. If an earlier pool has left its Secret, that is overwritten. */
-  private async create(doc: ClassDoc, kind: Kind, add: Request["add"]) {
+  private async create(doc: ClassDoc, kind: PoolTemplate, add: Request["add"]) {
     const { cluster } = this.session;
     const { spec, sealed } = await this.partsOf(doc, kind);
     const owner = classOwner(doc.name);
     const [pool, secret] = await Promise.allSettled([
       cluster.pools.create(kind.pool, { ...spec, owner, demand: { id: 1, add } }),
-      cluster.secrets.create(companionOf(kind.pool), sealed),
+      cluster.secrets.create(leaseAndSecretName(kind.pool), sealed),
     ]);
     if (pool.status === "rejected") throw pool.reason;
     if (secret.status === "rejected") await this.write(doc, kind);
   }
 
-  private async write(doc: ClassDoc, kind: Kind) {
+  private async write(doc: ClassDoc, kind: PoolTemplate) {
     await writePool(this.session.cluster, kind.pool, await this.partsOf(doc, kind), { owner: classOwner(doc.name) });
   }
 
@@ -150,7 +150,7 @@ class GroupLoop {
     const { watch } = this.session;
     let updated = false;
     for (const pool of isCurrent(doc) ? [] : poolsIn(watch, doc.name)) {
-      const kind = pool.spec.origin && !pool.spec.deleting && kindOf(group, pool.spec.origin);
+      const kind = pool.spec.origin && !pool.spec.deleting && poolTemplateOf(group, pool.spec.origin);
       if (!kind || this.passedOn.get(pool.uid) === doc.generation) continue;
       await this.write(doc, kind);
       this.passedOn.set(pool.uid, doc.generation);
@@ -161,20 +161,20 @@ class GroupLoop {
 }
 
 /** `name` is a compute class, or undefined for the autoscaled pools that have none. */
-export function attendGroup(session: Session, name: string | undefined, observer: GroupObserver) {
+export function leadOrFollowGroup(session: Session, name: string | undefined, observer: GroupObserver) {
   const { watch } = session;
   const exists = () => (name ? watch.classes.has(name) : poolsIn(watch, name).length > 0);
-  return contend(
+  return runWithLeaderElection(
     session,
-    classCompanionOf(name),
+    classLeaseAndSecretName(name),
     {
       exists,
-      async lead(claim, bell) {
-        const loop = new GroupLoop(session, name, observer);
-        const patience = new Patience(session, name ? `Compute class ${name}` : "Autoscaling", observer);
-        while (claim.held) {
-          if (!exists() && !watch.blindness()) return "gone";
-          await bell.until(await patience.endure(() => loop.step(() => claim.held)));
+      async lead(lock, wakeup) {
+        const loop = new GroupController(session, name, observer);
+        const retrier = new Retrier(session, name ? `Compute class ${name}` : "Autoscaling", observer);
+        while (lock.held) {
+          if (!exists() && !watch.syncError()) return "gone";
+          await wakeup.until(await retrier.retryTransient(() => loop.step(() => lock.held)));
         }
         return "lost";
       },

@@ -4,18 +4,18 @@ import { DEFAULT_CLASS, type Group, type GroupPool } from "../../engine/autoscal
 import type { Node } from "../../engine/model/cluster.js";
 import { catalogueOf } from "../../spec/catalogue.js";
 import type { Cloud } from "../../spec/cloud.js";
-import { type SealedClass, storedClass } from "../../spec/compute-class.js";
+import { type ClassSecret, storedClass } from "../../spec/compute-class.js";
 import { DAY, HOUR } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import { parse } from "../../spec/parse.js";
 import { digest } from "../../spec/revision.js";
 import { affinitiesOf } from "../../spec/rules.js";
 import type { Shape } from "../../spec/shape.js";
-import { FORMAT, type Overrides, type Sealed } from "../../spec/stored.js";
+import { FORMAT, type Overrides, type PoolSecret } from "../../spec/stored.js";
 import { readCatalogue } from "../ports.js";
 import type { Session } from "../session.js";
-import { type ClassDoc, classCompanionOf } from "./resource.js";
-import { companionOf, isCurrent, type PoolDoc, specOf } from "../pool/resource.js";
+import { type ClassDoc, classLeaseAndSecretName } from "./resource.js";
+import { leaseAndSecretName, isCurrent, type PoolDoc, specOf } from "../pool/resource.js";
 
 const CLASSLESS = storedClass.shape.settings.parse({});
 
@@ -33,7 +33,7 @@ export class GroupSource {
     this.record = record;
   }
 
-  sealedOf = (doc: ClassDoc) => this.secret<SealedClass>(classCompanionOf(doc.name), doc.spec.sealed);
+  sealedOf = (doc: ClassDoc) => this.secret<ClassSecret>(classLeaseAndSecretName(doc.name), doc.spec.sealed);
 
   async read(doc: ClassDoc | undefined, docs: PoolDoc[]): Promise<Group> {
     const { session, name } = this;
@@ -101,7 +101,7 @@ export class GroupSource {
   }
 
   private async load({ name, spec }: PoolDoc) {
-    const { templates, cloud } = await this.secret<Sealed>(companionOf(name), spec.sealed);
+    const { templates, cloud } = await this.secret<PoolSecret>(leaseAndSecretName(name), spec.sealed);
     return { templates, catalogue: await this.catalogue(cloud, spec.settings.nodeLocations) };
   }
 
@@ -114,13 +114,13 @@ export class GroupSource {
   private machines = ({ cloud }: { cloud: Cloud }) =>
     this.session.machines(cloud, this.session.ownerOf(this.name ?? ""));
 
-  private shapes(sealed: SealedClass, zone: string): Promise<Shape[]> {
+  private shapes(sealed: ClassSecret, zone: string): Promise<Shape[]> {
     const day = Math.floor(this.session.clock.now() / DAY);
     return this.cached(`shapes ${zone}`, day, async () => (await this.machines(sealed)).shapes(zone));
   }
 
   /** A rule may name a reservation without its zone or its machine type, and only that type in that zone can use it. */
-  private reserved(sealed: SealedClass, spec: z.output<typeof storedClass>, zones: string[]) {
+  private reserved(sealed: ClassSecret, spec: z.output<typeof storedClass>, zones: string[]) {
     const tag = `${spec.attempt} ${Math.floor(this.session.clock.now() / HOUR)}`;
     return this.cached("reservations", tag, async () => {
       const reserved = new Map<string, Map<string, string>>();

@@ -1,6 +1,6 @@
 /** What people do to a compute class: write it, see it served, and delete it. */
-import { kindOf } from "../../engine/autoscaler/tiers.js";
-import { type ClassInput, classSchema, type SealedClass, type StoredClass } from "../../spec/compute-class.js";
+import { poolTemplateOf } from "../../engine/autoscaler/tiers.js";
+import { type ClassInput, classSchema, type ClassSecret, type StoredClass } from "../../spec/compute-class.js";
 import { UserError } from "../../spec/errors.js";
 import { parse } from "../../spec/parse.js";
 import { digest } from "../../spec/revision.js";
@@ -12,9 +12,9 @@ import { assertSameHome, lacksSecret, putSecret, writePool } from "../pool/store
 import { type Cluster, readCatalogue } from "../ports.js";
 import { assertSkew, writeOwned } from "../store/write-owned.js";
 import type { Session } from "../session.js";
-import { asClass, classCompanionOf, classOwner, poolsIn } from "./resource.js";
-import { asPools, type PoolDoc, untilWritten } from "../pool/resource.js";
-import { narrating, supervise } from "../run/manager.js";
+import { asClass, classLeaseAndSecretName, classOwner, poolsIn } from "./resource.js";
+import { asPools, type PoolDoc, retryOnConflict } from "../pool/resource.js";
+import { printing, runManager } from "../run/manager.js";
 
 /** The default of `whenUnsatisfiable` is not the same everywhere, so the stored spec always says it. */
 export function splitClass(input: ClassInput) {
@@ -34,7 +34,7 @@ export function splitClass(input: ClassInput) {
     "teardown",
   ]);
   const given = Object.fromEntries(Object.entries(input).filter(([field]) => !unstored.has(field)));
-  const sealed: SealedClass = { cloud, nodeConfig, networkConfig };
+  const sealed: ClassSecret = { cloud, nodeConfig, networkConfig };
   const settings = { ...given, whenUnsatisfiable } as StoredClass["settings"];
   return {
     spec: { format: FORMAT, sealed: digest(sealed, 12), settings, ...(version && { version }) } as const,
@@ -57,9 +57,9 @@ export async function applyClass(session: Session, input: ClassInput, ownership:
     // A version that was not given is fixed once, so that upgrading the control plane rolls nothing.
     specFor: (found) => ({ version: found?.spec.version ?? clusterVersion.replace(/\+.*/, ""), ...wanted }),
     async writeSecret(found) {
-      const secret = await cluster.secrets.get(classCompanionOf(name));
-      if (found && secret) assertSameHome(`Compute class ${name}`, secret.spec as SealedClass, sealed);
-      await putSecret(cluster, classCompanionOf(name), secret, sealed);
+      const secret = await cluster.secrets.get(classLeaseAndSecretName(name));
+      if (found && secret) assertSameHome(`Compute class ${name}`, secret.spec as ClassSecret, sealed);
+      await putSecret(cluster, classLeaseAndSecretName(name), secret, sealed);
     },
   });
 }
@@ -67,9 +67,9 @@ export async function applyClass(session: Session, input: ClassInput, ownership:
 /** Works until the class has done what it can for now. Pods that no rule can serve are reported, and are no failure. */
 export async function serveClass(session: Session, name: string, print: (line: string) => void) {
   const failures: string[] = [];
-  await supervise(
+  await runManager(
     session,
-    narrating(session, print, (message) => failures.push(message)),
+    printing(session, print, (message) => failures.push(message)),
     { once: true, group: { name } },
   );
   if (session.signal.aborted) failures.push(`Stopped work on compute class ${name}. The next runner continues it`);
@@ -96,7 +96,7 @@ export async function resealPools(session: Session, input: ClassInput) {
     if (!origin || !(await lacksSecret(cluster, pool))) continue;
     const machines = await session.machines(cloud, session.ownerOf(pool.name));
     const catalogue = await readCatalogue(machines, pool.spec.settings.nodeLocations);
-    const kind = kindOf({ name, settings, catalogue, base: { version, nodeConfig, networkConfig } }, origin);
+    const kind = poolTemplateOf({ name, settings, catalogue, base: { version, nodeConfig, networkConfig } }, origin);
     if (!kind) continue;
     const parts = pack(kind.template, pool.spec.settings, { cloud, fallback: [], checks: {} });
     await writePool(cluster, pool.name, parts, pool.spec);
@@ -113,7 +113,7 @@ export async function deleteClass(
 ) {
   const { cluster } = session;
   const setDeleting = (deleting: true | undefined) =>
-    untilWritten(async () => {
+    retryOnConflict(async () => {
       const doc = asClass(await cluster.classes.get(name));
       if (doc && !isHeldBy(doc.spec, ownership)) return "foreign";
       return doc && cluster.classes.replaceSpec(doc, { ...doc.spec, deleting });
@@ -129,7 +129,7 @@ export async function deleteClass(
     const refusal = results.find((result) => result.status === "rejected");
     if (refusal) await setDeleting(undefined).then(() => Promise.reject(refusal.reason));
   }
-  const secret = await cluster.secrets.get(classCompanionOf(name));
+  const secret = await cluster.secrets.get(classLeaseAndSecretName(name));
   if (doc) await cluster.classes.remove(doc);
   if (secret) await cluster.secrets.remove(secret);
 }

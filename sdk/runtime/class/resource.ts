@@ -36,7 +36,7 @@ export const asClass = (doc: Doc | undefined): ClassDoc | undefined =>
   doc && parseDoc<StoredClass, ClassStatus>(doc, STORED);
 
 /** Of its lease and its Secret. The pools that have no class share one lease. */
-export const classCompanionOf = (name: string | undefined) => (name ? `class-${name}` : "autoscaler");
+export const classLeaseAndSecretName = (name: string | undefined) => (name ? `class-${name}` : "autoscaler");
 
 export const classOwner = (name: string) => `compute class ${name}`;
 

@@ -1,8 +1,8 @@
 import { SECOND } from "../../spec/duration.js";
 import { messageOf, UserError } from "../../spec/errors.js";
 import { canonical } from "../../spec/revision.js";
-import { Claim } from "./lease.js";
-import type { Bell, Session } from "../session.js";
+import { LeaseLock } from "./lease.js";
+import type { WakeSignal, Session } from "../session.js";
 
 const ASK_EVERY = 2 * SECOND;
 /** A refusal that lasts is a matter of rights. An API server that is away gets ten minutes. */
@@ -21,9 +21,9 @@ export interface Observer {
 
 export interface Role {
   /** Waits out an API server that is away for any length of time. */
-  tireless?: boolean;
+  retryForever?: boolean;
   exists(): boolean;
-  lead(claim: Claim, bell: Bell): Promise<"ended" | "gone" | "lost">;
+  lead(lock: LeaseLock, wakeup: WakeSignal): Promise<"ended" | "gone" | "lost">;
   /** What the holder writes. A change shows that it is alive sooner than its next renewal does. */
   status?(): unknown;
   /** Whether what another holder has done is enough. */
@@ -31,21 +31,21 @@ export interface Role {
 }
 
 /** Leads under the lease, or follows whoever does and takes over if they go. */
-export async function contend(
+export async function runWithLeaderElection(
   session: Session,
   lease: string,
   role: Role,
   observer: Observer,
 ): Promise<"ended" | "gone" | "aborted"> {
   const { clock, watch, signal } = session;
-  const { bell, dispose } = session.listen();
-  const claim = new Claim(session, lease);
+  const { wakeup, dispose } = session.listen();
+  const lock = new LeaseLock(session, lease);
   const statusOf = () => canonical(role.status?.() ?? null);
   const statusAtFirst = statusOf();
   let [askAt, failures] = [0, 0];
   const tolerate = (error: unknown) => {
-    const why = watch.blindness() ? "unreachable" : "refused";
-    failures = role.tireless && why === "unreachable" ? Math.min(failures + 1, TELL_FROM) : failures + 1;
+    const why = watch.syncError() ? "unreachable" : "refused";
+    failures = role.retryForever && why === "unreachable" ? Math.min(failures + 1, TELL_FROM) : failures + 1;
     if (failures > FAILED_ASKS[why]) {
       throw new UserError(`Cannot take lease ${lease}: ${messageOf(error)}`);
     }
@@ -54,25 +54,25 @@ export async function contend(
   };
   try {
     while (!signal.aborted) {
-      if (!role.exists() && !watch.blindness()) return "gone";
+      if (!role.exists() && !watch.syncError()) return "gone";
       if (clock.now() >= askAt) {
-        const acquired = await claim.acquire(bell.ring).catch(tolerate);
+        const acquired = await lock.acquire(wakeup.notify).catch(tolerate);
         askAt = clock.now() + ASK_EVERY;
         if (acquired !== undefined) failures = 0;
-        if (acquired === false && claim.holder) observer.onFollow?.(claim.holder);
+        if (acquired === false && lock.holder) observer.onFollow?.(lock.holder);
         if (acquired) {
           let end;
           try {
-            end = await role.lead(claim, bell);
+            end = await role.lead(lock, wakeup);
           } finally {
-            await claim.release(end === "gone");
+            await lock.release(end === "gone");
           }
           if (end !== "lost") return end;
           continue;
         }
       }
-      if (!failures && (claim.seenRenewed || statusOf() !== statusAtFirst) && role.follow()) return "ended";
-      await bell.until(Math.min(askAt, observer.wakeAt?.() ?? Infinity));
+      if (!failures && (lock.seenRenewed || statusOf() !== statusAtFirst) && role.follow()) return "ended";
+      await wakeup.until(Math.min(askAt, observer.wakeAt?.() ?? Infinity));
     }
     return "aborted";
   } finally {

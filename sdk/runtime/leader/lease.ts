@@ -2,7 +2,7 @@ import { Conflict, type Doc, type Lease } from "../ports.js";
 import type { Session } from "../session.js";
 
 /** One runner's claim on one lease. Another's lease expires by the time since we last saw it change, so skewed clocks do no harm. */
-export class Claim {
+export class LeaseLock {
   private doc?: Doc<Lease>;
   private seenAt = 0;
   private validUntil = 0;

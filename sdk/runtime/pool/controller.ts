@@ -1,6 +1,6 @@
 /** The lease holder's loop for one pool: observe, decide, record, act. */
 import type { Action, Outcome } from "../../engine/model/actions.js";
-import { decide, type Decision } from "../../engine/reconcile.js";
+import { reconcile, type Decision } from "../../engine/reconcile.js";
 import { parseLedger } from "../../engine/workloads/ledger.js";
 import { memoized } from "../../engine/model/memo.js";
 import type { Peer } from "../../engine/context.js";
@@ -8,16 +8,16 @@ import type { Catalogue } from "../../spec/catalogue.js";
 import { SECOND } from "../../spec/duration.js";
 import { messageOf } from "../../spec/errors.js";
 import { isSameData } from "../../spec/revision.js";
-import type { PoolSpec, Sealed } from "../../spec/stored.js";
-import { CloudWatch } from "./machine-poller.js";
+import type { PoolSpec, PoolSecret } from "../../spec/stored.js";
+import { MachinePoller } from "./machine-poller.js";
 import type { Observer } from "../leader/election.js";
-import { execute, type Means } from "./execute.js";
-import type { Claim } from "../leader/lease.js";
-import { Patience } from "../run/retry.js";
+import { execute, type ActionDeps } from "./execute.js";
+import type { LeaseLock } from "../leader/lease.js";
+import { Retrier } from "../run/retry.js";
 import { MachineError, type Machines, readCatalogue } from "../ports.js";
 import { announce, statusOf } from "../status/pool-status.js";
-import type { Bell, Session } from "../session.js";
-import { asPools, asPool, companionOf, type PoolDoc, type PoolStatus, removePool, specOf } from "./resource.js";
+import type { WakeSignal, Session } from "../session.js";
+import { asPools, asPool, leaseAndSecretName, type PoolDoc, type PoolStatus, removePool, specOf } from "./resource.js";
 import { Stopwatch } from "../status/timings.js";
 import { carriedOver, latest, traced } from "../status/timeline.js";
 
@@ -33,7 +33,7 @@ export interface Listener extends Observer {
 interface Loaded {
   generation: number;
   spec: PoolSpec;
-  sealed: Sealed;
+  sealed: PoolSecret;
   machines: Machines;
   catalogue: Catalogue;
 }
@@ -73,10 +73,10 @@ const peerOf = memoized((doc: PoolDoc): Peer => {
   };
 });
 
-export class PoolLoop {
+export class PoolController {
   private readonly outcomes = new Map<string, Outcome>();
   private timers: Decision["timers"] = new Map();
-  private readonly cloud: CloudWatch;
+  private readonly cloud: MachinePoller;
   private readonly stopwatch: Stopwatch;
   private loaded?: Loaded;
   private decidedAt = -Infinity;
@@ -86,23 +86,23 @@ export class PoolLoop {
   constructor(
     private readonly session: Session,
     private readonly pool: string,
-    private readonly claim: Claim,
-    private readonly bell: Bell,
+    private readonly lock: LeaseLock,
+    private readonly wakeup: WakeSignal,
     private readonly listener: Listener,
   ) {
     this.stopwatch = new Stopwatch(session.clock.now());
-    this.cloud = new CloudWatch(session, pool, bell.ring);
+    this.cloud = new MachinePoller(session, pool, wakeup.notify);
   }
 
   async run(): Promise<"ended" | "gone" | "lost"> {
     const { watch } = this.session;
-    const patience = new Patience(this.session, `Pool ${this.pool}`, this.listener);
-    while (this.claim.held) {
+    const retrier = new Retrier(this.session, `Pool ${this.pool}`, this.listener);
+    while (this.lock.held) {
       const doc = asPool(watch.pools.get(this.pool));
-      if (!doc && !watch.blindness()) return "gone";
-      const next = await patience.endure(() => this.step(doc));
+      if (!doc && !watch.syncError()) return "gone";
+      const next = await retrier.retryTransient(() => this.step(doc));
       if (next === "ended") return next;
-      await this.bell.until(Math.min(next, this.listener.wakeAt?.() ?? Infinity));
+      await this.wakeup.until(Math.min(next, this.listener.wakeAt?.() ?? Infinity));
     }
     return "lost";
   }
@@ -112,14 +112,14 @@ export class PoolLoop {
     const spec = specOf(doc);
     const hasSameZones = isSameData(loaded?.spec.settings.nodeLocations, spec.settings.nodeLocations);
     if (loaded?.spec.sealed === spec.sealed && hasSameZones) return { ...loaded, spec, generation: doc.generation };
-    const sealed = (await session.cluster.secrets.get(companionOf(pool)))?.spec as Sealed | undefined;
+    const sealed = (await session.cluster.secrets.get(leaseAndSecretName(pool)))?.spec as PoolSecret | undefined;
     // A runner died between the last two steps of a deletion.
     if (!sealed && spec.deleting && isEmptied(doc)) {
       await removePool(session.cluster, doc);
       return undefined;
     }
     if (!sealed?.templates[spec.revision])
-      throw new Error(`Secret ${companionOf(pool)} is missing or outdated, and \`pulumi up\` writes it`);
+      throw new Error(`Secret ${leaseAndSecretName(pool)} is missing or outdated, and \`pulumi up\` writes it`);
     const machines = await session.machines(sealed.cloud, session.ownerOf(pool));
     const catalogue = await readCatalogue(machines, spec.settings.nodeLocations);
     return { spec, sealed, machines, catalogue, generation: doc.generation };
@@ -129,11 +129,11 @@ export class PoolLoop {
   private async step(doc: PoolDoc | undefined): Promise<number | "ended"> {
     const { session, pool, cloud } = this;
     const { watch, clock } = session;
-    const blindness = watch.blindness();
-    if (blindness || !doc) {
+    const syncError = watch.syncError();
+    if (syncError || !doc) {
       // What held before may not have held meanwhile.
       this.timers = new Map();
-      throw new Error(blindness);
+      throw new Error(syncError);
     }
     if (clock.now() < this.decidedAt + session.pace) return this.decidedAt + session.pace;
     if (this.loaded?.generation !== doc.generation) {
@@ -148,7 +148,7 @@ export class PoolLoop {
     }
 
     const now = (this.decidedAt = clock.now());
-    const decision = decide({
+    const decision = reconcile({
       pool,
       ownerId: session.ownerOf(pool).id,
       spec,
@@ -156,7 +156,7 @@ export class PoolLoop {
       record: doc.status?.record,
       view: watch.view,
       catalogue,
-      machines: cloud.inventory.all(),
+      machines: cloud.cache.all(),
       ledger: ledgerOf(doc),
       peers: asPools(watch.pools.values())
         .filter(({ name }) => name !== pool)
@@ -177,11 +177,11 @@ export class PoolLoop {
     if (spec.deleting && decision.state === "settled") decision.state = "working";
     const status = { ...statusOf(doc, sealed, decision, now), timeline: latest(timeline), timings };
     const rewordAt = await this.store(doc, status);
-    if (!this.claim.held) return now;
-    const means = { session, pool, sealed, machines, inventory: cloud.inventory, mayAct: () => this.claim.held };
-    for (const [key, action] of decision.actions) void this.start(means, key, action);
+    if (!this.lock.held) return now;
+    const deps = { session, pool, sealed, machines, cache: cloud.cache, mayAct: () => this.lock.held };
+    for (const [key, action] of decision.actions) void this.start(deps, key, action);
     announce(session, doc, decision.events, status);
-    if (this.listener.onStatus(status, decision, clock.now() - this.bell.wokenAt)) return "ended";
+    if (this.listener.onStatus(status, decision, clock.now() - this.wakeup.wokenAt)) return "ended";
     return Math.min(decision.wakeAt, nextList, rewordAt);
   }
 
@@ -198,7 +198,7 @@ export class PoolLoop {
     return Infinity;
   }
 
-  private async start(means: Means, key: string, action: Action) {
+  private async start(deps: ActionDeps, key: string, action: Action) {
     const { clock } = this.session;
     const last = this.outcomes.get(key);
     const triesIf = (state: Outcome["state"]) => (last?.state === state ? last.tries + 1 : 1);
@@ -208,7 +208,7 @@ export class PoolLoop {
       tries: last?.tries ?? 0,
       before: last?.state === "done" ? last.result : undefined,
     });
-    const outcome = await execute(means, action).then(
+    const outcome = await execute(deps, action).then(
       (result): Outcome => ({ state: "done", action, tries: triesIf("done"), at: clock.now(), result }),
       (error: unknown): Outcome => {
         const failure = error instanceof MachineError ? error.failure : undefined;
@@ -224,7 +224,7 @@ export class PoolLoop {
     );
     this.outcomes.set(key, outcome);
     this.listener.onOutcome?.(outcome);
-    this.bell.ring();
+    this.wakeup.notify();
   }
 
   /** The pool's objects go only after one more list has shown that no machine is left. */

@@ -1,41 +1,41 @@
 /** Carries out the engine's actions through the ports. */
 import type { Action } from "../../engine/model/actions.js";
-import type { Sealed } from "../../spec/stored.js";
-import type { Inventory } from "./machine-cache.js";
+import type { PoolSecret } from "../../spec/stored.js";
+import type { MachineCache } from "./machine-cache.js";
 import { isHeld } from "../status/overview.js";
 import { Conflict, type Machines } from "../ports.js";
 import type { Session } from "../session.js";
-import { companionOf } from "./resource.js";
+import { leaseAndSecretName } from "./resource.js";
 
-export interface Means {
+export interface ActionDeps {
   session: Session;
   pool: string;
-  sealed: Sealed;
+  sealed: PoolSecret;
   machines: Machines;
-  inventory: Inventory;
+  cache: MachineCache;
   mayAct(): boolean;
 }
 
 const NO_JOIN = { token: "", apiServer: "", caCertHash: "" };
 
-export async function execute(means: Means, action: Action): Promise<unknown> {
-  const { session, machines, inventory } = means;
+export async function execute(deps: ActionDeps, action: Action): Promise<unknown> {
+  const { session, machines, cache } = deps;
   const { cluster } = session;
   switch (action.kind) {
     case "createMachine": {
       const { kind: _kind, tokenLife, ...request } = action;
       const join = machines.joinsUnaided ? NO_JOIN : await cluster.issueJoinToken(action.name, tokenLife);
-      if (!means.mayAct()) throw new Conflict("the lease was lost");
-      return inventory.put(await machines.create({ ...request, join }));
+      if (!deps.mayAct()) throw new Conflict("the lease was lost");
+      return cache.put(await machines.create({ ...request, join }));
     }
     case "findMachine":
-      return inventory.put(await machines.get(action));
+      return cache.put(await machines.get(action));
     case "deleteMachine": {
       await machines.delete(action.machine);
       // Another machine may have taken the name, and with it the Node that would be deleted next.
       const successor = await machines.get(action.machine);
-      inventory.remove(action.machine);
-      return void inventory.put(successor);
+      cache.remove(action.machine);
+      return void cache.put(successor);
     }
     case "revokeToken":
       return machines.joinsUnaided ? undefined : cluster.revokeJoinToken(action.machine);
@@ -58,9 +58,9 @@ export async function execute(means: Means, action: Action): Promise<unknown> {
     case "findRefusal":
       return cluster.podRefusalOf(action.owner);
     case "findRunner":
-      return isHeld(await cluster.leases.get(companionOf(action.pool)), session.clock.now());
+      return isHeld(await cluster.leases.get(leaseAndSecretName(action.pool)), session.clock.now());
     case "probe":
-      return session.probe(action.check, means.sealed.checks);
+      return session.probe(action.check, deps.sealed.checks);
     case "listPools":
       return void (await cluster.pools.list());
   }

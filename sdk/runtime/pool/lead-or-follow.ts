@@ -1,17 +1,17 @@
-import { contend } from "../leader/election.js";
-import { type Listener, PoolLoop } from "./controller.js";
+import { runWithLeaderElection } from "../leader/election.js";
+import { type Listener, PoolController } from "./controller.js";
 import type { Session } from "../session.js";
-import { asPool, companionOf, isCurrent } from "./resource.js";
+import { asPool, leaseAndSecretName, isCurrent } from "./resource.js";
 
 /** Drives the pool, or follows whoever does, until the listener has seen enough. */
-export function attend(session: Session, pool: string, listener: Listener) {
+export function leadOrFollow(session: Session, pool: string, listener: Listener) {
   const { pools } = session.watch;
-  return contend(
+  return runWithLeaderElection(
     session,
-    companionOf(pool),
+    leaseAndSecretName(pool),
     {
       exists: () => pools.has(pool),
-      lead: (claim, bell) => new PoolLoop(session, pool, claim, bell, listener).run(),
+      lead: (lock, wakeup) => new PoolController(session, pool, lock, wakeup, listener).run(),
       status: () => pools.get(pool)?.status,
       follow() {
         const doc = asPool(pools.get(pool));

@@ -4,7 +4,7 @@ import type { Machines } from "../ports.js";
 type Place = Pick<Machine, "name" | "zone">;
 
 /** A pool's machines as far as is known. Lists lag, so a machine leaves only once it has been asked for by name. */
-export class Inventory {
+export class MachineCache {
   private readonly known = new Map<string, Machine>();
   private readonly deleted = new Set<string>();
 

@@ -1,7 +1,7 @@
 import { placeOf } from "../../engine/nodes/metadata.js";
 import type { PoolRecord } from "../../engine/model/pool-record.js";
 import { machinePrefix } from "../../spec/names.js";
-import { Inventory } from "./machine-cache.js";
+import { MachineCache } from "./machine-cache.js";
 import type { Machines } from "../ports.js";
 import type { Session } from "../session.js";
 import { asPool } from "./resource.js";
@@ -10,8 +10,8 @@ import { asPool } from "./resource.js";
 const ATTENTIVE = 20;
 
 /** Clouds have no watch. This lists a pool's machines slowly, and at once when a node suggests that one has gone. */
-export class CloudWatch {
-  readonly inventory = new Inventory();
+export class MachinePoller {
+  readonly cache = new MachineCache();
   /** Why the last list failed. */
   error?: unknown;
   /** When the last good list began. */
@@ -30,7 +30,7 @@ export class CloudWatch {
   poll(machines: Machines, record: PoolRecord | undefined, since = -Infinity): number {
     const { clock, resync, watch } = this.session;
     if (this.listing) return Infinity;
-    const known = this.inventory.all();
+    const known = this.cache.all();
     const planned = [...(record?.launches ?? []), ...(record?.retirements ?? [])];
     const busy = new Set(planned.map(({ name }) => name));
     const silent = known.filter(
@@ -57,11 +57,11 @@ export class CloudWatch {
     return session.watch.view.nodes.by("pool", pool).flatMap((node) => placeOf(node, prefix, zones) ?? []);
   }
 
-  private async list(...args: Parameters<Inventory["refresh"]>) {
+  private async list(...args: Parameters<MachineCache["refresh"]>) {
     this.listing = true;
     const startedAt = (this.triedAt = this.session.clock.now());
     try {
-      await this.inventory.refresh(...args);
+      await this.cache.refresh(...args);
       this.listedAt = startedAt;
       this.error = undefined;
     } catch (error) {

@@ -5,12 +5,12 @@ import { parse } from "../../spec/parse.js";
 import { type PoolInput, poolSchema } from "../../spec/pool.js";
 import { split, type Verb } from "../../spec/stored.js";
 import { describe } from "../status/messages.js";
-import { drive, type DriveOptions, failureOf } from "../run/until-settled.js";
+import { runUntilSettled, type DriveOptions, failureOf } from "../run/until-settled.js";
 import { isHeldBy, type Ownership } from "../store/ownership.js";
 import { findPool, lacksSecret, markDeleting, writePool } from "./store.js";
 import { assertSkew } from "../store/write-owned.js";
 import type { Session } from "../session.js";
-import { asPool, untilWritten } from "./resource.js";
+import { asPool, retryOnConflict } from "./resource.js";
 
 export async function applyPool(session: Session, input: PoolInput, ownership: Ownership) {
   const { cluster } = session;
@@ -34,7 +34,7 @@ export async function deletePool(
   if (!(await markDeleting(session.cluster, name, owner, teardown ? "teardown" : "drain"))) {
     return print(`${name}: Left as it is, since another resource has taken it over`);
   }
-  const status = await drive(session, name, { print });
+  const status = await runUntilSettled(session, name, { print });
   if (!status) return;
   // A deletion that was refused before it began must not start by itself later.
   if (status.phase !== "Deleting") await markDeleting(session.cluster, name, owner, undefined);
@@ -51,9 +51,9 @@ export async function steerPool(session: Session, name: string, verb: Verb, prin
       status.record.command >= id;
   // The spec holds one command, so an earlier one must be taken up first.
   if (!pending.status || !isTaken(pending.spec.command?.id)(pending.status)) {
-    await drive(session, name, { print, enough: isTaken(pending.spec.command?.id) });
+    await runUntilSettled(session, name, { print, enough: isTaken(pending.spec.command?.id) });
   }
-  const id = await untilWritten(async () => {
+  const id = await retryOnConflict(async () => {
     const doc = await findPool(cluster, name);
     const refusal = doc.status && refusalOf(doc.status.record, verb);
     if (refusal) throw new UserError(`${describe(refusal)}.`);
@@ -61,7 +61,7 @@ export async function steerPool(session: Session, name: string, verb: Verb, prin
     await cluster.pools.replaceSpec(doc, { ...doc.spec, command });
     return command.id;
   });
-  const status = await drive(session, name, {
+  const status = await runUntilSettled(session, name, {
     print,
     detach: true,
     enough: (it, following) => following && isTaken(id)(it),

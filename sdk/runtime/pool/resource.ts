@@ -47,7 +47,7 @@ export type PoolStatus = z.output<typeof poolStatus>;
 export type PoolDoc = Doc<StoredSpec, PoolStatus>;
 
 /** Of its lease and its Secret. */
-export const companionOf = (pool: string) => `pool-${pool}`;
+export const leaseAndSecretName = (pool: string) => `pool-${pool}`;
 
 interface Stored<Status> {
   title: string;
@@ -114,7 +114,7 @@ export const isCurrent = (doc: Doc<unknown, { observedGeneration: number }>) =>
   doc.status !== undefined && doc.status.observedGeneration >= doc.generation;
 
 /** Repeats a read-modify-write that lost a race. The record is written often, so that happens. */
-export async function untilWritten<T>(write: () => Promise<T>): Promise<T> {
+export async function retryOnConflict<T>(write: () => Promise<T>): Promise<T> {
   for (let tries = 1; ; tries++) {
     try {
       return await write();
@@ -126,7 +126,7 @@ export async function untilWritten<T>(write: () => Promise<T>): Promise<T> {
 
 /** The Secret goes first, as nothing would lead a later runner to it once the pool had gone. */
 export async function removePool(cluster: Cluster, doc: PoolDoc) {
-  const secret = await cluster.secrets.get(companionOf(doc.name));
+  const secret = await cluster.secrets.get(leaseAndSecretName(doc.name));
   if (secret) await cluster.secrets.remove(secret);
   await cluster.pools.remove(doc);
 }

@@ -4,11 +4,11 @@ import { homeOf } from "../../spec/cloud.js";
 import { UserError } from "../../spec/errors.js";
 import { NAMESPACE } from "../../spec/names.js";
 import { digest, isSameData } from "../../spec/revision.js";
-import type { Sealed, split, StoredSpec } from "../../spec/stored.js";
+import type { PoolSecret, split, StoredSpec } from "../../spec/stored.js";
 import { writeOwned } from "../store/write-owned.js";
 import { isHeldBy, type Ownership } from "../store/ownership.js";
 import type { Cluster, Doc } from "../ports.js";
-import { asPool, companionOf, type PoolDoc, removePool, untilWritten } from "./resource.js";
+import { asPool, leaseAndSecretName, type PoolDoc, removePool, retryOnConflict } from "./resource.js";
 
 export async function findPool(cluster: Cluster, name: string): Promise<PoolDoc> {
   const doc = asPool(await cluster.pools.get(name));
@@ -20,7 +20,7 @@ export async function findPool(cluster: Cluster, name: string): Promise<PoolDoc>
 }
 
 /** The machines are found through the project, so another would leave them behind, running and unknown. */
-export function assertSameHome(what: string, before: Pick<Sealed, "cloud">, after: Pick<Sealed, "cloud">) {
+export function assertSameHome(what: string, before: Pick<PoolSecret, "cloud">, after: Pick<PoolSecret, "cloud">) {
   if (isSameData(homeOf(before.cloud), homeOf(after.cloud))) return;
   throw new UserError(
     `${what} cannot move to another cloud or project. Give it another \`name\`, which makes a new one and drains this one`,
@@ -32,15 +32,15 @@ export async function putSecret(cluster: Cluster, name: string, secret: Doc | un
   else if (!isSameData(secret.spec, contents)) await cluster.secrets.replaceSpec(secret, contents);
 }
 
-async function seal(cluster: Cluster, name: string, sealed: Sealed, doc: PoolDoc | undefined) {
-  const secret = await cluster.secrets.get(companionOf(name));
-  const before = secret?.spec as Sealed | undefined;
+async function seal(cluster: Cluster, name: string, sealed: PoolSecret, doc: PoolDoc | undefined) {
+  const secret = await cluster.secrets.get(leaseAndSecretName(name));
+  const before = secret?.spec as PoolSecret | undefined;
   if (before && doc?.status) assertSameHome(`Pool ${name}`, before, sealed);
   // Without a record, nothing says which templates are still needed.
   const needed = doc?.status && revisionsIn(doc.status.record).add(doc.spec.revision);
   const kept = Object.entries(before?.templates ?? {}).filter(([revision]) => needed?.has(revision) ?? true);
   const next = { ...sealed, templates: { ...Object.fromEntries(kept), ...sealed.templates } };
-  await putSecret(cluster, companionOf(name), secret, next);
+  await putSecret(cluster, leaseAndSecretName(name), secret, next);
 }
 
 /** Why runners cannot work from this Secret, if they cannot. `written` picks what its digest was taken of. */
@@ -56,7 +56,7 @@ export async function secretFault<Contents>(
 }
 
 export const poolSecretFault = (cluster: Cluster, { name, spec }: PoolDoc) =>
-  secretFault<Partial<Sealed>>(cluster, companionOf(name), spec.sealed, (contents) => ({
+  secretFault<Partial<PoolSecret>>(cluster, leaseAndSecretName(name), spec.sealed, (contents) => ({
     ...contents,
     templates: { [spec.revision]: contents.templates?.[spec.revision] },
   }));
@@ -64,7 +64,7 @@ export const poolSecretFault = (cluster: Cluster, { name, spec }: PoolDoc) =>
 /** Whether a deletion would wait for a Secret that nobody writes. One that has emptied the pool removes it itself. */
 export async function lacksSecret(cluster: Cluster, { name, spec, status }: PoolDoc) {
   if (!status || (spec.deleting && status.phase === "Deleting" && !status.done)) return false;
-  const sealed = (await cluster.secrets.get(companionOf(name)))?.spec as Partial<Sealed> | undefined;
+  const sealed = (await cluster.secrets.get(leaseAndSecretName(name)))?.spec as Partial<PoolSecret> | undefined;
   return !sealed?.templates?.[spec.revision];
 }
 
@@ -86,11 +86,11 @@ export async function markDeleting(
   ownership: Ownership,
   deleting: StoredSpec["deleting"],
 ) {
-  return untilWritten(async () => {
+  return retryOnConflict(async () => {
     const doc = asPool(await cluster.pools.get(name));
     if (!doc || !isHeldBy(doc.spec, ownership)) return false;
     // No runner has ever had the means to create a machine.
-    if (!doc.status && !(await cluster.secrets.get(companionOf(name)))) await removePool(cluster, doc);
+    if (!doc.status && !(await cluster.secrets.get(leaseAndSecretName(name)))) await removePool(cluster, doc);
     else await cluster.pools.replaceSpec(doc, { ...doc.spec, deleting, attempt: (doc.spec.attempt ?? 0) + 1 });
     return true;
   });

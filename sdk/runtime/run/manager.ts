@@ -1,14 +1,14 @@
 /** Keeps many pools' loops running side by side, for the controller and for `run --once`. */
 import { SECOND } from "../../spec/duration.js";
 import { messageOf } from "../../spec/errors.js";
-import { attend } from "../pool/lead-or-follow.js";
-import { attendGroup, type GroupObserver } from "../class/controller.js";
-import { contend, type Observer, type Role } from "../leader/election.js";
+import { leadOrFollow } from "../pool/lead-or-follow.js";
+import { leadOrFollowGroup, type GroupObserver } from "../class/controller.js";
+import { runWithLeaderElection, type Observer, type Role } from "../leader/election.js";
 import type { Listener } from "../pool/controller.js";
-import { Narrator } from "../status/progress.js";
+import { ProgressPrinter } from "../status/progress.js";
 import { narrowed, type Session } from "../session.js";
-import { classCompanionOf, poolsIn } from "../class/resource.js";
-import { asPools, companionOf, isCurrent, type PoolDoc } from "../pool/resource.js";
+import { classLeaseAndSecretName, poolsIn } from "../class/resource.js";
+import { asPools, leaseAndSecretName, isCurrent, type PoolDoc } from "../pool/resource.js";
 
 const RESTART_AFTER = 15 * SECOND;
 
@@ -23,18 +23,18 @@ export interface Supervisor {
 }
 
 /** Tells of every loop as `pulumi up` does. */
-export function narrating(
+export function printing(
   { clock }: Session,
   print: (line: string) => void,
   onFailure: (message: string) => void,
 ): Supervisor {
   return {
     pool(name) {
-      const narrator = new Narrator(name, clock, print);
-      return { ...narrator.observer, onStatus: (status, decision) => narrator.tell(status, decision) };
+      const printer = new ProgressPrinter(name, clock, print);
+      return { ...printer.observer, onStatus: (status, decision) => printer.tell(status, decision) };
     },
     group: (name = "autoscaler") => ({
-      ...new Narrator(name, clock, print).observer,
+      ...new ProgressPrinter(name, clock, print).observer,
       onScaling: (_, lines) => lines.forEach((line) => print(`${name}: ${line}`)),
     }),
     onFailure: (_, message) => onFailure(message),
@@ -42,13 +42,13 @@ export function narrating(
 }
 
 /** One loop. It says after each decision whether it is busy. */
-interface Duty {
+interface Worker {
   run(session: Session, heard: (busy: boolean) => void): Promise<unknown>;
   /** It has been given work that it has not yet taken up. */
   behind?: boolean;
 }
 
-export interface Remit {
+export interface Scope {
   /** End once every loop is at rest or has failed. */
   once?: boolean;
   /** Only this group of autoscaled pools. */
@@ -57,24 +57,24 @@ export interface Remit {
   except?: string;
 }
 
-function dutiesOf({ watch }: Session, supervisor: Supervisor, { group, except }: Remit): Map<string, Duty> {
-  const duties = new Map<string, Duty>();
+function workersOf({ watch }: Session, supervisor: Supervisor, { group, except }: Scope): Map<string, Worker> {
+  const workers = new Map<string, Worker>();
   for (const name of group ? [group.name] : [...watch.classes.keys(), undefined]) {
     if (name ? !watch.classes.has(name) : !poolsIn(watch, name).length) continue;
-    duties.set(classCompanionOf(name), {
+    workers.set(classLeaseAndSecretName(name), {
       run(session, heard) {
         const observer = supervisor.group(name);
         const onScaling: GroupObserver["onScaling"] = (status, lines) => (
           observer.onScaling(status, lines),
           heard(status?.phase === "Scaling")
         );
-        return attendGroup(session, name, { ...observer, onScaling });
+        return leadOrFollowGroup(session, name, { ...observer, onScaling });
       },
     });
   }
   for (const doc of group ? poolsIn(watch, group.name) : asPools(watch.pools.values())) {
     if (doc.name === except) continue;
-    duties.set(companionOf(doc.name), {
+    workers.set(leaseAndSecretName(doc.name), {
       run(session, heard) {
         const observer = supervisor.pool(doc.name);
         const onStatus: Listener["onStatus"] = (...args) => (
@@ -82,51 +82,51 @@ function dutiesOf({ watch }: Session, supervisor: Supervisor, { group, except }:
           heard(args[0].state === "working"),
           false
         );
-        return attend(session, doc.name, { ...observer, onStatus });
+        return leadOrFollow(session, doc.name, { ...observer, onStatus });
       },
       behind: !isCurrent(doc),
     });
   }
-  return duties;
+  return workers;
 }
 
 /** Runs until the session aborts or, with `once`, until every loop is at rest or has failed. */
-export async function supervise(outer: Session, supervisor: Supervisor, remit: Remit = {}) {
-  const { once } = remit;
+export async function runManager(outer: Session, supervisor: Supervisor, scope: Scope = {}) {
+  const { once } = scope;
   const { session, abort } = narrowed(outer);
-  const { bell, dispose } = session.listen();
+  const { wakeup, dispose } = session.listen();
   const loops = new Map<string, { done: Promise<unknown>; busy?: boolean; failedAt?: number }>();
-  const start = (name: string, duty: Duty) => {
+  const start = (name: string, worker: Worker) => {
     const heard = (busy: boolean) => {
       const loop = loops.get(name);
       if (!loop || loop.busy === busy) return;
       loop.busy = busy;
-      bell.ring();
+      wakeup.notify();
     };
-    const done = duty.run(session, heard).then(
+    const done = worker.run(session, heard).then(
       () => loops.delete(name),
       (error: unknown) => {
         supervisor.onFailure(name, messageOf(error));
         loops.set(name, { done, failedAt: session.clock.now() });
       },
     );
-    loops.set(name, { done: done.finally(bell.ring) });
+    loops.set(name, { done: done.finally(wakeup.notify) });
   };
 
   try {
     while (!session.signal.aborted) {
-      const duties = [...dutiesOf(session, supervisor, remit)];
+      const workers = [...workersOf(session, supervisor, scope)];
       let wakeAt = Infinity;
-      for (const [name, duty] of duties) {
+      for (const [name, worker] of workers) {
         const loop = loops.get(name);
         const restartAt = loop?.failedAt === undefined || once ? Infinity : loop.failedAt + RESTART_AFTER;
-        if (!loop || restartAt <= session.clock.now()) start(name, duty);
+        if (!loop || restartAt <= session.clock.now()) start(name, worker);
         else wakeAt = Math.min(wakeAt, restartAt);
       }
-      const isDone = ([name, duty]: [string, Duty]) =>
-        loops.get(name)?.failedAt !== undefined || (loops.get(name)?.busy === false && !duty.behind);
-      if (once && duties.every(isDone) && !session.watch.blindness()) return;
-      await bell.until(wakeAt);
+      const isDone = ([name, worker]: [string, Worker]) =>
+        loops.get(name)?.failedAt !== undefined || (loops.get(name)?.busy === false && !worker.behind);
+      if (once && workers.every(isDone) && !session.watch.syncError()) return;
+      await wakeup.until(wakeAt);
     }
   } finally {
     abort();
@@ -142,20 +142,20 @@ export function control(
   observer: Observer & { onLead(leading: boolean): void },
 ) {
   const role: Role = {
-    tireless: true,
+    retryForever: true,
     exists: () => true,
     follow: () => false,
-    async lead(claim, bell) {
+    async lead(lock, wakeup) {
       const { session, abort } = narrowed(outer);
       observer.onLead(true);
-      const working = supervise(session, supervisor);
+      const working = runManager(session, supervisor);
       let failed = false;
-      working.catch(() => ((failed = true), bell.ring()));
-      while (claim.held && !failed) await bell.until(Infinity);
+      working.catch(() => ((failed = true), wakeup.notify()));
+      while (lock.held && !failed) await wakeup.until(Infinity);
       abort();
       await working.finally(() => observer.onLead(false));
       return "lost";
     },
   };
-  return contend(outer, "controller", role, observer);
+  return runWithLeaderElection(outer, "controller", role, observer);
 }

@@ -6,12 +6,12 @@ import { MachineError } from "../ports.js";
 import type { Session } from "../session.js";
 
 /** How long a loop puts up with a cluster or a cloud that it cannot read or write. */
-const PATIENCE = 10 * MINUTE;
+const RETRY_FOR = 10 * MINUTE;
 /** Trouble that is briefer than this is not worth a line. */
 const TELL_AFTER = 5 * SECOND;
 
 /** Keeps a loop going through write conflicts and outages, and ends it where trying again cannot help. */
-export class Patience {
+export class Retrier {
   private trouble?: { since: number; tries: number };
 
   constructor(
@@ -21,7 +21,7 @@ export class Patience {
   ) {}
 
   /** Gives what the step gives, or else the time of the next try. */
-  async endure<T>(step: () => Promise<T>): Promise<T | number> {
+  async retryTransient<T>(step: () => Promise<T>): Promise<T | number> {
     const { clock } = this.session;
     try {
       const result = await step();
@@ -34,7 +34,7 @@ export class Patience {
       this.trouble = { since, tries: tries + 1 };
       if (error instanceof UserError || error instanceof TypeError) throw error;
       const refused = error instanceof MachineError && ["denied", "invalid"].includes(error.failure.kind);
-      if (refused || now - since > PATIENCE) throw new UserError(`${this.subject} cannot go on: ${messageOf(error)}`);
+      if (refused || now - since > RETRY_FOR) throw new UserError(`${this.subject} cannot go on: ${messageOf(error)}`);
       if (now - since >= TELL_AFTER) this.observer.onTrouble?.(messageOf(error));
       return now + Math.min(retryDelay(tries + 1), 5 * SECOND);
     }

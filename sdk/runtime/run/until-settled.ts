@@ -3,13 +3,13 @@ import type { Decision } from "../../engine/reconcile.js";
 import { rulesIn } from "../../engine/rollout/strategies/rules.js";
 import { SECOND } from "../../spec/duration.js";
 import { UserError } from "../../spec/errors.js";
-import { attend } from "../pool/lead-or-follow.js";
+import { leadOrFollow } from "../pool/lead-or-follow.js";
 import { describeStop, plural, timeOf } from "../status/messages.js";
-import { Narrator } from "../status/progress.js";
+import { ProgressPrinter } from "../status/progress.js";
 import { narrowed, type Session } from "../session.js";
 import { groupOf } from "../class/resource.js";
 import { asPool, type PoolStatus } from "../pool/resource.js";
-import { narrating, supervise } from "./manager.js";
+import { printing, runManager } from "./manager.js";
 
 /** An operator who pauses often resumes or rolls back right away, and the same run can then report that. */
 const LINGER = 30 * SECOND;
@@ -26,9 +26,13 @@ export interface DriveOptions {
 }
 
 /** Gives the last status, or undefined once the pool is gone. */
-export async function drive(session: Session, pool: string, options: DriveOptions): Promise<PoolStatus | undefined> {
+export async function runUntilSettled(
+  session: Session,
+  pool: string,
+  options: DriveOptions,
+): Promise<PoolStatus | undefined> {
   const { clock } = session;
-  const narrator = new Narrator(pool, clock, options.print);
+  const printer = new ProgressPrinter(pool, clock, options.print);
   let last: PoolStatus | undefined;
   // A pause that was there before this run is not about to end.
   let isPausedSinceStart = true;
@@ -39,13 +43,13 @@ export async function drive(session: Session, pool: string, options: DriveOption
   const bringAutoscaler = () => {
     const doc = asPool(session.watch.pools.get(pool));
     const group = doc && groupOf(session.watch, doc);
-    const supervisor = narrating(session, options.print, (message) => narrator.once(message));
-    return group && supervise(helping.session, supervisor, { group, except: pool });
+    const supervisor = printing(session, options.print, (message) => printer.once(message));
+    return group && runManager(helping.session, supervisor, { group, except: pool });
   };
-  const end = await attend(session, pool, {
-    ...narrator.observer,
+  const end = await leadOrFollow(session, pool, {
+    ...printer.observer,
     onStatus(status, decision) {
-      narrator.tell((last = status), decision);
+      printer.tell((last = status), decision);
       if (rulesIn(status.record)?.boughtBy === "autoscaler") autoscaler ??= bringAutoscaler();
       if (decision) options.onDecision?.(decision);
       const byOperator = status.record.halt?.by === "operator";
@@ -57,14 +61,14 @@ export async function drive(session: Session, pool: string, options: DriveOption
       if (status.state === "resting") return options.detach === true || status.phase === "Converging";
       return status.state !== "working";
     },
-    wakeAt: () => Math.min(leaveAt > clock.now() ? leaveAt : Infinity, narrator.observer.wakeAt()),
+    wakeAt: () => Math.min(leaveAt > clock.now() ? leaveAt : Infinity, printer.observer.wakeAt()),
   }).finally(async () => {
     helping.abort();
     await autoscaler;
   });
   if (end === "aborted") throw new UserError(`Stopped work on pool ${pool}. The next runner continues it`);
   const note = end === "ended" && last && leavingNote(last);
-  if (note) narrator.once(note);
+  if (note) printer.once(note);
   return end === "gone" ? undefined : last;
 }
 

@@ -43,7 +43,7 @@ export class ScalingReport {
       placings.flatMap((it) => (it.offer ? [[it.node, describePlacing(it, classed)] as const] : [])),
     );
     const texts = new Map<unknown, string>();
-    const homeless = placings.flatMap((it) => {
+    const unplaced = placings.flatMap((it) => {
       if (it.node) return [];
       texts.set(it.passedOver, texts.get(it.passedOver) ?? describePlacing(it, classed));
       return { pod: it.pod, text: texts.get(it.passedOver) ?? "" };
@@ -51,11 +51,11 @@ export class ScalingReport {
     const served = placings.flatMap(({ pod, node }) => (added.has(node) ? { pod, text: added.get(node) ?? "" } : []));
     this.tell(served, "TriggeredScaleUp", false);
     this.tell(
-      homeless.filter(({ pod, text }) => this.told.get(pod.uid) !== text),
+      unplaced.filter(({ pod, text }) => this.told.get(pod.uid) !== text),
       "NotTriggerScaleUp",
       true,
     );
-    this.told = new Map(homeless.map(({ pod, text }) => [pod.uid, text]));
+    this.told = new Map(unplaced.map(({ pod, text }) => [pod.uid, text]));
 
     const lines = [
       ...counted([...added.values()], "node"),
@@ -70,7 +70,7 @@ export class ScalingReport {
         ? [`No rule is tried after this refusal: ${fatal.failure.kind}, "${fatal.failure.message.slice(0, 300)}"`]
         : []),
       ...counted(
-        homeless.map(({ text }) => text),
+        unplaced.map(({ text }) => text),
         "pod",
       ).slice(0, 5),
       ...misconfigurations(this.session, group),
@@ -87,7 +87,7 @@ export class ScalingReport {
       conditions: conditionsOf(standing, doc?.status?.conditions, group.now),
       phase,
       nodes: group.pools.reduce((sum, pool) => sum + pool.nodes.length, 0),
-      waiting: homeless.length,
+      waiting: unplaced.length,
       message: standing.message,
       notes,
       decisions: [...(doc?.status?.decisions ?? []), ...lines.map((line) => `${timeOf(group.now)} ${line}`)].slice(

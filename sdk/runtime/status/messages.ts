@@ -1,5 +1,5 @@
 /** The one place where reasons become sentences, for `pulumi up`, the CLI, Events and logs alike. */
-import type { Evidence, Lack, OnTimeout, Reason, Refusal } from "../../engine/model/reasons.js";
+import type { Evidence, NotInitializedReason, OnTimeout, Reason, Refusal } from "../../engine/model/reasons.js";
 import type { Cause, Phase, PoolRecord, StrategyName } from "../../engine/model/pool-record.js";
 import { STRATEGY_RULES } from "../../engine/rollout/strategies/rules.js";
 import { formatDuration } from "../../spec/duration.js";
@@ -15,7 +15,7 @@ const ruleOf = (rule: number) => (rule ? `fallback[${rule - 1}]` : "nodeConfig")
 const refusal = ({ rule, machineType, failure }: Refusal) =>
   `${machineType} (${ruleOf(rule)}): ${failure.kind}, "${failure.message.slice(0, 300)}"`;
 
-function lacking(lack: Lack): string {
+function lacking(lack: NotInitializedReason): string {
   switch (lack.kind) {
     case "machine":
       return "the cloud to create it";

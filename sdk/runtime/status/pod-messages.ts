@@ -1,6 +1,6 @@
 /** Sentences about the pods that hold up a drain: grouped by cause, and sorted so that they do not flap. */
 import type { Misfit } from "../../engine/scheduling/fit.js";
-import type { Hold, Shortage } from "../../engine/model/reasons.js";
+import type { DrainHold, Shortage } from "../../engine/model/reasons.js";
 
 const SHOWN = 3;
 
@@ -32,7 +32,7 @@ const SHORTAGES: Record<Shortage, string> = {
   devices: "using a resource claim that no other node is known to satisfy (move the pod yourself)",
 };
 
-function causeOf(hold: Hold): string {
+function causeOf(hold: DrainHold): string {
   switch (hold.kind) {
     case "evicting":
     case "terminating":
@@ -82,7 +82,7 @@ function causeOf(hold: Hold): string {
   }
 }
 
-export function describeHolds(holds: readonly Hold[]): string {
+export function describeHolds(holds: readonly DrainHold[]): string {
   const groups = new Map<string, string[]>();
   for (const hold of holds) {
     const cause = causeOf(hold);

@@ -1,7 +1,7 @@
 /** What a decision tells people: the status in the cluster, and Events. */
 import type { Decision } from "../../engine/reconcile.js";
-import type { Happening, Wait } from "../../engine/model/reasons.js";
-import type { Sealed } from "../../spec/stored.js";
+import type { PoolEvent, Wait } from "../../engine/model/reasons.js";
+import type { PoolSecret } from "../../spec/stored.js";
 import { type Condition, conditionsOf } from "../store/conditions.js";
 import { describe, describeStop, isWarning } from "./messages.js";
 import type { Session } from "../session.js";
@@ -20,7 +20,7 @@ function standingOf({ state, record }: Decision): Pick<Condition, "type" | "reas
   return { type: "Progressing", reason: record.phase };
 }
 
-export function statusOf(doc: PoolDoc, sealed: Sealed, decision: Decision, now: number): PoolStatus {
+export function statusOf(doc: PoolDoc, sealed: PoolSecret, decision: Decision, now: number): PoolStatus {
   const { record, state, done, total, waits } = decision;
   const stop = describeStop(doc.name, record);
   const sentences = [...new Set(waits.slice(0, WAITS_SHOWN).map(describe))];
@@ -47,10 +47,10 @@ export function statusOf(doc: PoolDoc, sealed: Sealed, decision: Decision, now: 
 }
 
 /** Kubernetes has Events of its own for a node that comes or goes. */
-const UNANNOUNCED = new Set<Happening["kind"]>(["admitted", "retired"]);
+const UNANNOUNCED = new Set<PoolEvent["kind"]>(["admitted", "retired"]);
 
 /** An Event that cannot be written must not stop the work. */
-export function announce({ cluster }: Session, doc: PoolDoc, events: Happening[], status: PoolStatus) {
+export function announce({ cluster }: Session, doc: PoolDoc, events: PoolEvent[], status: PoolStatus) {
   const about = { kind: "NodePool", name: doc.name, uid: doc.uid } as const;
   const emit = (reason: string, message: string, warning: boolean) =>
     void cluster.emit({ about, reason, message: message.slice(0, 1000), warning }).catch(() => undefined);

@@ -26,7 +26,7 @@ function subjectOf(wait: Wait): string | undefined {
 }
 
 /** Prints one line for each thing that changes, and none for a tick. */
-export class Narrator {
+export class ProgressPrinter {
   private waits = new Map<string, { since: number; toldAt?: number; text?: string }>();
   private last?: string;
   private said?: string;

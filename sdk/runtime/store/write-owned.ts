@@ -4,7 +4,7 @@ import { skewOf } from "../../spec/skew.js";
 import { assertOwner, type Holder, type Ownership } from "./ownership.js";
 import type { Doc, Docs } from "../ports.js";
 import type { Session } from "../session.js";
-import { untilWritten } from "../pool/resource.js";
+import { retryOnConflict } from "../pool/resource.js";
 
 type OwnedDoc = Doc<Holder & { attempt?: number }, { phase: string }>;
 
@@ -27,7 +27,7 @@ export function assertSkew(session: Session, what: string, version: string | und
 export function writeOwned<Found extends OwnedDoc>(write: Write<Found>) {
   const { title, docs, name, ownership, parse, specFor, writeSecret } = write;
   const { owner, incarnation } = ownership;
-  return untilWritten(async () => {
+  return retryOnConflict(async () => {
     const found = parse(await docs.get(name));
     assertOwner(title, found, ownership);
     const spec = { ...specFor(found), owner, incarnation, attempt: (found?.spec.attempt ?? 0) + 1 };

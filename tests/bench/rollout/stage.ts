@@ -2,7 +2,7 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import { pathOf } from "../../../sdk/kubernetes/kinds.js";
 import { withSession } from "../../../sdk/runner.js";
-import { drive, failureOf } from "../../../sdk/runtime/run/until-settled.js";
+import { runUntilSettled, failureOf } from "../../../sdk/runtime/run/until-settled.js";
 import { applyPool } from "../../../sdk/runtime/pool/operations.js";
 import { SECOND } from "../../../sdk/spec/duration.js";
 import { parse } from "../../../sdk/spec/parse.js";
@@ -39,7 +39,7 @@ export async function setStage(sandbox: TestSandbox, profile: Profile, apps: num
   const rollTo = (version: string) =>
     withSession("bench", { kubeconfig: sandbox.kubeconfigPathOf("runner") }, async (session) => {
       await applyPool(session, inputAt(version), { owner: "bench" });
-      const status = await drive(session, POOL, { print: () => {} });
+      const status = await runUntilSettled(session, POOL, { print: () => {} });
       const failure = status && failureOf(POOL, status);
       if (failure) throw new Error(failure);
       return session.ownerOf(POOL);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import type { Member } from "../../../sdk/engine/model/pool-member.js";
+import type { PoolMember } from "../../../sdk/engine/model/pool-member.js";
 import { scaleDownOrder } from "../../../sdk/engine/disruption/scale-down-order.js";
 import { Simulator } from "../../../sdk/simulator/index.js";
 import { HOUR, MINUTE, SECOND } from "../../../sdk/spec/duration.js";
@@ -45,7 +45,10 @@ const toBeDeleted = (at: number) => ({ key: TaintKey.toBeDeleted, value: String(
 describe("the scale-down order", () => {
   it("follows the table for any machines, in whatever order they are listed", async () => {
     const blank = new Simulator().addNode({ name: "blank" });
-    const memberOf = ({ created, joined, tainted, annotation, ready, unschedulable }: Facts, index: number): Member => {
+    const memberOf = (
+      { created, joined, tainted, annotation, ready, unschedulable }: Facts,
+      index: number,
+    ): PoolMember => {
       const place = { name: String(index), zone: A, revision: "" };
       const machine = { ...place, id: "", providerId: "", machineType: "", spot: false, createdAt: created * SECOND };
       const annotations = { ...(annotation && { [Annotation.delete]: annotation }) };
@@ -53,7 +56,7 @@ describe("the scale-down order", () => {
       const node = joined
         ? { ...blank, createdAt: joined * SECOND, ready, unschedulable, annotations, taints }
         : undefined;
-      return { ...place, machine: { ...machine, state: "running" }, node, admitted: node !== undefined };
+      return { ...place, machine: { ...machine, state: "running" }, node, initialized: node !== undefined };
     };
     const property = fc.property(fc.array(anyFacts, { maxLength: 20, size: "max" }), (facts) => {
       const [members, places] = [facts.map(memberOf), facts.map(placeOf)];

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { deletePool, steerPool } from "../../../sdk/runtime/pool/operations.js";
 import type { Session } from "../../../sdk/runtime/session.js";
-import { control, narrating } from "../../../sdk/runtime/run/manager.js";
+import { control, printing } from "../../../sdk/runtime/run/manager.js";
 import { UserError } from "../../../sdk/spec/errors.js";
 import { Annotation } from "../../../sdk/spec/names.js";
 import type { PoolInput } from "../../../sdk/spec/pool.js";
@@ -96,7 +96,7 @@ class Play {
     const onFailure = (message: string) => void this.crashes.push(message);
     let struck = true;
     if (what === "a controller")
-      this.start("controller", (it) => control(it, narrating(it, this.print, onFailure), { onLead: () => {} }));
+      this.start("controller", (it) => control(it, printing(it, this.print, onFailure), { onLead: () => {} }));
     else if (what === "a recycle") await this.editNode(index, { annotations: { [Annotation.recycle]: "true" } });
     else if (isVerb(what)) this.startCommand(what);
     else struck = await this.target.disturb(what satisfies Disturbance);

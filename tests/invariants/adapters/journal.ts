@@ -102,7 +102,7 @@ export async function record({ client, history, machines }: Recorded) {
         if (kind === "NodePool") readSoon();
         arrivals.notify();
       },
-      onBlindness: () => (journal.unbroken = false),
+      onSyncChange: () => (journal.unbroken = false),
     });
     listed = true;
     defer(informer.close);

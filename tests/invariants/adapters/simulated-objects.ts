@@ -3,9 +3,9 @@ import type * as k8s from "@kubernetes/client-node";
 import type { Simulator } from "../../../sdk/simulator/index.js";
 
 type View = Simulator["view"];
-type ItemOf<Table extends "pods" | "nodes" | "budgets" | "volumes"> = ReturnType<View[Table]["all"]>[number];
+type ItemOf<Table extends "pods" | "nodes" | "pdbs" | "volumes"> = ReturnType<View[Table]["all"]>[number];
 type Placement = ItemOf<"pods">["placement"];
-type Selector = ItemOf<"budgets">["selector"];
+type Selector = ItemOf<"pdbs">["selector"];
 
 export function once<From extends object, To>(convert: (from: From) => To) {
   const known = new WeakMap<From, To>();
@@ -103,7 +103,7 @@ export const rawNode = once(({ uid, name, labels, annotations, ...node }: ItemOf
   status: { allocatable: quantities(node.allocatable), conditions: [{ type: "Ready", status: node.ready }] },
 }));
 
-export const rawBudget = once(({ namespace, name, ...budget }: ItemOf<"budgets">): k8s.V1PodDisruptionBudget => ({
+export const rawBudget = once(({ namespace, name, ...budget }: ItemOf<"pdbs">): k8s.V1PodDisruptionBudget => ({
   metadata: { namespace, name },
   spec: {
     selector: { matchExpressions: expressions(budget.selector) },

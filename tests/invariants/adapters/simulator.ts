@@ -62,7 +62,7 @@ function worldOf(sim: Simulator): World {
     podsOn: (node) => view.pods.by("node", node).map(rawPod),
     podsOf: (workload) => view.pods.by("workload", workload).map(rawPod),
     workloadOf: (pod) => workloadOf(sim, pod),
-    budgetsIn: (namespace) => view.budgets.all().flatMap((it) => (it.namespace === namespace ? rawBudget(it) : [])),
+    budgetsIn: (namespace) => view.pdbs.all().flatMap((it) => (it.namespace === namespace ? rawBudget(it) : [])),
     volumes: () => view.volumes.all().map(rawVolume),
     machines: () => cloud.machines.map(machineFrom),
     machineOf(node) {

@@ -1,7 +1,7 @@
 /** Chooses the strategy of a new rollout, and finds the one of a running rollout. */
 import { revisionOf } from "../../../spec/revision.js";
 import type { Template } from "../../../spec/node-config.js";
-import type { Pass } from "../../context.js";
+import type { ReconcileContext } from "../../context.js";
 import type { StrategyName } from "../../model/pool-record.js";
 import { autoscaledBlueGreen } from "./autoscaled-blue-green.js";
 import { blueGreen } from "./blue-green.js";
@@ -19,11 +19,11 @@ export const STRATEGIES: Record<StrategyName, Strategy> = {
 const revisionWithoutResourceLabels = (template: Template | undefined) =>
   template && revisionOf({ ...template, nodeConfig: { ...template.nodeConfig, resourceLabels: undefined } });
 
-export function chooseStrategy(pass: Pass, from: string): StrategyName {
-  const before = pass.template(from);
-  const after = pass.template(pass.record.target);
-  const { strategy, waitForDrain } = pass.settings.upgradeSettings;
-  const oldMachinesExpire = outdatedIn(pass).every(
+export function chooseStrategy(context: ReconcileContext, from: string): StrategyName {
+  const before = context.template(from);
+  const after = context.template(context.record.target);
+  const { strategy, waitForDrain } = context.settings.upgradeSettings;
+  const oldMachinesExpire = outdatedIn(context).every(
     ({ machine }) => machine?.expiresAt !== undefined || machine?.state === "queued",
   );
   if (after?.nodeConfig.flexStart && oldMachinesExpire) return "short-lived";

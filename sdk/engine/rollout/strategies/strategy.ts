@@ -1,9 +1,9 @@
-import type { Proposal } from "../../disruption/budget.js";
+import type { DisruptionRequest } from "../../disruption/budget.js";
 import { blockersOn, unreadyPredecessorOf } from "../../termination/blockers.js";
 import type { Evictions } from "../../termination/evictions.js";
-import type { Wishes } from "../../nodes/metadata.js";
-import { countOf, isUsable, type Member } from "../../model/pool-member.js";
-import type { Pass } from "../../context.js";
+import type { DesiredNodeState } from "../../nodes/metadata.js";
+import { countOf, isUsable, type PoolMember } from "../../model/pool-member.js";
+import type { ReconcileContext } from "../../context.js";
 import { livePodsToDrain } from "../../workloads/pod-classes.js";
 import { isSkipped, type Rollout } from "../../model/pool-record.js";
 import type { Sizes } from "../../provisioning/desired-size.js";
@@ -11,7 +11,7 @@ import { scaleDownOrder } from "../../disruption/scale-down-order.js";
 import type { Pod } from "../../model/cluster.js";
 
 export interface Step {
-  pass: Pass;
+  context: ReconcileContext;
   rollout: Rollout;
   sizes: Sizes;
   /** A gate has seen trouble that may yet pass, so nothing new should start. */
@@ -20,8 +20,8 @@ export interface Step {
 
 /** What a strategy wants of the arbiter and of the nodes, for now. */
 export interface Plan {
-  propose(zone: string): Proposal;
-  wishes(member: Member): Wishes;
+  propose(zone: string): DisruptionRequest;
+  nodeStateOf(member: PoolMember): DesiredNodeState;
   /** Gets what the drains have left of the budgets. */
   afterDrains?(evictions: Evictions): void;
 }
@@ -29,32 +29,35 @@ export interface Plan {
 /** Moves the rollout through its phases. It ends by itself when no outdated machine is left. */
 export type Strategy = (step: Step) => Plan;
 
-export const outdatedIn = (pass: Pass, zone?: string) =>
-  pass.members.filter((member) => member.zone === (zone ?? member.zone) && member.machine && pass.isOutdated(member));
+export const outdatedIn = (context: ReconcileContext, zone?: string) =>
+  context.members.filter(
+    (member) => member.zone === (zone ?? member.zone) && member.machine && context.isOutdated(member),
+  );
 
 /** One that is still on its way in is withdrawn, not replaced. */
-export const countOutdated = (pass: Pass) => countOf(outdatedIn(pass), (member) => !member.launch?.request);
+export const countOutdated = (context: ReconcileContext) =>
+  countOf(outdatedIn(context), (member) => !member.launch?.request);
 
 /** The outdated members whose turn is still to come. */
-export const awaitingIn = (pass: Pass, rollout: Rollout, zone?: string) =>
-  outdatedIn(pass, zone).filter((member) => !member.retirement && !isSkipped(rollout, member));
+export const awaitingIn = (context: ReconcileContext, rollout: Rollout, zone?: string) =>
+  outdatedIn(context, zone).filter((member) => !member.termination && !isSkipped(rollout, member));
 
 /** Nodes that serve least go first, and those that look undrainable last. */
-export function replacementOrder({ pass, rollout }: Step, members: Member[]): Member[] {
-  const ranked = scaleDownOrder(members.filter((it) => !it.retirement && !isSkipped(rollout, it))).map(
+export function replacementOrder({ context, rollout }: Step, members: PoolMember[]): PoolMember[] {
+  const ranked = scaleDownOrder(members.filter((it) => !it.termination && !isSkipped(rollout, it))).map(
     (it) => it.member,
   );
   // What a superseded revision has left goes before the last healthy one.
-  function placeOf(member: Member) {
+  function placeOf(member: PoolMember) {
     if (!isUsable(member)) return 0;
     return member.revision === rollout.from ? 2 : 1;
   }
   ranked.sort((a, b) => placeOf(a) - placeOf(b));
   // Moving the unready pod first may well mend it.
-  const awaitsOtherNode = (pod: Pod) => (unreadyPredecessorOf(pass, pod)?.node ?? pod.node) !== pod.node;
-  const isBlocked = (member: Member) =>
+  const awaitsOtherNode = (pod: Pod) => (unreadyPredecessorOf(context, pod)?.node ?? pod.node) !== pod.node;
+  const isBlocked = (member: PoolMember) =>
     isUsable(member) &&
-    (blockersOn(pass, member.node).length > 0 || livePodsToDrain(pass, member.node).some(awaitsOtherNode));
+    (blockersOn(context, member.node).length > 0 || livePodsToDrain(context, member.node).some(awaitsOtherNode));
   // Only the head of the line matters now, and judging every pod of a large pool is slow.
   const head = ranked.findIndex((member) => !isBlocked(member));
   return head > 0 ? [...ranked.slice(head), ...ranked.slice(0, head)] : ranked;
