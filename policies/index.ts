@@ -1,4 +1,4 @@
-import { PolicyPack, type PolicyPackConfig } from "@pulumi/policy";
+import { PolicyPack } from "@pulumi/policy";
 import { UserError } from "../sdk/spec/errors.js";
 import * as advice from "./advice.js";
 import * as classes from "./classes.js";
@@ -34,5 +34,5 @@ export function nodePoolPolicies(options: PolicyOptions = {}): PolicyPack {
   const names: string[] = ["all", ...policies.map(({ name }) => name)];
   const strange = Object.keys(options).filter((name) => !names.includes(name));
   if (strange.length) throw new UserError(`No policy is called ${strange.join(" or ")}. Use ${names.join(", ")}`);
-  return new PolicyPack("nodepools", { policies }, options as PolicyPackConfig);
+  return new PolicyPack("nodepools", { policies }, options);
 }

@@ -26,11 +26,11 @@ function snapshot(value: unknown): unknown {
 }
 
 /** A copy that throws where an unknown value is read. */
-export const guarded = <T>(props: object) => unknownCheckingProxy(snapshot(props)) as T;
+export const guarded = <T>(props: object) => (unknownCheckingProxy as (props: unknown) => T)(snapshot(props));
 
 /** As sentences that start with the field, and quote no secret. */
 export const faultsOf = (schema: z.ZodType, input: object) =>
   checkInput(schema, snapshot(input) as object).map(({ reason }) => reason);
 
 export const parsed = <Schema extends z.ZodType>(schema: Schema, input: unknown) =>
-  schema.safeParse(snapshot(input)).data as z.output<Schema> | undefined;
+  schema.safeParse(snapshot(input)).data;

@@ -2,7 +2,7 @@
 import type { Node } from "../engine/model/cluster.js";
 import type { Doc } from "../runtime/ports.js";
 import { type ClassDoc, classOwner, groupOf } from "../runtime/class/resource.js";
-import { asPools, type PoolDoc } from "../runtime/pool/resource.js";
+import { asPools } from "../runtime/pool/resource.js";
 import { Label } from "../spec/names.js";
 import { table } from "./table.js";
 

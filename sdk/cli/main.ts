@@ -21,11 +21,11 @@ const program = new Command("nodepools")
   .configureHelp({ showGlobalOptions: true });
 
 /** The first signal lets a runner hand its leases over. The second ends it at once. */
-function optionsOf<Options>(command: Command) {
+function optionsOf<Options extends object>(command: Command) {
   const stopping = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());
   return {
-    ...(command.optsWithGlobals() as Options & { kubeconfig?: string; context?: string; json?: boolean }),
+    ...command.optsWithGlobals<Options & { kubeconfig?: string; context?: string; json?: boolean }>(),
     drivers: program.opts<{ driver?: string[] }>().driver,
     signal: stopping.signal,
   };
@@ -37,7 +37,9 @@ program
   .option("--watch", "print again at each change")
   .option("--html <file>", "also write the pool's timeline as a page")
   .option("--json", "print JSON")
-  .action(async (pool, _, command) => (await import("./status.js")).status(pool, optionsOf(command)));
+  .action(async (pool: string | undefined, _, command: Command) =>
+    (await import("./status.js")).status(pool, optionsOf(command)),
+  );
 
 for (const [verb, description] of [
   ["pause", "stop every eviction and deletion at once"],
@@ -50,7 +52,7 @@ for (const [verb, description] of [
     .command(`${verb} <pool>`)
     .description(description)
     .option("--json", "print the outcome as JSON, and progress to stderr")
-    .action(async (pool: string, _, command) => {
+    .action(async (pool: string, _, command: Command) => {
       const options = optionsOf(command);
       const outcome = await steer[verb](pool, { ...options, onProgress: options.json ? console.error : console.log });
       console.log(
@@ -69,19 +71,23 @@ program
   .option("--max-unavailable <count>", "as if with this maxUnavailable, a number or auto")
   .option("--html <file>", "also write the timeline as a page")
   .option("--json", "print JSON, with times in milliseconds")
-  .action(async (pool, _, command) => (await import("./plan.js")).plan(pool, optionsOf(command)));
+  .action(async (pool: string, _, command: Command) => (await import("./plan.js")).plan(pool, optionsOf(command)));
 
 program
   .command("recycle <node...>")
   .description("ask for nodes to be replaced, each after its replacement has joined")
   .option("--json", "print JSON")
-  .action(async (nodes, _, command) => (await import("./recycle.js")).recycle(nodes, optionsOf(command)));
+  .action(async (nodes: string[], _, command: Command) =>
+    (await import("./recycle.js")).recycle(nodes, optionsOf(command)),
+  );
 
 program
   .command("validate <file...>")
   .description("check ComputeClass manifests offline: whether each is valid for GKE, and whether nodepools can run it")
   .option("--json", "print JSON")
-  .action(async (files, options) => (await import("./validate.js")).validate(files, options));
+  .action(async (files: string[], options: { json?: boolean }) =>
+    (await import("./validate.js")).validate(files, options),
+  );
 
 program
   .command("run")
@@ -89,7 +95,7 @@ program
   .option("--once", "work until every pool is settled or at a long wait, and then exit")
   .option("--listen <host:port>", "serve /metrics, /healthz and /readyz (default: none)")
   .option("--json", "log JSON lines (the default without --once)")
-  .action(async (_, command) => (await import("./run.js")).run(optionsOf(command)));
+  .action(async (_, command: Command) => (await import("./run.js")).run(optionsOf(command)));
 
 program.addCommand(sandboxCommand());
 

@@ -1,6 +1,6 @@
 /** The controller's Prometheus metrics and health endpoints. */
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../engine/model/actions.js";
 import type { Decision } from "../engine/reconcile.js";
@@ -39,8 +39,8 @@ export function createMetrics(sessionOf: () => Session | undefined) {
     1,
     { phase: status?.phase ?? "Creating" },
   ]);
-  perPool("paused", "1 while the rollout is paused", [], ({ status }) => [Number(status?.paused ?? false)]);
-  perPool("stuck", "1 while the pool needs a person", [], ({ status }) => [Number(status?.state === "stuck")]);
+  perPool("paused", "1 while the rollout is paused", [], ({ status }) => [status?.paused ? 1 : 0]);
+  perPool("stuck", "1 while the pool needs a person", [], ({ status }) => [status?.state === "stuck" ? 1 : 0]);
   perPool("blocked_drains", "Nodes whose drain a pod is holding up", [], ({ name }) => [blocked.get(name) ?? 0]);
 
   const leader = new Gauge({ name: "nodepools_leader", help: "1 while this controller leads", registers });
@@ -60,7 +60,7 @@ export function createMetrics(sessionOf: () => Session | undefined) {
   return {
     registry,
     onLead(leading: boolean) {
-      leader.set(Number(leading));
+      leader.set(leading ? 1 : 0);
       blocked.clear();
     },
     onDecision(pool: string, { waits, actions }: Decision, delay: number) {
@@ -79,13 +79,15 @@ export function createMetrics(sessionOf: () => Session | undefined) {
 
 /** `/healthz` says that the process answers, since a restart would not bring an API server back. */
 export async function serve(address: URL, registry: Registry, unreadiness: () => string | undefined) {
-  const server = createServer(async ({ url }, response) => {
-    if (url === "/metrics")
-      return void response.writeHead(200, { "content-type": registry.contentType }).end(await registry.metrics());
-    if (url !== "/healthz" && url !== "/readyz") return void response.writeHead(404).end();
-    const trouble = url === "/readyz" ? unreadiness() : undefined;
-    response.writeHead(trouble ? 503 : 200, { "content-type": "text/plain" }).end(`${trouble ?? "ok"}\n`);
-  });
+  async function answer({ url }: IncomingMessage, response: ServerResponse) {
+    if (url === "/metrics") {
+      response.writeHead(200, { "content-type": registry.contentType }).end(await registry.metrics());
+    } else if (url === "/healthz" || url === "/readyz") {
+      const trouble = url === "/readyz" ? unreadiness() : undefined;
+      response.writeHead(trouble ? 503 : 200, { "content-type": "text/plain" }).end(`${trouble ?? "ok"}\n`);
+    } else response.writeHead(404).end();
+  }
+  const server = createServer((request, response) => void answer(request, response));
   await once(server.listen(Number(address.port), address.hostname.replace(/^\[|\]$/g, "")), "listening");
   return server;
 }

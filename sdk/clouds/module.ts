@@ -16,7 +16,7 @@ const MANDATORY = ["create", "list", "get", "delete", "shapes"] as const;
 
 /** A stranger's message may quote its configuration, so only the kind of error is shown. */
 function kindOf(error: unknown) {
-  const { code, name } = (error ?? {}) as { code?: unknown; name?: unknown };
+  const { code, name } = (error ?? {}) as { code?: string | number; name?: string };
   return String(code ?? name ?? "an error");
 }
 

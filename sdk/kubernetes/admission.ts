@@ -4,7 +4,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { SECOND } from "../spec/duration.js";
 import { GROUP, Label, NAMESPACE } from "../spec/names.js";
 import { policiesOf, type Policy, tolerationOf } from "./admission-policies.js";
-import { ignoring, KubeClient, refusedWith } from "./client.js";
+import { ignoring, KubeClient } from "./client.js";
 import { CUSTOM_KINDS, MANAGED, OWN_VERSION, pathOf } from "./kinds.js";
 import type { Source } from "./kubeconfig.js";
 
@@ -108,7 +108,7 @@ export class Admission {
             },
           },
         })
-        .catch((error: unknown) => (refusedWith(error, 400, 403, 422, 500) ? undefined : Promise.reject(error)));
+        .catch(ignoring(400, 403, 422, 500));
     if (!gaps.ValidatingAdmissionPolicy && (await tryPod({ [Label.spot]: "true" }))) return true;
     const pod = gaps.MutatingAdmissionPolicy ? undefined : await tryPod({});
     return pod !== undefined && !pod.spec?.tolerations?.some(({ key }) => key === Label.computeClass);

@@ -78,7 +78,7 @@ type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 function parseStatus(text: string): Status {
   try {
-    const reply = JSON.parse(text);
+    const reply = JSON.parse(text) as Status & { kind?: string };
     return reply.kind === "Status" ? reply : {};
   } catch {
     // Not the API server's own answer. A proxy's error page can echo the request's headers.
@@ -269,7 +269,7 @@ export class KubeClient {
       });
     const sentAt = Date.now();
     const reply = await attempt()
-      .catch((error) => (method === "GET" && wasCut(error) ? attempt() : Promise.reject(error)))
+      .catch((error: Error) => (method === "GET" && wasCut(error) ? attempt() : Promise.reject(error)))
       .catch(this.unreachable);
     // An error page can come from a proxy, with the proxy's time.
     if (reply.statusCode < 300) this.clock.observe(String(reply.headers.date), sentAt, Date.now());

@@ -59,7 +59,7 @@ export const SECRETS: Storage<unknown, { json?: string }> = {
   encode: (value) => ({ json: Buffer.from(JSON.stringify(value)).toString("base64") }),
   decode(data, name) {
     try {
-      return JSON.parse(Buffer.from(data?.json ?? "", "base64").toString());
+      return JSON.parse(Buffer.from(data?.json ?? "", "base64").toString()) as unknown;
     } catch {
       // The parser's message would quote the secret.
       throw new UserError(`The Secret ${NAMESPACE}/${name} does not hold JSON under the key "json".`);

@@ -68,7 +68,8 @@ async function outputOf(exec: Exec, call: PluginCall): Promise<string> {
     const env = environmentOf(exec, call);
     const child = spawn(command, args, { env, stdio: ["ignore", "pipe", "ignore"], signal, killSignal: "SIGKILL" });
     // A process that the plugin has started can keep the pipe open after the plugin has been killed.
-    const [[code], output] = await Promise.all([once(child, "exit"), text(addAbortSignal(signal, child.stdout))]);
+    const exit = once(child, "exit") as Promise<[number | null]>;
+    const [[code], output] = await Promise.all([exit, text(addAbortSignal(signal, child.stdout))]);
     if (code === 0) return output;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") {
@@ -88,7 +89,7 @@ export async function runPlugin(exec: Exec, call: PluginCall): Promise<Issued> {
   }
   const output = await outputOf(exec, call);
   try {
-    const status = statusSchema.parse(JSON.parse(output).status);
+    const status = statusSchema.parse((JSON.parse(output) as { status?: unknown }).status);
     return {
       token: status.token || undefined,
       cert: status.clientCertificateData || undefined,

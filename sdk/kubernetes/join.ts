@@ -30,7 +30,10 @@ const fieldOf = ({ data }: V1Secret, key: string) => Buffer.from(data?.[key] ?? 
 
 async function discover(client: KubeClient): Promise<Omit<Join, "token">> {
   const info = await client.find<V1ConfigMap>(pathOf("configmaps", { namespace: "kube-public", name: "cluster-info" }));
-  const cluster = parse(info?.data?.kubeconfig ?? "")?.clusters?.[0]?.cluster;
+  const kubeconfig = parse(info?.data?.kubeconfig ?? "") as {
+    clusters?: { cluster?: Record<string, string> }[];
+  } | null;
+  const cluster = kubeconfig?.clusters?.[0]?.cluster;
   const authority = cluster?.["certificate-authority-data"];
   if (!cluster?.server || !authority) {
     throw new UserError(

@@ -54,7 +54,8 @@ function read(text: string, folder: string, label: string): Config {
     logLevel: "error",
   });
   try {
-    if (first?.errors.length) throw first.errors[0];
+    const [error] = first?.errors ?? [];
+    if (error) throw error;
     return {
       ...configSchema.parse(first?.toJS({ reviver: withoutBlanks, maxAliasCount: MOST_ALIASES }) ?? {}),
       folder,

@@ -91,7 +91,7 @@ export interface Cluster {
   identify(): Promise<{ id: string; version: string }>;
   /** Creates the namespace and the custom resource definitions where they are missing or older. */
   install(): Promise<void>;
-  /** Resolves once the copy is complete. `onChange` follows every change that the copy shows, blindness included. */
+  /** Resolves once the copy is complete. `onChange` follows every change that the copy shows, and each loss or return of sync. */
   watch(onChange: () => void): Promise<Watch>;
 
   readonly pools: Docs;
@@ -146,7 +146,7 @@ export interface Machines {
   /** What the driver knows of its machine types without asking. Default: what `shapes` gives. */
   readonly catalogue?: Catalogue;
   /** The label `topology.kubernetes.io/region` of the zone's nodes. Zones of one region share their quota. */
-  regionOf?(this: void, zone: string): string | undefined;
+  regionOf?(zone: string): string | undefined;
   /** Resolves once the machine exists. Repeating a request gives the same machine, never a second one. */
   create(request: MachineRequest): Promise<Machine>;
   /** In every zone. It may lag, but fails whole rather than give a part. */

@@ -28,7 +28,7 @@ export interface Ports {
 
 /** Lets a loop sleep until something has changed, and miss nothing that changed while it was awake. */
 export class WakeSignal {
-  /** When it first rang for the loop's present round. */
+  /** When it was first notified for the loop's present round. */
   wokenAt: number;
   private notifiedAt?: number;
   private wake?: () => void;
@@ -64,7 +64,7 @@ export interface Session extends Required<Ports> {
   clusterId: string;
   clusterVersion: string;
   watch: Watch;
-  /** Rings at every change in the cluster and when the session aborts, until it is disposed of. */
+  /** Is notified at every change in the cluster and when the session aborts, until it is disposed of. */
   listen(): { wakeup: WakeSignal; dispose(): void };
   ownerOf(pool: string): Owner;
 }
@@ -114,7 +114,13 @@ export function narrowed(outer: Session): { session: Session; abort(): void } {
   const listen = () => {
     const { wakeup, dispose } = outer.listen();
     own.signal.addEventListener("abort", wakeup.notify);
-    return { wakeup, dispose: () => (own.signal.removeEventListener("abort", wakeup.notify), dispose()) };
+    return {
+      wakeup,
+      dispose() {
+        own.signal.removeEventListener("abort", wakeup.notify);
+        dispose();
+      },
+    };
   };
   return { session: { ...outer, signal: own.signal, listen }, abort };
 }

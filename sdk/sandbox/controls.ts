@@ -95,6 +95,8 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
   };
 
   return Object.entries(controls).map(([name, act]) =>
-    route(name, `POST /sandbox/${name}`, async ({ body }) => ({ result: await act(name, Object(body)) })),
+    route(name, `POST /sandbox/${name}`, async ({ body }) => ({
+      result: await act(name, Object(body) as Record<number, unknown>),
+    })),
   );
 }

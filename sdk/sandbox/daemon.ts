@@ -31,7 +31,7 @@ export interface StartReport {
 
 const { dir, programs, delays } = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8")) as DaemonSettings;
 const paths = layout(dir);
-const supervisor = new Supervisor(paths, stop);
+const supervisor = new Supervisor(paths, (error) => void stop(error));
 let state: "starting" | "running" | "stopping" = "starting";
 
 /** False once the folder has been deleted, even if a new sandbox has since taken its place. */

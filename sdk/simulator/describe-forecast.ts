@@ -62,7 +62,7 @@ export function describeForecast({ certain, estimated }: Forecast): string[] {
     bottleneck && pace(bottleneck),
     `This takes it that ${assumptions.join(", ")}, that every machine can be had and that every gate passes${awaited.length ? ", and leaves out the wait for work to end" : ""}`,
   ];
-  const listed = (lines: unknown[]) => lines.flatMap((line) => (line ? `  ${String(line)}` : []));
+  const listed = (lines: (string | number | false | undefined)[]) => lines.flatMap((line) => (line ? `  ${line}` : []));
   return [
     "Certain, as the cluster is now:",
     ...listed(facts),

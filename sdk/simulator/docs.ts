@@ -19,13 +19,13 @@ export class MemoryDocs<Spec = unknown> implements Docs<Spec> {
 
   create = async (name: string, spec: Spec) => {
     if (this.all.has(name)) throw new Conflict(`${name} already exists`);
-    const generation = Number(this.customResource);
+    const generation = this.customResource ? 1 : 0;
     return this.write({ name, uid: this.world.unique(), resourceVersion: "", generation, spec: copy(spec) });
   };
 
   replaceSpec = async (doc: Doc<Spec>, spec: Spec) => {
     const current = this.unchanged(doc);
-    return this.write({ ...current, spec: copy(spec) }, current.generation + Number(this.customResource));
+    return this.write({ ...current, spec: copy(spec) }, this.customResource ? current.generation + 1 : 0);
   };
 
   replaceStatus = async (doc: Doc<Spec>, status: unknown) =>

@@ -32,7 +32,9 @@ export class Timeline implements Clock {
   after = (ms: number, callback: () => void) => {
     const timer: Timer = { at: this.time + Math.max(0, ms), order: this.timersSet++, callback };
     if (Number.isFinite(ms)) this.push(timer);
-    return () => void (timer.callback = undefined);
+    return () => {
+      timer.callback = undefined;
+    };
   };
 
   /** Makes `drive` throw. Throwing on the spot would hand the error to a runner, which might retry and hide it. */

@@ -150,7 +150,9 @@ export class Workloads {
   }
 
   /** Keeps new pods' names apart from those of pods that were copied in. */
-  skipNames = (count: number) => void (this.created += count);
+  skipNames(count: number) {
+    this.created += count;
+  }
 
   add(workload: Workload) {
     this.all.set(keyOf(workload), workload);

@@ -4,15 +4,15 @@ import type { MachineConfig } from "./node-config.js";
 import type { Gpu, Resources, Shape } from "./shape.js";
 
 export interface Catalogue {
-  shapeOf(this: void, machineType: string): Shape | undefined;
-  familyOf(this: void, machineType: string): string;
-  archOf(this: void, machineType: string): Shape["arch"] | undefined;
-  regionOf(this: void, zone: string): string | undefined;
-  allocatable(this: void, shape: Shape, options?: NodeOptions): Resources;
+  shapeOf(machineType: string): Shape | undefined;
+  familyOf(machineType: string): string;
+  archOf(machineType: string): Shape["arch"] | undefined;
+  regionOf(zone: string): string | undefined;
+  allocatable(shape: Shape, options?: NodeOptions): Resources;
   /** `gpu` is one that is attached to the machine, and does not come with its type. */
-  hourlyPrice(this: void, shape: Shape, options: { spot?: boolean; gpu?: Gpu }): number | undefined;
-  canBootFrom(this: void, machineType: string, diskType: string): boolean;
-  canAttachGpu(this: void, machineType: string, gpu: Gpu): boolean;
+  hourlyPrice(shape: Shape, options: { spot?: boolean; gpu?: Gpu }): number | undefined;
+  canBootFrom(machineType: string, diskType: string): boolean;
+  canAttachGpu(machineType: string, gpu: Gpu): boolean;
   /** For a class's rule that names no family. Absent, such a rule takes any. */
   defaultFamily?: string;
   /** How the keys start of the taints that the cloud puts on its nodes for good. */

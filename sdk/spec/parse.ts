@@ -32,11 +32,18 @@ export const fieldOf = (path: readonly PropertyKey[]) =>
 export const valueAt = (input: unknown, path: readonly PropertyKey[]) =>
   path.reduce<unknown>((at, key) => (at as Record<PropertyKey, unknown> | null)?.[key], input);
 
+const TYPE_NAMES: Record<string, string> = {
+  int: "a whole number",
+  array: "a list",
+  record: "a map",
+  object: "an object",
+};
+
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case "invalid_type":
       if (issue.input === undefined) return "is required";
-      return `must be ${{ int: "a whole number", array: "a list", record: "a map", object: "an object" }[issue.expected as string] ?? `a ${issue.expected}`}`;
+      return `must be ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}`;
     case "too_small":
       return issue.origin === "number" ? `must be at least ${issue.minimum}` : "must not be empty";
     case "too_big":

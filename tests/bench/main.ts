@@ -6,6 +6,7 @@ import { stopSharedSandbox } from "../support/sandbox.js";
 import { forecast } from "./forecast.js";
 import { importing } from "./importing.js";
 import { type Benchmark, type Measurement, type Options, verdictOn } from "./measurement.js";
+import { manyPools } from "./many-pools.js";
 import { previewing } from "./previewing.js";
 import { reaction } from "./reaction.js";
 import { rollout } from "./rollout/rollout.js";
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   planning,
   importing,
   previewing,
+  "many-pools": manyPools,
   forecast,
   scale,
 };

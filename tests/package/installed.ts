@@ -1,17 +1,18 @@
 /** The package as users get it. npm needs its registry here, and the git URL gives the last commit. */
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { assertServing } from "../e2e/checks.js";
 import { Command } from "../support/command.js";
 import { CHECKOUT } from "../support/environment.js";
-import { pulumiProject, STOCK_COMPILER_OPTIONS, temporaryFolder } from "../support/pulumi.js";
+import { pulumiProject, STOCK_COMPILER_OPTIONS } from "../support/pulumi.js";
 import { testSandbox } from "../support/sandbox.js";
 import { NEW, OLD } from "../support/stack.js";
+import { install, PNPM, tarball, writeAll } from "./install.js";
 
 const read = (file: string) => readFileSync(join(CHECKOUT, file), "utf8");
-const { exports, devDependencies } = JSON.parse(read("package.json"));
+const { exports } = JSON.parse(read("package.json"));
 const ENTRIES = Object.keys(exports)
   .filter((entry) => !["./hooks", "./package.json"].includes(entry))
   .map((entry) => `pulumi-nodepools${entry.slice(1)}`);
@@ -22,39 +23,6 @@ function readmeProgram(version: string) {
   const field = /version: "[^"]+",/;
   assert.match(program, field);
   return program.replace(field, `version: "${version}", health: { stableFor: "0s" },`);
-}
-
-function writeAll(dir: string, files: Record<string, string | object>) {
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(dir, name)), { recursive: true });
-    writeFileSync(join(dir, name), typeof content === "string" ? content : JSON.stringify(content));
-  }
-}
-
-async function tarball() {
-  const dir = temporaryFolder();
-  const pack = new Command("npm", ["pack", "--ignore-scripts", "--pack-destination", dir], { cwd: CHECKOUT });
-  return join(dir, (await pack.succeeds()).stdout.trim().split("\n").at(-1) ?? "");
-}
-
-const NPM = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
-const PNPM = ["exec", "--yes", "--", "pnpm@10", "add", "--store-dir", "store"];
-
-/** Gives the `node_modules`. */
-async function install(source: string, peers: string[], command = NPM) {
-  const dir = temporaryFolder();
-  writeAll(dir, { "package.json": { private: true } });
-  // A git install needs scripts, to build. That of @pulumi/kubernetes would have `pulumi` download a plugin.
-  const idle = temporaryFolder();
-  writeFileSync(join(idle, "pulumi"), "#!/bin/sh\n", { mode: 0o755 });
-  const env = { ...process.env, PATH: [idle, process.env.PATH].join(delimiter) };
-  const others = ["@pulumi/pulumi", "@pulumi/policy", "@types/node", "typescript", "tsx", ...peers];
-  const packages = [source, ...others.map((name) => `${name}@${devDependencies[name]}`)];
-  await new Command("npm", [...command, ...packages], {
-    cwd: dir,
-    env,
-  }).succeeds();
-  return join(dir, "node_modules");
 }
 
 const STYLES = [

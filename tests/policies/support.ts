@@ -46,7 +46,7 @@ export function violations(name: Name, resources: Resource[], config: object = {
     getConfig: () => config,
   }));
   if ("validateStack" in policy)
-    policy.validateStack({ resources: all, getConfig: () => config } as unknown as StackValidationArgs, report);
-  else for (const args of all) policy.validateResource(args as unknown as ResourceValidationArgs, report);
+    void policy.validateStack({ resources: all, getConfig: () => config } as unknown as StackValidationArgs, report);
+  else for (const args of all) void policy.validateResource(args as unknown as ResourceValidationArgs, report);
   return found;
 }

@@ -43,7 +43,7 @@ const PREAMBLE = `
   const outputsOf = ({ phase, nodes, updatedNodes }) => ({ phase, nodes, updatedNodes });
 `;
 
-export async function poolStack(sandbox: Pick<TestSandbox, "env">, options?: ProjectOptions) {
+export async function poolStack(sandbox: { env: Record<string, string> }, options?: ProjectOptions) {
   const project = await pulumiProject({ ...options, env: sandbox.env });
   return {
     ...project,

@@ -1,4 +1,4 @@
-/** One decision for one group. It only asks: each pool's arbiter grants. */
+/** One decision for one group. It only asks: each pool's disruption budget grants. */
 import { SECOND } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import { Effects } from "../effects.js";

@@ -29,7 +29,7 @@ export interface DisruptionRequest {
   limit?: number;
   /** The nodes are only emptied, and their machines stay. */
   drainOnly?: boolean;
-  /** Also counts as usable, though not admitted yet. */
+  /** Also counts as usable, though not initialized yet. */
   countsAsUsable?: (member: PoolMember) => boolean;
 }
 

@@ -30,7 +30,7 @@ export function isInitialized(node: Node | undefined, machine?: Machine): boolea
 
 export const isProvisioned = (member: PoolMember): member is ProvisionedMember => member.machine !== undefined;
 
-/** Admitted, and not on its way out. */
+/** Initialized, and not on its way out. */
 export const isActive = (member: PoolMember) => member.initialized && !member.termination;
 
 export const isUsable = (member: PoolMember) =>

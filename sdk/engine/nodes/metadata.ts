@@ -47,7 +47,7 @@ export function placeOf(node: Node, prefix: string, zones: readonly string[]) {
     : undefined;
 }
 
-/** What a rollout or a retirement wants of one node, beside the pool's own labels and taints. */
+/** What a rollout or a termination wants of one node, beside the pool's own labels and taints. */
 export interface DesiredNodeState {
   cordon?: boolean;
   /** Leave the load balancers. */

@@ -1,4 +1,4 @@
-/** The rest of the way in: from a machine that exists to a node that counts. */
+/** Decides when a new machine has become a node that counts. */
 import { gpusOf } from "../../spec/catalogue.js";
 import { MINUTE, SECOND } from "../../spec/duration.js";
 import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../../spec/names.js";
@@ -80,7 +80,7 @@ function whyNotInitialized(
   return gpusOn(node, context.settings.health.gpuResource) < wanted ? { kind: "gpus", wanted } : undefined;
 }
 
-/** Admits the member once it has been healthy for long enough, and otherwise says what it lacks. */
+/** Marks the member as initialized once it has been healthy for long enough, and otherwise says what it lacks. */
 export function checkInitialized(
   context: ReconcileContext,
   member: ProvisionedMember,

@@ -1,4 +1,4 @@
-/** The way in, up to the existence of a machine: record the intent, ask, and walk down the rules when refused. */
+/** Buys machines: records the intent, asks the cloud, and tries the next rule when it refuses. */
 import { HOUR, MINUTE } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
 import { machinePrefix } from "../../spec/names.js";

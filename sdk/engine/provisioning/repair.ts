@@ -1,4 +1,4 @@
-/** Looks after every machine that is not a standing node: those that are coming, failing to come, or lost. */
+/** Looks after every machine that is not an active node: those that are coming, failing to come, or lost. */
 import { checkInitialized, finishLaunch } from "./initialization.js";
 import { discard } from "../disruption/budget.js";
 import { noteJoinFailure } from "./unavailable-offerings.js";
@@ -62,7 +62,7 @@ function awaitNode(context: ReconcileContext, member: ProvisionedMember, launch:
   discard(context, member, "reclaim");
 }
 
-/** A machine that is not admitted and has no launch was found rather than asked for, and must prove itself too. */
+/** A machine that is not initialized and has no launch was found rather than asked for, and must prove itself too. */
 function trackFoundMachine(context: ReconcileContext, member: ProvisionedMember) {
   const { name, zone, revision, machine } = member;
   const isOfAnotherMachine = member.launch?.made !== undefined && member.launch.made.id !== machine.id;

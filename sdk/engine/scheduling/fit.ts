@@ -175,7 +175,7 @@ export class Packing {
       return true;
     };
     const portsClash = ({ name }: Node) =>
-      placement.hostPorts?.some((port) => (this.usage(name).ports.get(port) ?? 0) > Number(name === placed?.node));
+      placement.hostPorts?.some((port) => (this.usage(name).ports.get(port) ?? 0) > (name === placed?.node ? 1 : 0));
 
     const misfit = (node: Node): Misfit | undefined => {
       if (placement.unsupported !== undefined) return "unsupported";

@@ -50,7 +50,7 @@ class Tally {
   /** Leaves out one pod in the domain `lifted`. Undefined where the node lacks the label. */
   around(node: Node, lifted: string | undefined) {
     const domain = labelOf(node.labels, this.topologyKey);
-    return domain === undefined ? undefined : (this.counts.get(domain) ?? 0) - Number(domain === lifted);
+    return domain === undefined ? undefined : (this.counts.get(domain) ?? 0) - (domain === lifted ? 1 : 0);
   }
 }
 
@@ -109,7 +109,7 @@ export class Topology {
     }
   }
 
-  /** Anti-affinity holds in both directions: the pods that this one shuns, and those that shun it. */
+  /** Anti-affinity holds in both directions: the pods that this one avoids, and those that avoid it. */
   private repelling(pod: Pod): Tally[] {
     if (!this.repellers) {
       this.repellers = new Map();
@@ -132,7 +132,7 @@ export class Topology {
       const tally = this.tally(`near ${topologyKey} ${key}`, namespaces, () => new Tally(topologyKey, wanted));
       return { tally, own: lifted(tally) };
     });
-    const first = wanted(pod) && parts.every(({ tally, own }) => tally.total === Number(own !== undefined));
+    const first = wanted(pod) && parts.every(({ tally, own }) => tally.total === (own === undefined ? 0 : 1));
     return parts.map(({ tally, own }) => (node) => {
       const count = tally.around(node, own);
       return count !== undefined && (first || count > 0);
@@ -156,8 +156,8 @@ export class Topology {
 
     const own = lifted(tally);
     let fewest = tally.counts.size < minDomains ? 0 : Infinity;
-    for (const [domain, count] of tally.counts) fewest = Math.min(fewest, count - Number(domain === own));
-    const self = Number(matches(selector, pod.labels));
+    for (const [domain, count] of tally.counts) fewest = Math.min(fewest, count - (domain === own ? 1 : 0));
+    const self = matches(selector, pod.labels) ? 1 : 0;
     return (node) => {
       const count = tally.around(node, own);
       return count !== undefined && count + self - fewest <= maxSkew;

@@ -1,4 +1,4 @@
-/** The one way out: the steps that empty a node, then the machine's deletion, and once that is confirmed the Node's. */
+/** Removes a machine: runs the steps that empty its node, deletes the machine, and then deletes the Node. */
 import { idOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { localDataOn } from "./local-data.js";

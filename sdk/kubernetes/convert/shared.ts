@@ -8,7 +8,7 @@ export function shared<T extends object>(value: T): T {
   const json = JSON.stringify(value);
   const existing = known.get(json)?.deref();
   if (existing) return existing as T;
-  const copy: T = JSON.parse(json);
+  const copy = JSON.parse(json) as T;
   known.set(json, new WeakRef(copy));
   cleanup.register(copy, json);
   return copy;

@@ -18,7 +18,11 @@ function aliasOf(kind: Kind, alias: pulumi.Unwrap<pulumi.URN | pulumi.Alias>) {
 /** `apply` alone never says that a value is unknown, and `isSecret` resolves once it has run or been passed over. */
 async function isSet(output: pulumi.Output<unknown>) {
   let value: unknown;
-  await pulumi.isSecret(output.apply((known) => void (value = known)));
+  await pulumi.isSecret(
+    output.apply((known) => {
+      value = known;
+    }),
+  );
   return Boolean(value);
 }
 

@@ -23,7 +23,7 @@ function onOrphaned(callback: () => void) {
 function onCancel(callback: () => void) {
   const servers = Object.getPrototypeOf(createServer()) as EventEmitter;
   const { emit } = servers;
-  servers.emit = function (event, ...args) {
+  servers.emit = function (event, ...args: unknown[]) {
     if (event === "stream" && (args[1] as IncomingHttpHeaders)[":path"] === CANCEL) callback();
     return emit.call(this, event, ...args);
   };
@@ -45,4 +45,6 @@ export function untilStopped(): AbortSignal {
   return stopped.signal;
 }
 
-export const print = (line: string) => void (orphaned || console.log(line));
+export function print(line: string) {
+  if (!orphaned) console.log(line);
+}

@@ -130,7 +130,8 @@ export class GroupSource {
         const template = { version: spec.version, nodeConfig: { machineType: "", reservationAffinity } };
         // One may be allowed to use a shared reservation, and not to read it.
         const room = await (await this.machines(sealed)).headroom(zone, template).catch(() => undefined);
-        if (room?.machineType) reserved.set(path, (reserved.get(path) ?? new Map()).set(zone, room.machineType));
+        if (room?.machineType)
+          reserved.set(path, (reserved.get(path) ?? new Map<string, string>()).set(zone, room.machineType));
       };
       const { priorities } = spec.settings;
       await Promise.all(

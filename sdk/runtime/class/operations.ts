@@ -13,7 +13,7 @@ import { type Cluster, readCatalogue } from "../ports.js";
 import { assertSkew, writeOwned } from "../store/write-owned.js";
 import type { Session } from "../session.js";
 import { asClass, classLeaseAndSecretName, classOwner, poolsIn } from "./resource.js";
-import { asPools, type PoolDoc, retryOnConflict } from "../pool/resource.js";
+import { asPools, retryOnConflict } from "../pool/resource.js";
 import { printing, runManager } from "../run/manager.js";
 
 /** The default of `whenUnsatisfiable` is not the same everywhere, so the stored spec always says it. */
@@ -127,7 +127,10 @@ export async function deleteClass(
       pools.map((pool) => deletePool(session, pool.name, { owner }, teardown, print)),
     );
     const refusal = results.find((result) => result.status === "rejected");
-    if (refusal) await setDeleting(undefined).then(() => Promise.reject(refusal.reason));
+    if (refusal) {
+      await setDeleting(undefined);
+      throw refusal.reason;
+    }
   }
   const secret = await cluster.secrets.get(classLeaseAndSecretName(name));
   if (doc) await cluster.classes.remove(doc);

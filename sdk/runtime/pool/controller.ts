@@ -143,7 +143,7 @@ export class PoolController {
     const { spec, sealed, machines, catalogue } = this.loaded;
     const nextList = cloud.poll(machines, doc.status?.record, this.emptiedAt);
     if (cloud.listedAt === undefined) {
-      if (cloud.error !== undefined) throw cloud.error;
+      if (cloud.error) throw cloud.error;
       return nextList;
     }
 
@@ -231,7 +231,7 @@ export class PoolController {
   private async finishDeletion(doc: PoolDoc, nextList: number): Promise<number> {
     const { clock, cluster } = this.session;
     if (this.emptiedAt === undefined) return (this.emptiedAt = clock.now());
-    if (this.cloud.error !== undefined) throw this.cloud.error;
+    if (this.cloud.error) throw this.cloud.error;
     if ((this.cloud.listedAt ?? -Infinity) < this.emptiedAt) return nextList;
     await removePool(cluster, doc);
     return clock.now();

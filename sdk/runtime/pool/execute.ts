@@ -35,7 +35,8 @@ export async function execute(deps: ActionDeps, action: Action): Promise<unknown
       // Another machine may have taken the name, and with it the Node that would be deleted next.
       const successor = await machines.get(action.machine);
       cache.remove(action.machine);
-      return void cache.put(successor);
+      cache.put(successor);
+      return undefined;
     }
     case "revokeToken":
       return machines.joinsUnaided ? undefined : cluster.revokeJoinToken(action.machine);
@@ -46,7 +47,8 @@ export async function execute(deps: ActionDeps, action: Action): Promise<unknown
     case "patchNode":
       return cluster.patchNode(action.node, action.patch);
     case "listPods":
-      return void (await cluster.podsOn(action.node));
+      await cluster.podsOn(action.node);
+      return undefined;
     case "evict":
       return cluster.evict(action.pod, action.gracePeriod);
     case "deletePod":
@@ -62,6 +64,7 @@ export async function execute(deps: ActionDeps, action: Action): Promise<unknown
     case "probe":
       return session.probe(action.check, deps.sealed.checks);
     case "listPools":
-      return void (await cluster.pools.list());
+      await cluster.pools.list();
+      return undefined;
   }
 }

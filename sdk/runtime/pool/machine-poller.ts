@@ -13,7 +13,7 @@ const ATTENTIVE = 20;
 export class MachinePoller {
   readonly cache = new MachineCache();
   /** Why the last list failed. */
-  error?: unknown;
+  error?: Error;
   /** When the last good list began. */
   listedAt?: number;
   private triedAt = -Infinity;
@@ -65,7 +65,7 @@ export class MachinePoller {
       this.listedAt = startedAt;
       this.error = undefined;
     } catch (error) {
-      this.error = error;
+      this.error = error as Error;
     }
     this.listing = false;
     this.onChange();

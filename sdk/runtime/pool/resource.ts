@@ -53,7 +53,7 @@ interface Stored<Status> {
   title: string;
   recordFormat: number;
   schema: z.ZodType<Status>;
-  migrate(this: void, status: object): object;
+  migrate(status: object): object;
 }
 
 /** Refuses a custom resource of a newer release, or with a record that is damaged. One with no record has no status. */

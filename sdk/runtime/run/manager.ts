@@ -8,7 +8,7 @@ import type { Listener } from "../pool/controller.js";
 import { ProgressPrinter } from "../status/progress.js";
 import { narrowed, type Session } from "../session.js";
 import { classLeaseAndSecretName, poolsIn } from "../class/resource.js";
-import { asPools, leaseAndSecretName, isCurrent, type PoolDoc } from "../pool/resource.js";
+import { asPools, leaseAndSecretName, isCurrent } from "../pool/resource.js";
 
 const RESTART_AFTER = 15 * SECOND;
 
@@ -64,10 +64,10 @@ function workersOf({ watch }: Session, supervisor: Supervisor, { group, except }
     workers.set(classLeaseAndSecretName(name), {
       run(session, heard) {
         const observer = supervisor.group(name);
-        const onScaling: GroupObserver["onScaling"] = (status, lines) => (
-          observer.onScaling(status, lines),
-          heard(status?.phase === "Scaling")
-        );
+        const onScaling: GroupObserver["onScaling"] = (status, lines) => {
+          observer.onScaling(status, lines);
+          heard(status?.phase === "Scaling");
+        };
         return leadOrFollowGroup(session, name, { ...observer, onScaling });
       },
     });
@@ -77,11 +77,11 @@ function workersOf({ watch }: Session, supervisor: Supervisor, { group, except }
     workers.set(leaseAndSecretName(doc.name), {
       run(session, heard) {
         const observer = supervisor.pool(doc.name);
-        const onStatus: Listener["onStatus"] = (...args) => (
-          observer.onStatus(...args),
-          heard(args[0].state === "working"),
-          false
-        );
+        const onStatus: Listener["onStatus"] = (status, ...rest) => {
+          observer.onStatus(status, ...rest);
+          heard(status.state === "working");
+          return false;
+        };
         return leadOrFollow(session, doc.name, { ...observer, onStatus });
       },
       behind: !isCurrent(doc),
@@ -150,7 +150,10 @@ export function control(
       observer.onLead(true);
       const working = runManager(session, supervisor);
       let failed = false;
-      working.catch(() => ((failed = true), wakeup.notify()));
+      working.catch(() => {
+        failed = true;
+        wakeup.notify();
+      });
       while (lock.held && !failed) await wakeup.until(Infinity);
       abort();
       await working.finally(() => observer.onLead(false));

@@ -8,7 +8,7 @@ import { describePlacing } from "./scaling-messages.js";
 import { plural, timeOf } from "./messages.js";
 import type { Session } from "../session.js";
 import { type ClassDoc, classLabelOf, type ClassStatus } from "../class/resource.js";
-import { asPools, type PoolDoc } from "../pool/resource.js";
+import { asPools } from "../pool/resource.js";
 
 const CONDITION_OF = { Ready: "Ready", Scaling: "Progressing", Stuck: "Degraded" } as const;
 

@@ -3,6 +3,7 @@ import type { Misfit } from "../../engine/scheduling/fit.js";
 import type { DrainHold, Shortage } from "../../engine/model/reasons.js";
 
 const SHOWN = 3;
+const STOPPING = "stopping";
 
 export function some(names: readonly string[]): string {
   const sorted = [...new Set(names)].sort();
@@ -36,7 +37,7 @@ function causeOf(hold: DrainHold): string {
   switch (hold.kind) {
     case "evicting":
     case "terminating":
-      return "stopping";
+      return STOPPING;
     case "critical":
       return "system-critical or an agent of its node, so evicted last";
     case "job":
@@ -88,8 +89,12 @@ export function describeHolds(holds: readonly DrainHold[]): string {
     const cause = causeOf(hold);
     if (!groups.get(cause)?.push(hold.pod)) groups.set(cause, [hold.pod]);
   }
-  const lines = [...groups].map(([cause, pods]) => `${some(pods)} ${pods.length > 1 ? "are" : "is"} ${cause}`);
+  const sentences = new Map(
+    [...groups].map(([cause, pods]) => [cause, `${some(pods)} ${pods.length > 1 ? "are" : "is"} ${cause}`]),
+  );
   // Pods that are merely stopping come last.
-  lines.sort((a, b) => Number(a.endsWith(" stopping")) - Number(b.endsWith(" stopping")) || (a < b ? -1 : 1));
+  const stopping = sentences.get(STOPPING) ?? [];
+  sentences.delete(STOPPING);
+  const lines = [...sentences.values()].sort().concat(stopping);
   return lines.slice(0, 10).join("; ") + (lines.length > 10 ? `; and ${lines.length - 10} more causes` : "");
 }

@@ -13,9 +13,9 @@ interface Write<Found> {
   docs: Docs;
   name: string;
   ownership: Ownership;
-  parse(this: void, doc: Doc | undefined): Found | undefined;
-  specFor(this: void, found: Found | undefined): object;
-  writeSecret(this: void, found: Found | undefined): Promise<void>;
+  parse(doc: Doc | undefined): Found | undefined;
+  specFor(found: Found | undefined): object;
+  writeSecret(found: Found | undefined): Promise<void>;
 }
 
 /** A version that the resource has already stays, even if the control plane has moved on since. */

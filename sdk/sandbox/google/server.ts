@@ -28,7 +28,7 @@ export function route<Request extends string>(
   handle: (call: Call<Record<ParamsOf<Request>, string>>) => unknown,
 ): Route {
   const pattern = new RegExp(`^${request.replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`);
-  return { name, pattern, handle: handle as Route["handle"] };
+  return { name, pattern, handle };
 }
 
 function parseBody(body: string): unknown {

@@ -18,7 +18,7 @@ export interface Step {
   troubled: boolean;
 }
 
-/** What a strategy wants of the arbiter and of the nodes, for now. */
+/** What a strategy wants of the disruption budget and of the nodes, for now. */
 export interface Plan {
   propose(zone: string): DisruptionRequest;
   nodeStateOf(member: PoolMember): DesiredNodeState;

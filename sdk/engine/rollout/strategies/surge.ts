@@ -56,7 +56,7 @@ export const surge: Strategy = (step) => {
       if (zone !== active || failing || (!back && !paused && stopAtBlockers(context, rollout, zone)))
         return { ...noDisruption(old), canary };
       line = witnessesFirst(context, rollout, replacementOrder(step, old));
-      // A cancelled surge starts nothing, and still retires the old nodes whose replacements it has bought.
+      // A cancelled surge starts nothing, and still removes the old nodes whose replacements it has bought.
       return {
         outdated: old,
         candidates: packs ? packable(context, zone, line, cause) : line,
