@@ -16,8 +16,8 @@ import { Scene } from "../support/scene.js";
 const pathOf = (name: string) => join(import.meta.dirname, `${name}.json`);
 const read = (name: string) => JSON.parse(readFileSync(pathOf(name), "utf8"));
 
-async function restored() {
-  const stored = read("cluster-1");
+async function restored(format: number) {
+  const stored = read(`cluster-${format}`);
   const scene = new Scene(stored.poolInput, { start: stored.now });
   const { sim } = scene;
   const view = new ClusterView();
@@ -33,45 +33,48 @@ async function restored() {
   return { stored, scene, batch: new ClassScene(stored.classInput, { sim }) };
 }
 
-describe("what format 1 has stored", () => {
-  it("lets a soak end on its deadline, and keeps every green machine and the class's", async () => {
-    const { stored, scene, batch } = await restored();
-    batch.scene.guard.stop();
-    const { target, rollout } = scene.status.record;
-    const kept = stored.machines.filter((it: { revision: string }) => it.revision !== rollout?.from);
-    await batch.up();
-    await scene.up();
-    assert.deepEqual(
-      [scene.status.phase, scene.status.until, scene.status.record.target],
-      ["Soaking", rollout?.until, target],
-    );
-    await scene.up({ detach: false });
-    assert.equal(scene.sim.cloud.history.length, stored.machines.length);
-    assert.deepEqual(
-      scene.sim.cloud.machines.map((it) => it.name),
-      kept.map((it: { name: string }) => it.name),
-    );
+for (const format of [1, 2])
+  describe(`a cluster in format ${format}`, () => {
+    it("lets a soak end on its deadline, and keeps every green machine and the class's", async () => {
+      const { stored, scene, batch } = await restored(format);
+      batch.scene.guard.stop();
+      const { target, rollout } = scene.status.record;
+      const kept = stored.machines.filter((it: { revision: string }) => it.revision !== rollout?.from);
+      await batch.up();
+      await scene.up();
+      assert.deepEqual(
+        [scene.status.phase, scene.status.until, scene.status.record.target],
+        ["Soaking", rollout?.until, target],
+      );
+      await scene.up({ detach: false });
+      assert.equal(scene.sim.cloud.history.length, stored.machines.length);
+      assert.deepEqual(
+        scene.sim.cloud.machines.map((it) => it.name),
+        kept.map((it: { name: string }) => it.name),
+      );
+    });
+
+    it("can still be rolled back", async () => {
+      const { scene, batch } = await restored(format);
+      batch.scene.guard.stop();
+      await scene.command("rollback");
+      assert.deepEqual(scene.versions, ["1.33.1", "1.33.1"]);
+    });
+
+    it("has machines whose owner is worked out as before", () => {
+      for (const { owner } of read(`cluster-${format}`).machines)
+        assert.deepEqual(ownerOf("simulated-cluster", owner.pool), owner);
+    });
   });
 
-  it("can still be rolled back", async () => {
-    const { scene, batch } = await restored();
-    batch.scene.guard.stop();
-    await scene.command("rollback");
-    assert.deepEqual(scene.versions, ["1.33.1", "1.33.1"]);
-  });
-
-  it("has machines whose owner is worked out as before", () => {
-    for (const { owner } of read("cluster-1").machines)
-      assert.deepEqual(ownerOf("simulated-cluster", owner.pool), owner);
-  });
-
-  it("has inputs in Pulumi's state that give the revision stored beside them", () => {
+describe("Pulumi's state in format 1", () => {
+  it("has inputs that give the revision stored beside them", () => {
     const { inputs, outputs } = read("state-1");
     const { __provider, owner: _owner, ...given } = inputs;
     assert.equal(revisionOf(templateOf(poolSchema.parse(given))), outputs.revision);
   });
 
-  it("has a provider in Pulumi's state that loads today's hooks", async () => {
+  it("has a provider that loads today's hooks", async () => {
     const loader = createRequire(createRequire(import.meta.url).resolve("@pulumi/pulumi")).resolve(
       "require-from-string",
     );
