@@ -39,7 +39,7 @@ describe("`pulumi preview`", () => {
         upgradeSettings: { maxSurge: 0, maxUnavailable: later },
       }),
     );
-    assert.match((await stack.preview()).output, /nodeConfig.labels holds a secret[^]*5 to create/);
+    assert.match((await stack.preview()).output, /nodeConfig.labels holds a secret[^]*9 to create/);
     assert.deepEqual(await sandbox.machines(), []);
   });
 });

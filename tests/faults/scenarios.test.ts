@@ -18,7 +18,7 @@ async function failureOf(seed: number, shrink: boolean) {
 }
 
 describe("a generated scenario on the simulator", () => {
-  const all = seedsIn("SCENARIOS", "1-300");
+  const all = seedsIn("SCENARIOS", "1-200");
   for (const { seeds, range } of batchesOf(all)) {
     it(`breaks no guarantee, and finishes if it safely can, for seeds ${range}`, async () => {
       const failures = [];

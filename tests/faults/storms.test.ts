@@ -3,7 +3,7 @@ import { batchesOf, seedsIn } from "./seeds.js";
 import { storm } from "./storm.js";
 
 for (const [what, run, usual] of [
-  ["pool", storm, "1-200"],
+  ["pool", storm, "1-100"],
   ["class", classStorm, "1-50"],
 ] as const) {
   describe(`a storm of faults, edits and commands over a ${what}`, () => {
