@@ -60,7 +60,7 @@ describe("a stock CommonJS TypeScript program", () => {
     const project = await pulumiProject({ typescript: true, env: sandbox.env });
     project.write(PROGRAM);
     writeFileSync(join(project.dir, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["index.ts"] }));
-    const tsc = ["node_modules/typescript/bin/tsc", "--noEmit", "--ignoreDeprecations", "6.0"];
+    const tsc = ["node_modules/typescript/bin/tsc", "--noEmit"];
     await Promise.all([new Command(process.execPath, tsc, { cwd: project.dir }).succeeds(), project.up()]);
     await assertServing(sandbox, 1, OLD);
 

@@ -37,6 +37,8 @@ export const STOCK_COMPILER_OPTIONS = {
   target: "es2020",
   module: "commonjs",
   moduleResolution: "node",
+  // TypeScript 6 takes that resolution only with this.
+  ignoreDeprecations: "6.0",
   skipLibCheck: true,
 };
 
