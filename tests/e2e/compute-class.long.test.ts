@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import type { CoreV1Event, V1Node, V1Pod } from "@kubernetes/client-node";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { Annotation, Label } from "../../sdk/spec/names.js";
+import { stopAsking } from "../leaks/support.js";
 import { controllerAccount } from "../support/controller.js";
 import { testSandbox } from "../support/sandbox.js";
 import { computeClass, poolStack } from "../support/stack.js";
@@ -90,6 +91,7 @@ describe("a compute class", () => {
 
     // With a node to remove, and the controller still at work.
     await apps.deploy("last", { ...ASKING, replicas: 1 });
+    await stopAsking(sandbox, "last");
     await stack.destroy();
     await assertNothingLeft(sandbox);
     const kinds = ["mutating", "validating"].flatMap((it) => [

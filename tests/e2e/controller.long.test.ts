@@ -46,7 +46,12 @@ describe("the controller", () => {
     }
     await recycles([db], `node/${db}`);
     await recycles(web, "node", "-l", "k8s.avisi.cloud/node-pool=web");
-    assert.match(await recycles(await machineNames(sandbox), "node", "--all"), /^(db,web,web|web,web,db)$/);
+    // Before the watcher starts, as it takes every change of a node for a runner's.
+    await stack.kubectl("annotate", "node/foreign", `${RECYCLE}=true`);
+    assert.match(
+      await recycles(await machineNames(sandbox), "node", "--all", "--overwrite"),
+      /^(db,web,web|web,web,db)$/,
+    );
     const foreign = (await nodesOf(sandbox)).find(({ metadata }) => metadata?.name === "foreign");
     assert.deepEqual([foreign?.metadata?.annotations?.[RECYCLE], foreign?.spec?.unschedulable], ["true", undefined]);
 

@@ -91,7 +91,8 @@ function timeOut(removal: Removal, holds: DrainHold[]) {
   const reason = { kind: "drainTimedOut", node: node.name, since, holds: holds.slice(0, 20) } as const;
   const then = onTimeoutOf(removal);
   if (then === "wait" || then === "report") return context.wait(reason, "stuck");
-  if (then === "pause") haltForDrain(context, reason);
+  // A cancelled rollout is halted already, and would start this drain again unless the node is skipped.
+  if (then === "pause" && record.halt?.by !== "operator") haltForDrain(context, reason);
   else if (then !== "cancel" && record.rollout) skip(record.rollout, member.name, reason);
   cancelTermination(context, member);
 }

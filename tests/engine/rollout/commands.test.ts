@@ -3,7 +3,18 @@ import type { Phase } from "../../../sdk/engine/model/pool-record.js";
 import { HOUR, MINUTE } from "../../../sdk/spec/duration.js";
 import { type Verb, VERBS } from "../../../sdk/spec/stored.js";
 import { Scene } from "../../support/scene.js";
-import { assertSettled, blueGreen, cordoned, NEW, OLD, recorded, times, untilCordon } from "../../support/shorthand.js";
+import {
+  assertSettled,
+  blueGreen,
+  cordoned,
+  first,
+  heldPod,
+  NEW,
+  OLD,
+  recorded,
+  times,
+  untilCordon,
+} from "../../support/shorthand.js";
 import { caughtIn, type Strategy } from "./moments.js";
 
 /** The commands that each phase takes, and those that it takes once paused. All others are refused. */
@@ -74,6 +85,16 @@ describe("a command", () => {
     await scene.command("cancel");
     assert.match(await scene.failure(up), /2 of 5.*paused at an operator's command/);
     assert.deepEqual([scene.versions, cordoned(scene)], [[...times(3, OLD.version), ...times(2, NEW.version)], []]);
+  });
+
+  it("lets a cancelled surge give up a started node whose drain times out", async () => {
+    const scene = await Scene.ready({ nodeCount: 1, drain: { timeout: "10m" } });
+    await heldPod(scene, first(scene.names));
+    const up = scene.startUp(NEW);
+    await untilCordon(scene);
+    await scene.command("cancel");
+    assert.match(await scene.failure(up), /paused at an operator's command/);
+    assert.deepEqual([scene.versions, cordoned(scene)], [[OLD.version, NEW.version], []]);
   });
 
   it("evicts nothing more from blue after the paused batch", async () => {
