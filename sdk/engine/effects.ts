@@ -102,6 +102,11 @@ export class Effects {
     return remembered;
   }
 
+  /** Keeps the timers and latches running whose keys start so. */
+  keepTimers(prefix: string) {
+    for (const key of this.memory.timers.keys()) if (key.startsWith(prefix)) this.startTimer(key);
+  }
+
   /** Since when this runner has seen the cluster without a break. Every decision asks. */
   presentSince = () => this.startTimer("present");
 

@@ -8,17 +8,18 @@ import { applyScaleRequest } from "./provisioning/scale-requests.js";
 import { Evictions } from "./termination/evictions.js";
 import { trackMachines } from "./provisioning/repair.js";
 import { recordLaunches, revokeTokens } from "./provisioning/launch.js";
-import { syncNodeMetadata, recordRegistered } from "./nodes/metadata.js";
-import { countOf, isActive, isUsable } from "./model/pool-member.js";
+import { type DesiredNodeState, syncNodeMetadata, recordRegistered } from "./nodes/metadata.js";
+import { countOf, isActive, isUsable, type PoolMember } from "./model/pool-member.js";
 import { type Observation, ReconcileContext } from "./context.js";
 import { checkDeletion } from "./rollout/preflight.js";
 import type { PoolEvent, Wait } from "./model/reasons.js";
 import { isFrozen, type PoolRecord } from "./model/pool-record.js";
 import { dropRecycle, proposeRecycle, wantsRecycling } from "./disruption/recycle.js";
-import { advanceTermination, terminatingNodeState } from "./termination/terminate.js";
+import { advanceTermination } from "./termination/terminate.js";
 import { syncRevision, planRollout } from "./rollout/rollout.js";
 import { awaitRecovery, movedAndShort } from "./workloads/shortfalls.js";
-import { restoreReplicas } from "./termination/single-replica.js";
+import { returnReleasedPods } from "./termination/successors.js";
+import { mayLeaveLoadBalancers, nextToLeave, stayingBackends } from "./termination/load-balancers.js";
 import { recordSizes, type Sizes, wantedSizes } from "./provisioning/desired-size.js";
 import { startDeletion } from "./rollout/state.js";
 import { extendDeadlines, recordTerminations } from "./termination/state.js";
@@ -108,6 +109,27 @@ function progressOf(context: ReconcileContext, sizes: Sizes) {
   return { done: Math.max(0, rollout.total - outdatedIn(context).length), total: rollout.total };
 }
 
+/** `next` are the members that leave the load balancers ahead of their drain. */
+function syncNodes(context: ReconcileContext, plan: Plan | undefined, next: PoolMember[]) {
+  const states = context.members.map((member): [PoolMember, DesiredNodeState] => [
+    member,
+    {
+      preferNoSchedule: context.record.recycling?.started && wantsRecycling(member.node),
+      ...plan?.nodeStateOf(member),
+      ...(next.includes(member) && { excludeFromLoadBalancers: true }),
+      ...(member.termination && { cordon: true, excludeFromLoadBalancers: true }),
+    },
+  ]);
+  const leaving = states.flatMap(([{ node }, state]) => (state.excludeFromLoadBalancers && node) || []);
+  // A node that is being drained has the first claim, and may rely on one that only wants to leave early.
+  const [undrained, untouched] = [[], leaving].map((left) => (leaving.length ? stayingBackends(context, left) : []));
+  for (const [member, state] of states) {
+    const staying = (member.termination ? undrained : untouched) ?? [];
+    state.excludeFromLoadBalancers &&= member.node && mayLeaveLoadBalancers(context, member.node, staying);
+    syncNodeMetadata(context, member, state);
+  }
+}
+
 export function reconcile(observed: Observation): Decision {
   const context = new ReconcileContext(observed);
   const { record, spec } = context;
@@ -125,12 +147,15 @@ export function reconcile(observed: Observation): Decision {
   // A rollout that has just begun may measure the zones anew.
   if (plan) sizes = wantedSizes(context);
   extendDeadlines(context);
+  const requests = new Map<string, DisruptionRequest>();
   if (plan || !spec.deleting) {
     recordSizes(context, sizes);
     const recycle = proposeRecycle(context, !plan || record.phase === "Converging");
-    applyBudget(context, sizes, (zone) =>
-      recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(context, zone)),
-    );
+    applyBudget(context, sizes, (zone) => {
+      const request = recycle?.zone === zone ? recycle : (plan?.propose(zone) ?? upkeep(context, zone));
+      requests.set(zone, request);
+      return request;
+    });
   }
 
   // The oldest drain has the first claim on a budget, so that nodes finish one by one rather than all at the end.
@@ -143,18 +168,10 @@ export function reconcile(observed: Observation): Decision {
   context.queued ||= retiring.some(({ member }) => !member.termination);
   plan?.afterDrains?.(evictions);
   if (!record.rollout && !record.rolledBack && !spec.deleting) awaitMovedWorkloads(context);
-  restoreReplicas(context);
+  returnReleasedPods(context);
   revokeTokens(context);
 
-  const leaving = retiring.length ? terminatingNodeState(context) : {};
-  for (const member of context.members) {
-    const preferNoSchedule = record.recycling?.started && wantsRecycling(member.node);
-    syncNodeMetadata(context, member, {
-      preferNoSchedule,
-      ...plan?.nodeStateOf(member),
-      ...(member.termination && leaving),
-    });
-  }
+  syncNodes(context, plan, nextToLeave(context, requests));
 
   recordLaunches(context);
   recordRegistered(context);

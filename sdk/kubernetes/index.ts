@@ -13,7 +13,7 @@ import { forCustomKinds, pathOf } from "./kinds.js";
 import type { Source } from "./kubeconfig.js";
 import { effectiveVersion, type VersionInfo } from "./version.js";
 import { Watches } from "./watch.js";
-import { deletePod, evict, podRefusalOf, scale } from "./workloads.js";
+import { deletePod, evict, podRefusalOf, releasePod, returnPod } from "./workloads.js";
 
 export { hasStaticToken, type Source } from "./kubeconfig.js";
 
@@ -25,6 +25,7 @@ const isWrongUid = (error: unknown) =>
 export function connect(source: Source = {}): Cluster {
   const client = new KubeClient(source);
   const watches = new Watches(client);
+  const absorbPod = (raw: V1Pod | undefined) => raw && watches.absorb("pods", raw);
   return {
     now: client.now,
     async identify() {
@@ -62,7 +63,8 @@ export function connect(source: Source = {}): Cluster {
     deleteNode: (node) => removeObject(client, watches, "nodes", node),
     evict: (pod, gracePeriod) => evict(client, pod, gracePeriod),
     deletePod: (pod, gracePeriod) => deletePod(client, pod, gracePeriod),
-    scale: async (...change) => watches.absorb("deployments", await scale(client, ...change)),
+    releasePod: (pod, pool) => releasePod(client, pod, pool).then(absorbPod),
+    returnPod: (pod) => returnPod(client, pod).then(absorbPod),
     issueJoinToken: (machine, ttl) => issueJoinToken(client, machine, ttl),
     revokeJoinToken: (machine) => revokeJoinToken(client, machine),
     emit: (event) => emit(client, event),

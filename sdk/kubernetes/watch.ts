@@ -6,7 +6,7 @@ import type { Doc, Watch } from "../runtime/ports.js";
 import type { KubeClient, KubeObject } from "./client.js";
 import { toNode } from "./convert/nodes.js";
 import { type BoundVolume, toAttachment, toDiskClass, toVolume } from "./convert/storage.js";
-import { toBalancer, toPdb, toDaemonSet, toDeployment, toPod, toStatefulSet } from "./convert/workloads.js";
+import { toService, toPdb, toDaemonSet, toDeployment, toPod, toStatefulSet } from "./convert/workloads.js";
 import { customStorage, type RawDoc, toDoc } from "./docs.js";
 import { inform, type Informer } from "./informer.js";
 import { CUSTOM_KINDS, type CustomName, forCustomKinds, pathOf, type Resource } from "./kinds.js";
@@ -71,7 +71,7 @@ function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Do
     deployments: tableSink(view.deployments, toDeployment, changed),
     statefulsets: tableSink(view.statefulSets, toStatefulSet, changed),
     volumeattachments: tableSink(view.attachments, toAttachment, changed),
-    services: tableSink(view.balancers, toBalancer, changed),
+    services: tableSink(view.services, toService, changed),
     ...storageSinks(view, changed),
   };
   for (const name of Object.keys(documents) as CustomName[]) {

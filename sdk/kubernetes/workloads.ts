@@ -1,15 +1,13 @@
 /** The calls about what runs in the cluster. */
-import type { CoreV1Event, V1Deployment, V1Pod } from "@kubernetes/client-node";
-import type { Deployment, EvictionReply, Pod, PodRefusal } from "../engine/model/cluster.js";
-import { Conflict } from "../runtime/ports.js";
+import type { CoreV1Event, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
+import type { EvictionReply, Pod, PodRefusal } from "../engine/model/cluster.js";
 import { SECOND } from "../spec/duration.js";
+import { Annotation, Label } from "../spec/names.js";
 import { ApiError, ignoring, type KubeClient } from "./client.js";
 import { timeOf } from "./convert/values.js";
-import { toPodRefusal } from "./convert/workloads.js";
+import { releaseOf, toPodRefusal } from "./convert/workloads.js";
+import { conflictOn } from "./docs.js";
 import { pathOf } from "./kinds.js";
-
-/** A Deployment's controller writes its status in bursts, and each write can fail one compare-and-swap. */
-const SCALE_ATTEMPTS = 8;
 
 const deleteOptions = ({ uid }: Pod, gracePeriod: number | undefined) => ({
   preconditions: { uid },
@@ -55,19 +53,37 @@ export async function podRefusalOf(
   return latest?.message ? toPodRefusal(latest.message) : undefined;
 }
 
-export async function scale(
-  client: KubeClient,
-  deployment: Deployment,
-  replicas: number,
-  annotations: Record<string, string | null>,
-): Promise<V1Deployment> {
-  const path = pathOf("deployments", deployment);
-  for (let attempt = 0; attempt < SCALE_ATTEMPTS; attempt++) {
-    const { metadata, spec } = (await client.find<V1Deployment>(path)) ?? {};
-    if (metadata?.uid !== deployment.uid || spec?.replicas !== deployment.replicas) break;
-    const patch = { metadata: { resourceVersion: metadata.resourceVersion, annotations }, spec: { replicas } };
-    const scaled = await client.patch<V1Deployment>(path, patch).catch(ignoring(404, 409));
-    if (scaled) return scaled;
-  }
-  throw new Conflict(`Deployment ${deployment.namespace}/${deployment.name} has changed.`);
+/** Gives the pod as it is afterwards. `changeFor` gives the change of its metadata, if it needs one. */
+async function patchPod(client: KubeClient, pod: Pod, changeFor: (metadata: V1ObjectMeta) => object | undefined) {
+  const path = pathOf("pods", pod);
+  const current = await client.find<V1Pod>(path);
+  if (current?.metadata?.uid !== pod.uid) return undefined;
+  const change = changeFor(current.metadata);
+  if (!change) return current;
+  const metadata = { ...change, resourceVersion: current.metadata.resourceVersion };
+  return client.patch<V1Pod>(path, { metadata }).catch(ignoring(404)).catch(conflictOn(409));
 }
+
+/**
+ * Without its hash, the pod no longer matches its ReplicaSet's selector. The ReplicaSet stays an owner that does not
+ * control it, so Kubernetes still deletes the pod with its Deployment, even if no runner ever comes back.
+ */
+export const releasePod = (client: KubeClient, pod: Pod, pool: string) =>
+  patchPod(client, pod, ({ labels, ownerReferences }) => {
+    const hash = labels?.[Label.podTemplateHash];
+    if (!hash) return undefined;
+    return {
+      labels: { [Label.podTemplateHash]: null },
+      annotations: { [Annotation.released]: `${pool} ${hash}` },
+      ownerReferences: ownerReferences?.map((it) =>
+        it.controller ? { ...it, controller: false, blockOwnerDeletion: false } : it,
+      ),
+    };
+  });
+
+export const returnPod = (client: KubeClient, pod: Pod) =>
+  patchPod(client, pod, (metadata) => {
+    const hash = releaseOf(metadata)?.hash;
+    if (!hash) return undefined;
+    return { labels: { [Label.podTemplateHash]: hash }, annotations: { [Annotation.released]: null } };
+  });

@@ -1,16 +1,7 @@
 /** All that a runner knows of the outside. Adapters and the simulator implement these. */
 import type { MachineOrder } from "../engine/model/actions.js";
 import type { ClusterView } from "../engine/model/cluster-view.js";
-import type {
-  Deployment,
-  EvictionReply,
-  Failure,
-  Machine,
-  Node,
-  NodePatch,
-  Pod,
-  PodRefusal,
-} from "../engine/model/cluster.js";
+import type { EvictionReply, Failure, Machine, Node, NodePatch, Pod, PodRefusal } from "../engine/model/cluster.js";
 import { type Catalogue, catalogueOf } from "../spec/catalogue.js";
 import type { Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
@@ -112,8 +103,13 @@ export interface Cluster {
   deleteNode(node: Pick<Node, "name" | "uid">): Promise<void>;
   evict(pod: Pod, gracePeriod?: number): Promise<EvictionReply>;
   deletePod(pod: Pod, gracePeriod: number): Promise<void>;
-  /** Sets both in one write. Throws `Conflict` unless it still has the UID and the replicas that `deployment` shows. */
-  scale(deployment: Deployment, replicas: number, annotations: Record<string, string | null>): Promise<void>;
+  /**
+   * Takes the pod from its ReplicaSet and marks it as the pool's, in one write. This and the next match by UID, succeed
+   * if that pod is gone, and show in open watches by the time that they resolve.
+   */
+  releasePod(pod: Pod, pool: string): Promise<void>;
+  /** Lets the ReplicaSet adopt a released pod again. */
+  returnPod(pod: Pod): Promise<void>;
   /** A repeat for one machine gives the same token, valid for `ttl` from now. */
   issueJoinToken(machine: string, ttl: number): Promise<Join>;
   revokeJoinToken(machine: string): Promise<void>;

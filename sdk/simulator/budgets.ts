@@ -168,9 +168,9 @@ export class Budgets {
     this.world.touch();
   }
 
-  /** The replicas that the pods' controllers ask for. Replicas share one `owner`, which saves most look-ups. */
+  /** The replicas that the pods' controllers ask for. A released pod has none. Replicas share one `owner`, which saves most look-ups. */
   private scaleOf(pods: Pod[]): number {
-    const samples = new Map(pods.map((pod) => [pod.owner, pod])).values();
+    const samples = new Map(pods.flatMap((pod) => (pod.released ? [] : [[pod.owner, pod]]))).values();
     const workloads = new Set([...samples].flatMap((pod) => this.workloads.of(pod) ?? []));
     return [...workloads].reduce((sum, { kind, replicas }) => sum + (kind === "DaemonSet" ? 0 : replicas), 0);
   }

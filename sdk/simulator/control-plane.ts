@@ -106,16 +106,8 @@ export class ControlPlane {
           world.note(`deleted pod ${idOf(pod)}`);
           pods.delete(pod, gracePeriod);
         }),
-      scale: (seen, replicas, annotations) =>
-        write(() => {
-          const deployment = view.deployments.get(idOf(seen));
-          const workload = this.workloads.named(`Deployment ${idOf(seen)}`);
-          if (!workload || deployment?.uid !== seen.uid || deployment.replicas !== seen.replicas) {
-            throw new Conflict(`deployment ${idOf(seen)} has changed or gone`);
-          }
-          view.deployments.put({ ...deployment, annotations: merge(deployment.annotations, annotations) });
-          this.workloads.scale(workload, replicas);
-        }),
+      releasePod: (pod, pool) => write(() => this.workloads.setReleased(pod, { pool, hash: "simulated" })),
+      returnPod: (pod) => write(() => this.workloads.setReleased(pod, undefined)),
       issueJoinToken: async (machine, ttl) => tokens.issue(machine, ttl),
       revokeJoinToken: async (machine) => tokens.revoke(machine),
       emit: (event) =>

@@ -15,7 +15,7 @@ export function copyCluster(from: ClusterView, world: World, plane: ControlPlane
   copyTable(from.daemonSets, view.daemonSets);
   copyTable(from.deployments, view.deployments);
   copyTable(from.statefulSets, view.statefulSets);
-  copyTable(from.balancers, view.balancers);
+  copyTable(from.services, view.services);
   for (const attachment of from.attachments.all()) {
     const volume = from.volumes.get(attachment.volume);
     if (volume) view.attachments.put({ ...attachment, name: attachmentName(volume, attachment.node) });

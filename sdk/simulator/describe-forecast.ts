@@ -30,8 +30,8 @@ function pace(bottleneck: Bottleneck): string {
 
 export function describeForecast({ certain, estimated }: Forecast): string[] {
   const { strategy, changes, replaced, added, removed, peakMachines, fewestUsable, blockers, graceCut, stop } = certain;
-  const { workCut, awaited, notMoved, countsAreExact } = certain;
-  const { duration, extraCost, bottleneck, timings } = estimated;
+  const { workCut, awaited, notMoved, withoutPreStop, countsAreExact } = certain;
+  const { down, notSurged, duration, extraCost, bottleneck, timings } = estimated;
   const work = Object.entries({ replaces: replaced, adds: added, removes: removed }).flatMap(([verb, count]) =>
     count ? `${verb} ${plural(count, "node")}` : [],
   );
@@ -53,11 +53,17 @@ export function describeForecast({ certain, estimated }: Forecast): string[] {
       `Work that is cut short if it still runs: ${some(workCut)} (to let a pod finish, annotate it karpenter.sh/do-not-disrupt="true", or add a "wait" rule to drain.rules)`,
     awaited.length && `Work that its node waits for, until drain.timeout: ${some(awaited)}`,
     notMoved.length && `Pods that go with their nodes, and are not moved: ${some(notMoved)}`,
+    withoutPreStop.length &&
+      `May drop requests, as a Service sends them traffic and they stop with no preStop hook: ${some(withoutPreStop)} (add a preStop sleep of a few seconds, unless the app goes on serving after SIGTERM)`,
     stop && `It would stop: ${stop.replace(/\.$/, "")}`,
   ];
   const guesses = [
     !countsAreExact && counts,
     estimated.stop && `It may stop: ${estimated.stop.replace(/\.$/, "")}`,
+    down.length &&
+      `Down while their only ready pod moves: ${some(down)} (add a replica or, for a Deployment, set drain.surgeReplicas)`,
+    notSurged.length &&
+      `Drained as usual, as a successor cannot start first: ${some(notSurged)} (that needs a rolling update with a maxSurge, no single-attach disk, and room for one more pod)`,
     `About ${formatDuration(duration)}${extraCost === undefined ? "" : `, and $${extraCost.toFixed(2)} extra at list prices`}`,
     bottleneck && pace(bottleneck),
     `This takes it that ${assumptions.join(", ")}, that every machine can be had and that every gate passes${awaited.length ? ", and leaves out the wait for work to end" : ""}`,

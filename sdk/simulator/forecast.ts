@@ -24,6 +24,7 @@ import { isSameData } from "../spec/revision.js";
 import { type pack, type PoolSecret, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
+import { watchLosses, withoutPreStop } from "./lost-requests.js";
 import { shapeOrGuess } from "./nodes.js";
 import { DEFAULTS } from "./settings.js";
 import { Simulator } from "./simulator.js";
@@ -61,6 +62,8 @@ export interface Forecast {
     awaited: string[];
     /** Pods that would go with their nodes, and run nowhere else. Those of DaemonSets are left out. */
     notMoved: string[];
+    /** Workloads whose pods a Service sends traffic to, and that stop with no `preStop` hook. */
+    withoutPreStop: string[];
     /** Why the run would end before it changes anything. */
     stop?: string;
     /** That stop is the refusal of a shrink, or of the old pool's deletion after a rename. */
@@ -71,6 +74,10 @@ export interface Forecast {
   estimated: {
     /** Why the run may end before its goal, later on. */
     stop?: string;
+    /** Workloads that have no ready pod for a while. */
+    down: string[];
+    /** Deployments that `drain.surgeReplicas` cannot help, and that are drained as usual. */
+    notSurged: string[];
     duration: number;
     /** In US dollars, at list prices. */
     extraCost?: number;
@@ -201,6 +208,7 @@ export async function forecast(
   let refusesRemoval = false;
   let hasActed = false;
   sim.onEffect(({ kind }) => (hasActed ||= kind !== "patchNode"));
+  const losses = watchLosses(sim, spec.settings.drain);
   const onDecision = ({ record, usable, waits }: Decision) => {
     refusesRemoval = waits.some((wait) => wait.kind === "blocked" && (wait.shrinking ?? wait.deleting));
     const wereBusy = busy;
@@ -281,12 +289,14 @@ export async function forecast(
       workCut: drained.filter((pod) => pod.runsToCompletion && !isProtected(context, pod)).map(idOf),
       awaited: drained.filter((pod) => isProtected(context, pod)).map(idOf),
       notMoved: podsGoing.filter((pod) => goesWithNode(context, pod)).map(idOf),
+      withoutPreStop: withoutPreStop(context, drained),
       stop: isStopCertain ? stop : undefined,
       refusesRemoval: refusesRemoval && stop !== undefined && (isStopCertain || newName !== undefined),
       countsAreExact: isStopCertain || (isTimingFree && !stop),
     },
     estimated: {
       stop: isStopCertain ? undefined : stop,
+      ...losses(),
       duration,
       extraCost: costOf(sim, now, Math.max(original.length, sim.cloud.machines.length)),
       bottleneck:

@@ -10,7 +10,9 @@ import type { Volumes, VolumeSpec } from "./volumes.js";
 import type { World } from "./world.js";
 
 export interface WorkloadSpec
-  extends Conduct, Partial<Pick<Pod, "namespace" | "gracePeriod" | "mirror" | "critical" | "safeToEvict" | "scratch">> {
+  extends
+    Conduct,
+    Partial<Pick<Pod, "namespace" | "gracePeriod" | "mirror" | "critical" | "safeToEvict" | "scratch" | "hasPreStop">> {
   name: string;
   /**
    * `Pod` is one pod with no controller. Any other kind is an operator's, which replaces a pod once it has gone.
@@ -31,6 +33,8 @@ export interface WorkloadSpec
   recreates?: boolean;
   /** Of a Deployment's rolling update. Default: a quarter of its replicas. */
   maxUnavailable?: number;
+  /** The same. */
+  maxSurge?: number;
   /** A StatefulSet's `podManagementPolicy` is OrderedReady. Default: false. */
   ordered?: boolean;
   /** Default: 0. */
@@ -52,6 +56,7 @@ export interface Workload {
   /** For a copied StatefulSet: each pod as it was, by name, since its labels and claims are its own. */
   members?: Map<string, Pod>;
   maxUnavailable?: number;
+  maxSurge?: number;
   /** What the API server answers to its new pods, while an admission check refuses them. */
   refusal?: PodRefusal;
   /** The last refusal that its controller met. */
@@ -67,7 +72,11 @@ const keyOf = ({ kind, name, template }: Workload) => `${kind} ${template.namesp
 
 const idOfWorkload = ({ name, template }: Workload) => idOf({ namespace: template.namespace, name });
 
-const scaleOf = ({ replicas, maxUnavailable = Math.floor(replicas / 4) }: Workload) => ({ replicas, maxUnavailable });
+const scaleOf = ({
+  replicas,
+  maxUnavailable = Math.floor(replicas / 4),
+  maxSurge = Math.ceil(replicas / 4),
+}: Workload) => ({ replicas, maxUnavailable, maxSurge });
 
 /** The workload controllers. */
 export class Workloads {
@@ -75,7 +84,7 @@ export class Workloads {
   private readonly dirty = new Set<Workload>();
   private readonly dirtyNodes = new Set<string>();
   /** By namespace: a quota on the number of pods. */
-  private readonly quotas = new Map<string, number>();
+  readonly quotas = new Map<string, number>();
   /** Their controllers try again at every change of a pod. */
   private readonly refused = new Set<Workload>();
   private created = 0;
@@ -91,7 +100,7 @@ export class Workloads {
       const workload = before && this.of(before);
       if (!workload) return;
       const nextMayStart = workload.kind === "StatefulSet" && before.ready !== after?.ready;
-      if (after && isLive(before) === isLive(after) && !nextMayStart) return;
+      if (after && isLive(before) === isLive(after) && before.released === after.released && !nextMayStart) return;
       if (workload.kind === "DaemonSet") this.dirtyNodes.add(before.node ?? "");
       else this.dirty.add(workload);
     });
@@ -126,13 +135,23 @@ export class Workloads {
       neverPreempts: spec.preemptionPolicy === "Never",
       runsToCompletion: spec.runsToCompletion ?? kind === "Job",
       safeToEvict: spec.safeToEvict,
+      hasPreStop: spec.hasPreStop,
       hostPaths: spec.hostPaths,
       scratch: spec.scratch ?? false,
       claims: [],
       placement,
     };
-    const { volume, maxUnavailable } = spec;
-    const workload: Workload = { kind, name, replicas, template, conduct: { ...spec }, volume, maxUnavailable };
+    const { volume, maxUnavailable, maxSurge } = spec;
+    const workload: Workload = {
+      kind,
+      name,
+      replicas,
+      template,
+      conduct: { ...spec },
+      volume,
+      maxUnavailable,
+      maxSurge,
+    };
     if (this.all.has(keyOf(workload))) throw new Error(`${keyOf(workload)} already exists`);
     this.world.note(`deployed ${keyOf(workload)}`);
     if (kind === "Pod") return void this.create(workload, name, spec.node);
@@ -141,8 +160,7 @@ export class Workloads {
     if (kind === "DaemonSet") view.daemonSets.put({ namespace, name, placement });
     if (kind === "Deployment") {
       const recreates = spec.recreates ?? false;
-      const uid = this.world.unique();
-      view.deployments.put({ uid, namespace, name, ...scaleOf(workload), recreates, annotations: {} });
+      view.deployments.put({ namespace, name, ...scaleOf(workload), recreates });
     }
     if (kind === "StatefulSet") view.statefulSets.put({ namespace, name, replicas, ordered: spec.ordered ?? false });
     this.add(workload);
@@ -171,6 +189,14 @@ export class Workloads {
     this.world.touch();
   }
 
+  /** A ReplicaSet counts only the pods that match its selector, and a released one does not. */
+  setReleased({ uid }: Pod, released: Pod["released"]) {
+    const pod = this.world.view.pods.get(uid);
+    if (!pod || !pod.released === !released) return;
+    this.world.note(`${released ? "released" : "returned"} pod ${idOf(pod)}`);
+    this.world.putPod({ ...pod, released });
+  }
+
   refuse(workload: Workload, refusal: PodRefusal | undefined) {
     workload.refusal = refusal;
     this.dirty.add(workload);
@@ -194,7 +220,9 @@ export class Workloads {
     const quota = this.quotas.get(namespace);
     if (refusal || quota === undefined) return refusal;
     const used = this.world.view.pods.by("namespace", namespace).filter((pod) => !isFinished(pod)).length;
-    return used < quota ? undefined : { message: `exceeded quota: limited to ${quota} pods`, lasting: false };
+    return used < quota
+      ? undefined
+      : { message: `exceeded quota: limited to ${quota} pods`, lasting: false, overQuota: true };
   }
 
   private reportRefusal(workload: Workload) {
@@ -237,7 +265,7 @@ export class Workloads {
 
   private createAndDelete(workload: Workload, node?: string) {
     const { kind, name, replicas, members } = workload;
-    const pods = this.podsOf(workload);
+    const pods = this.podsOf(workload).filter((pod) => !pod.released);
     if (kind === "StatefulSet") {
       const missing = new Set(members?.keys() ?? Array.from({ length: replicas }, (_, index) => `${name}-${index}`));
       for (const pod of pods) if (!missing.delete(pod.name) && isLive(pod)) this.pods.delete(pod);
@@ -283,6 +311,7 @@ export class Workloads {
       ready: false,
       crashLooping: false,
       unschedulable: false,
+      released: undefined,
       problem: undefined,
       deletingAt: undefined,
       deletionGrace: undefined,

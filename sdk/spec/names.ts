@@ -22,6 +22,7 @@ export const Label = {
   computeClass: "cloud.google.com/compute-class",
   /** On a namespace: the class of its pods that ask for none. */
   defaultComputeClass: "cloud.google.com/default-compute-class",
+  podTemplateHash: "pod-template-hash",
   excludeFromLoadBalancers: "node.kubernetes.io/exclude-from-external-load-balancers",
 } as const;
 
@@ -31,7 +32,8 @@ export const Annotation = {
   /** On a node: which of its labels, taints and annotations are ours to undo. */
   marks: `${GROUP}/marks`,
   /** On a Deployment that we have scaled from one to two: the pool, and the UID of the pod that is moving. */
-  surgedFor: `${GROUP}/surged-for`,
+  /** On a pod that waits for its successor: the pool that drains it, and the `pod-template-hash` that it had. */
+  released: `${GROUP}/released`,
   /** On a node that the autoscaler will remove if this lasts. */
   underusedSince: `${GROUP}/underused-since`,
   recycle: "k8s.avisi.cloud/node-recycle-requested",

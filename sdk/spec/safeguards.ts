@@ -36,8 +36,8 @@ export const drain = z.strictObject({
   /** How long to wait for the evicted pods' volumes to detach before deleting the machine anyway. Default: `10m`. */
   volumeTimeout: duration().default(10 * MINUTE),
   /**
-   * The least time from a node's exclusion from load balancers to its deletion. Default: `2m` if the cluster has a
-   * Service of type LoadBalancer or NodePort, and otherwise none.
+   * The least time from a node's exclusion from load balancers to its deletion. Default: `2m` if a Service of type
+   * LoadBalancer or NodePort sends traffic to the node, and otherwise none.
    */
   loadBalancerDelay: duration({ max: HOUR }).optional(),
   /**
@@ -57,7 +57,12 @@ export const drain = z.strictObject({
   rules: z.array(drainRule).max(LIMITS.rules).default([]),
   /** Delete a pod that is not ready when its budget refuses to let it go. Default: false. */
   deleteUnhealthyPods: z.boolean().default(false),
-  /** Scale a one-replica Deployment to two while its pod moves, so that it never has none. Default: false. */
+  /**
+   * Evict a Deployment's pod only once its successor is ready, as many at once as the Deployment's `maxSurge` allows.
+   * Default: false.
+   */
+  surgeReplicas: z.boolean().default(false),
+  /** As `surgeReplicas`, but only for Deployments with one replica. Default: false. */
   surgeSingleReplicas: z.boolean().default(false),
 });
 

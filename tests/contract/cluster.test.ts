@@ -116,16 +116,28 @@ contract("Cluster", (test) => {
     await scene.cluster.deletePod(pod, 1000);
   });
 
-  test("scales a Deployment only from the replicas that were seen", async ({ cluster, view, addApp, until }) => {
-    const { pods } = await addApp(1);
-    const seen = await until(() => view.deployments.get("default/app"));
-    await assert.rejects(cluster.scale({ ...seen, uid: "another" }, 2, {}), Conflict);
-    await cluster.scale(seen, 2, { note: "x" });
-    await assert.rejects(cluster.scale(seen, 3, {}), Conflict);
-    const scaled = await until(() => pods().length === 2 && view.deployments.get("default/app"));
-    assert.deepEqual([scaled.replicas, scaled.annotations.note], [2, "x"]);
-    await cluster.scale(scaled, 1, { note: null });
-    await until(() => view.deployments.get("default/app")?.annotations.note === undefined);
+  test("gets a released pod a successor, which opens a shut budget for the pod's eviction", async (scene) => {
+    const { cluster, view, until } = scene;
+    const { pod, pods } = await scene.addApp(1);
+    await addBudget(scene, "closed", 0);
+    await cluster.releasePod({ ...pod, uid: "another" }, "web");
+    assert.equal(view.pods.get(pod.uid)?.released, undefined);
+    for (let repeat = 0; repeat < 2; repeat++) await cluster.releasePod(pod, "web");
+    const { released, owner } = view.pods.get(pod.uid) ?? assert.fail();
+    assert.deepEqual([released?.pool, owner], ["web", pod.owner]);
+    await until(() => pods().filter((it) => it.ready).length === 2 && view.pdbs.get("default/closed")?.allowed === 1);
+    assert.deepEqual(await cluster.evict(pod), { kind: "evicted" });
+    assert.equal(view.deployments.get("default/app")?.replicas, 1);
+  });
+
+  test("has a returned pod counted by its ReplicaSet again", async ({ cluster, view, addApp, until }) => {
+    const { pod, pods } = await addApp(1);
+    await cluster.releasePod(pod, "web");
+    await until(() => pods().length === 2);
+    for (let repeat = 0; repeat < 2; repeat++) await cluster.returnPod(pod);
+    const { released, labels, owner } = view.pods.get(pod.uid) ?? assert.fail();
+    assert.deepEqual([released, labels, owner], [undefined, pod.labels, pod.owner]);
+    await until(() => pods().length === 1);
   });
 
   test("gives a machine the same join token until it is revoked", async ({ cluster }) => {

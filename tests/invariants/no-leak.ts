@@ -1,7 +1,7 @@
 /** No machine is made or left that nothing knows of, and none is bought without end. */
 import type { Invariant } from "./model/invariant.js";
 import { createdAt } from "./model/node-history.js";
-import { belongsToNode, idOf, isUnschedulable, nameOf } from "./model/objects.js";
+import { belongsToNode, idOf, isLive, isReleased, isUnschedulable, nameOf } from "./model/objects.js";
 import type { PoolHistory } from "./model/pool-history.js";
 
 /** A prediction may be wrong once for each kind of machine, and a class seldom has more kinds than this. */
@@ -39,6 +39,7 @@ export const noLeak: Invariant = ({ world, breach }) => {
       ...pool.machines().flatMap((it) => (joined.has(it) && it.running ? [] : `machine ${it.name} serves no node`)),
       ...pool.nodes().flatMap((it) => (world.machineOf(it)?.exists ? [] : `node ${nameOf(it)} has no machine`)),
       ...[...new Set(pool.machines().map((it) => it.zone))].filter(isOver).map((it) => `${it} is over its size`),
+      ...world.pods().flatMap((it) => (isReleased(it) && isLive(it) ? `pod ${idOf(it)} is still released` : [])),
       ...world
         .welcomeMachines()
         .filter((name) => name.replace(/-[^-]+-[^-]+$/, "") === pool.name)

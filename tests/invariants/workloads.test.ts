@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import type { WorkloadSpec } from "../../sdk/simulator/index.js";
 import { HOUR } from "../../sdk/spec/duration.js";
 import { Rig } from "./rig.js";
@@ -81,6 +82,13 @@ describe("the invariant of the workloads", () => {
     for (let moves = 0; moves < 2; moves++) await rig.evict("app");
     await rig.pass(1);
     await rig.breaks(/availability.*5 of 8/, () => rig.evict("app"));
+  });
+
+  it("catches a released pod that goes before its successor is ready", async () => {
+    const rig = await draining({ replicas: 8 }, { drain: { surgeReplicas: true } });
+    const [pod = assert.fail()] = rig.sim.podsOf("app");
+    await rig.sim.run(rig.cluster.releasePod(pod, "web"));
+    await rig.breaks(/availability.*successor/, () => rig.sim.run(rig.cluster.evict(pod)));
   });
 
   it("catches a single replica that goes without its successor, although its budget allows it", async () => {

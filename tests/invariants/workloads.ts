@@ -48,6 +48,7 @@ export const workloads: Invariant = ({ world, history, breach }) => {
   }
 
   function needsPlace(pool: PoolHistory, pod: V1Pod, workload: Workload) {
+    if (is.isReleased(pod)) return false;
     if (is.isCrashLooping(pod) || is.priorityOf(pod) < 0 || pods.volumesOf(world, pod).some(is.isLocal)) return false;
     const others = world.podsOf(workload.key).filter((it) => it !== pod);
     if (!others.some(is.isUnschedulable)) return true;
@@ -60,18 +61,29 @@ export const workloads: Invariant = ({ world, history, breach }) => {
     return spec?.podManagementPolicy === "OrderedReady" && lowerReady.length < ordinalOf(pod);
   }
 
+  /** Its successor should have started first, and nothing stood in the way of that. */
+  function mustBeReleased(pool: PoolHistory, pod: V1Pod, workload: Workload) {
+    const [isSingle, maySurge] = [
+      workload.spec?.replicas === 1,
+      workload.spec?.strategy?.rollingUpdate?.maxSurge !== 0,
+    ];
+    if (!pool.asked.every((it) => (it.surgeReplicas && maySurge) || (it.surgeSingleReplicas && isSingle))) return false;
+    if (workload.kind !== "Deployment" || updateStepOf(workload) === Infinity || is.claimsOf(pod).length) return false;
+    if (
+      world.hasQuota(is.namespaceOf(pod)) ||
+      !world.podsOf(workload.key).every((it) => is.isReady(it) || !is.isLive(it))
+    )
+      return false;
+    const { affinity, topologySpreadConstraints = [] } = pod.spec ?? {};
+    const repels = affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+    return !repels.length && !topologySpreadConstraints.length && history.hasPlace(pod);
+  }
+
   /** Why the workload cannot spare this ready pod now. */
   function shortfallOf(pool: PoolHistory, pod: V1Pod, workload: Workload) {
     const left = world.podsOf(workload.key).filter((it) => it !== pod && history.seemsReady(it)).length;
     const owed = pool.owedTo(workload);
-    const surges = workload.kind === "Deployment" && updateStepOf(workload) < Infinity && !is.claimsOf(pod).length;
-    if (
-      !left &&
-      owed === 1 &&
-      surges &&
-      workload.spec?.replicas === 1 &&
-      pool.asked.every((it) => it.surgeSingleReplicas)
-    )
+    if (is.isReleased(pod) ? left < owed : mustBeReleased(pool, pod, workload))
       return "went before its successor was ready";
     if (isBehindUnready(pod, workload)) return "went while a pod with a lower ordinal was not ready";
     if (pods.budgetsOf(world, pod).length) return undefined;

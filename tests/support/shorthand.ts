@@ -55,6 +55,10 @@ export async function heldPod(scene: Scene, node: string) {
 /** The pool is at rest with these versions, and nothing is left over. */
 export function assertSettled(scene: Scene, versions: string[]) {
   assert.deepEqual([scene.status.state, scene.versions, cordoned(scene)], ["settled", versions, []]);
+  assert.deepEqual(
+    scene.sim.view.pods.all().filter((pod) => pod.released && !pod.deletingAt),
+    [],
+  );
   scene.guard.assertNoLeak();
 }
 

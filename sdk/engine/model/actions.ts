@@ -1,17 +1,7 @@
 /** What the engine can ask a runner to do. Each may be repeated without harm. */
 import type { Taint, Template } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
-import type {
-  Deployment,
-  EvictionReply,
-  Failure,
-  Labels,
-  Machine,
-  Node,
-  NodePatch,
-  Pod,
-  PodRefusal,
-} from "./cluster.js";
+import type { EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod, PodRefusal } from "./cluster.js";
 
 export type CheckName = "http" | "prometheus";
 
@@ -48,7 +38,9 @@ export type Action =
     }
   | { kind: "deletePod"; pod: Pod; gracePeriod: number }
   | { kind: "deleteNode"; node: Node }
-  | { kind: "scale"; deployment: Deployment; replicas: number; annotations: Record<string, string | null> }
+  /** Takes the pod from its ReplicaSet, which then starts a successor. `returnPod` gives it back. */
+  | { kind: "releasePod"; pod: Pod }
+  | { kind: "returnPod"; pod: Pod }
   | { kind: "findRefusal"; owner: { kind: string; namespace: string; name: string } }
   | { kind: "probe"; check: CheckName }
   /** Reads past the watch, which then shows the other pools as they are now. */

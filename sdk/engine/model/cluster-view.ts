@@ -1,8 +1,8 @@
-import { Annotation, Label } from "../../spec/names.js";
+import { Label } from "../../spec/names.js";
 import { memoized } from "./memo.js";
 import { isStarting } from "../workloads/pods.js";
 import { matches } from "../scheduling/selector.js";
-import type { Attachment, Pdb, DaemonSet, Deployment, Node, Pod, StatefulSet, Volume } from "./cluster.js";
+import type { Attachment, Pdb, DaemonSet, Deployment, Node, Pod, Service, StatefulSet, Volume } from "./cluster.js";
 
 type Indexes<T, Index extends string> = Record<Index, (item: T) => string | undefined>;
 
@@ -68,8 +68,9 @@ export const ownerIdOf = ({ namespace, owner }: Pod) => `${namespace}/${owner?.n
 /** The index value of pods that have no node yet. */
 export const UNBOUND = "";
 
-/** Files a budget under one label that its pods must carry, or under its namespace alone. */
-function anchorOf({ namespace, selector }: Pdb) {
+/** Files a budget or a Service under one label that its pods must carry, or under its namespace alone. */
+function anchorOf({ namespace, selector }: Pdb | Service) {
+  if (!selector) return undefined;
   const anchor = selector.findLast(({ operator, values }) => operator === "In" && values.length === 1);
   return anchor ? `${namespace} ${anchor.key}=${anchor.values[0]}` : namespace;
 }
@@ -79,19 +80,30 @@ const anchorsOf = memoized(({ namespace, labels }: Pod) => [
   ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`),
 ]);
 
+function selecting<T extends Pdb | Service>(table: Pick<Table<T, "anchor">, "by">, pod: Pod): T[] {
+  const found: T[] = [];
+  for (const anchor of anchorsOf(pod))
+    for (const it of table.by("anchor", anchor)) if (it.selector && matches(it.selector, pod.labels)) found.push(it);
+  return found;
+}
+
 /** The cluster as last seen. Adapters and the simulator write it; the engine only reads. */
 export class ClusterView {
   readonly nodes = new Table<Node, "providerId" | "pool">((node) => node.name, {
     providerId: (node) => node.providerId,
     pool: (node) => node.labels[Label.pool],
   });
-  readonly pods = new Table<Pod, "node" | "workload" | "namespace" | "repels" | "starting">((pod) => pod.uid, {
-    node: (pod) => pod.node ?? UNBOUND,
-    workload: workloadOf,
-    namespace: (pod) => pod.namespace,
-    starting: (pod) => (pod.node && isStarting(pod) ? "yes" : undefined),
-    repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
-  });
+  readonly pods = new Table<Pod, "node" | "workload" | "namespace" | "repels" | "starting" | "releasedBy">(
+    (pod) => pod.uid,
+    {
+      node: (pod) => pod.node ?? UNBOUND,
+      workload: workloadOf,
+      namespace: (pod) => pod.namespace,
+      starting: (pod) => (pod.node && isStarting(pod) ? "yes" : undefined),
+      releasedBy: (pod) => pod.released?.pool,
+      repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
+    },
+  );
   readonly pdbs = new Table<Pdb, "anchor">(idOf, { anchor: anchorOf });
   readonly volumes = new Table<Volume, "claim" | "local">((volume) => volume.name, {
     claim: (volume) => volume.claim,
@@ -99,18 +111,23 @@ export class ClusterView {
   });
   readonly attachments = new Table<Attachment, "node">((it) => it.name, { node: (it) => it.node });
   readonly daemonSets = new Table<DaemonSet>(idOf);
-  readonly deployments = new Table<Deployment, "surged">(idOf, {
-    surged: ({ annotations }) => annotations[Annotation.surgedFor] && "yes",
-  });
+  readonly deployments = new Table<Deployment>(idOf);
   readonly statefulSets = new Table<StatefulSet>(idOf);
-  /** Services that send traffic to the nodes themselves: those of type LoadBalancer or NodePort. */
-  readonly balancers = new Table<{ namespace: string; name: string }>(idOf);
+  readonly services = new Table<Service, "anchor" | "externalTraffic">(idOf, {
+    anchor: anchorOf,
+    externalTraffic: (service) => service.externalTraffic,
+  });
 
   pdbsOf(pod: Pod): Pdb[] {
-    const pdbs = [];
-    for (const anchor of anchorsOf(pod))
-      for (const it of this.pdbs.by("anchor", anchor)) if (matches(it.selector, pod.labels)) pdbs.push(it);
-    return pdbs;
+    return selecting(this.pdbs, pod);
+  }
+
+  servicesOf(pod: Pod): Service[] {
+    return selecting(this.services, pod);
+  }
+
+  deploymentOf(pod: Pod): Deployment | undefined {
+    return pod.owner?.kind === "Deployment" ? this.deployments.get(ownerIdOf(pod)) : undefined;
   }
 
   volumesOf({ namespace, claims }: Pod): Volume[] {

@@ -76,6 +76,10 @@ export interface Pod {
   gracePeriod: number;
   /** Its controller. The owner of a ReplicaSet's pod is the Deployment, where there is one. */
   owner?: { kind: string; name: string };
+  /** We have released it from its ReplicaSet, so that its successor starts first. `hash` is the label that it had. */
+  released?: { pool: string; hash: string };
+  /** One of its containers has a `preStop` hook. */
+  hasPreStop?: boolean;
   mirror: boolean;
   /** Has one of the two `system-*-critical` priority classes. */
   critical: boolean;
@@ -161,7 +165,6 @@ export interface DaemonSet {
 }
 
 export interface Deployment {
-  uid: string;
   namespace: string;
   name: string;
   replicas: number;
@@ -169,15 +172,27 @@ export interface Deployment {
   recreates: boolean;
   /** The pods that its own rolling update may take at once. */
   maxUnavailable: number;
+  /** The pods that its own rolling update may add at once. */
+  maxSurge: number;
   /** Why the API server refuses its new pods. */
   refusal?: PodRefusal;
-  annotations: Labels;
 }
 
 export interface PodRefusal {
   message: string;
   /** Waiting will not end it, as it may a full quota or a webhook that is down. */
   lasting: boolean;
+  /** A ResourceQuota is full. */
+  overQuota?: boolean;
+}
+
+export interface Service {
+  namespace: string;
+  name: string;
+  /** Absent where its endpoints are kept by hand. */
+  selector?: Selector;
+  /** The `externalTrafficPolicy` of one that sends traffic to the nodes themselves: a LoadBalancer or a NodePort. */
+  externalTraffic?: "Cluster" | "Local";
 }
 
 export interface StatefulSet {

@@ -25,6 +25,9 @@ export function successorOf(view: ClusterView, pod: Pod): Pod {
   return { ...pod, placement: { ...placement, requests: Object.fromEntries(listed) } };
 }
 
+/** A second copy of the pod, which must fit while the first still runs. */
+export const twinOf = (pod: Pod): Pod => ({ ...pod, uid: `${pod.uid} twin` });
+
 /** The nearest miss first, as that is the one that the user can most easily mend. */
 const SHORTAGES: [Misfit, Shortage][] = [
   ["spread", "spread"],

@@ -1,8 +1,9 @@
 /** What can be known to stop a drain before it starts. */
 import { SECOND } from "../../spec/duration.js";
 import { matchesWildcard } from "../../spec/wildcard.js";
-import { type ClusterView, idOf, ownerIdOf, workloadOf } from "../model/cluster-view.js";
+import { idOf, ownerIdOf, workloadOf } from "../model/cluster-view.js";
 import { idleVolumesOn, lossOf } from "./local-data.js";
+import { surgeAllowance } from "./surge-allowance.js";
 import {
   type DrainContext,
   isExpendable,
@@ -37,24 +38,13 @@ export function isPinned(context: DrainContext, pod: Pod): boolean {
   return pod.safeToEvict === false || isProtected(context, pod) || !pod.owner || pod.scratch || pod.runsToCompletion;
 }
 
-const deploymentOf = (view: ClusterView, pod: Pod) =>
-  pod.owner?.kind === "Deployment" ? view.deployments.get(ownerIdOf(pod)) : undefined;
-
-/** The Deployment, if a second copy of this pod may run beside it for a moment. */
-export function surgeable(context: DrainContext, pod: Pod) {
-  const { view, drain } = context;
-  const deployment = drain.surgeSingleReplicas && isReplica(context, pod) ? deploymentOf(view, pod) : undefined;
-  const safe = !deployment?.recreates && !view.volumesOf(pod).some((volume) => volume.exclusive);
-  return safe ? deployment : undefined;
-}
-
 export function twoPdbsOver({ view }: DrainContext, pod: Pod): DrainHold | undefined {
   const pdbs = pod.phase === "Pending" ? [] : view.pdbsOf(pod);
   return pdbs.length > 1 ? { kind: "twoBudgets", pod: idOf(pod), budgets: pdbs.map(idOf).sort() } : undefined;
 }
 
 export function refusedSuccessor(context: DrainContext, pod: Pod): DrainHold | undefined {
-  const refusal = deploymentOf(context.view, pod)?.refusal;
+  const refusal = context.view.deploymentOf(pod)?.refusal;
   if (!refusal?.lasting || !pod.ready || !isReplica(context, pod)) return undefined;
   return { kind: "noSuccessor", pod: idOf(pod), message: refusal.message };
 }
@@ -71,7 +61,9 @@ export function blockingPdbOver(context: DrainContext, pod: Pod): DrainHold | un
   const [pdb] = pod.phase === "Pending" ? [] : context.view.pdbsOf(pod);
   if (!pdb || !alwaysBlocks(pdb) || isOperatorPdb(context, pdb)) return undefined;
   if (!pod.ready && (pdb.evictsUnhealthy || context.drain.deleteUnhealthyPods)) return undefined;
-  return surgeable(context, pod)?.replicas === 1 ? undefined : pdbHold("closedBudget", pod, pdb);
+  // A ready successor gives the budget one healthy pod more than the Deployment has replicas.
+  const opens = surgeAllowance(context, pod) > 0 && pdb.failure === undefined && pdb.desired <= pdb.expected;
+  return opens ? undefined : pdbHold("closedBudget", pod, pdb);
 }
 
 export function blockerOf(context: DrainContext, pod: Pod): DrainHold | undefined {

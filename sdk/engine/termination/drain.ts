@@ -12,7 +12,6 @@ import { isBoundToNode, isProtected, podsToDrain } from "../workloads/pod-classe
 import { isTerminating } from "../workloads/pods.js";
 import type { DrainHold } from "../model/reasons.js";
 import type { Termination } from "../model/pool-record.js";
-import { addSecondReplica } from "./single-replica.js";
 import { rulesIn } from "../rollout/strategies/rules.js";
 import { workloadCannotSpare } from "./verdict.js";
 import type { Node, Pod } from "../model/cluster.js";
@@ -57,7 +56,6 @@ function move(drain: Drain, pod: Pod): DrainHold {
   const { context, evictions, termination } = drain;
   const grace = isCapped(drain) && pod.gracePeriod > longestGrace(drain) ? longestGrace(drain) : undefined;
   const hold = evictions.request(pod, termination, grace);
-  if (hold.kind === "successor") addSecondReplica(context, pod);
   if (!PDB_HOLDS.includes(hold.kind)) return hold;
   if (!pod.ready && context.drain.deleteUnhealthyPods) return evictions.force(pod, pod.gracePeriod);
   return evictions.evictDespitePdb(pod, termination.startedAt) ?? blockingPdbOver(context, pod) ?? hold;

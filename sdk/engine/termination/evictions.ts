@@ -4,13 +4,14 @@ import type { Action } from "../model/actions.js";
 import { retryDelay } from "../effects.js";
 import { pdbHold, alwaysBlocks } from "./blockers.js";
 import { idOf, workloadOf } from "../model/cluster-view.js";
-import { Destinations } from "../scheduling/destinations.js";
+import { Destinations, twinOf } from "../scheduling/destinations.js";
 import { hasOutdatedTaint } from "../nodes/metadata.js";
 import type { ReconcileContext } from "../context.js";
 import { isReplica, needsDestination } from "../workloads/pod-classes.js";
 import { isLive, isTerminating, workloadPodsOn } from "../workloads/pods.js";
 import type { DrainHold } from "../model/reasons.js";
 import { type Departure, evictionVerdict } from "./verdict.js";
+import { releasedWithoutSuccessors } from "./successors.js";
 import type { Pdb, Node, Pod } from "../model/cluster.js";
 
 /** An operator may be waiting for the request itself, so even a shut budget is asked now and then. */
@@ -37,6 +38,11 @@ export class Evictions {
     }
     for (const { state, action } of context.outcomesOf("deletePod"))
       if (state !== "failed") context.accounts.noteLeaving(action.pod);
+    for (const { state, action } of context.outcomesOf("releasePod")) {
+      if (state !== "running") continue;
+      context.trackOutcome("releasePod", action.pod.uid);
+      context.accounts.noteReleasing(action.pod);
+    }
   }
 
   /** Counts an eviction, and has the runner remember it, until our view shows what it did to the pod and the budget. */
@@ -70,6 +76,7 @@ export class Evictions {
     const draining = context.members.flatMap((member) => (member.termination && member.node) || []);
     for (const pod of [...leaving, ...lackingSuccessors(context, draining)])
       if (needsDestination(context, pod)) this.places.reserve(pod);
+    for (const pod of releasedWithoutSuccessors(context, draining)) this.places.reserve(twinOf(pod));
     return this.places;
   }
 

@@ -1,11 +1,11 @@
 /** What must be done, in order, before a node's machine may be deleted. Every decision walks the list from its start. */
-import { MINUTE, SECOND } from "../../spec/duration.js";
-import { Label } from "../../spec/names.js";
+import { SECOND } from "../../spec/duration.js";
 import { BLOCKED_FOR, blockersOn, isPinned } from "./blockers.js";
 import { awaitCanary } from "../rollout/canary.js";
 import { CAUSES } from "../disruption/causes.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
+import { isBackend, loadBalancerDelayOf, mayLeaveLoadBalancers, stayingBackends } from "./load-balancers.js";
 import { idleVolumesOn } from "./local-data.js";
 import { hasOutdatedTaint, managedMetadataOf } from "../nodes/metadata.js";
 import { awaitFloor, countsTowardFloor } from "../disruption/floor.js";
@@ -23,8 +23,6 @@ import type { Node } from "../model/cluster.js";
 
 /** The scheduler may bind a pod from a view that is a moment older than our cordon. */
 const LATE_BINDING = SECOND;
-/** What a Google load balancer's health check and connection draining take together, with a margin. */
-const LOAD_BALANCER_DELAY = 2 * MINUTE;
 
 interface Removal {
   context: ReconcileContext;
@@ -43,9 +41,6 @@ interface Clocks {
 /** True once it is done. Until then it acts, or says what it waits for. */
 type Step = (removal: Removal, clocks: Clocks) => boolean;
 
-export const isBackend = (node: Node) =>
-  node.ready === "True" && node.labels[Label.excludeFromLoadBalancers] === undefined;
-
 function startClocks({ context, member, node }: Removal): Clocks {
   // Once a rollout is past its canary, the scheduler has long been avoiding the old nodes.
   const avoided = hasOutdatedTaint(node) && context.record.rollout?.verified;
@@ -53,12 +48,11 @@ function startClocks({ context, member, node }: Removal): Clocks {
   // Only a node that has served, and that we could exclude, has traffic to wait out.
   if (!member.initialized || node.ready !== "True" || isBackend(node))
     return { lateBindingsUntil, loadBalancersUntil: 0 };
-  const { loadBalancerDelay = context.view.balancers.all().length ? LOAD_BALANCER_DELAY : 0 } = context.drain;
   const excludedAt = Math.min(
     managedMetadataOf(node).excludedAt ?? Infinity,
     context.startTimer(`excluded ${node.uid}`),
   );
-  return { lateBindingsUntil, loadBalancersUntil: excludedAt + loadBalancerDelay };
+  return { lateBindingsUntil, loadBalancersUntil: excludedAt + loadBalancerDelayOf(context, node) };
 }
 
 /** A removal that nobody asked for backs out if a pod or a volume that must not move has arrived meanwhile. */
@@ -163,7 +157,14 @@ const keepBlue: Step = ({ context, member, node, termination }) => {
 
 const awaitLateBindings: Step = ({ context }, { lateBindingsUntil }) => context.awaitTime(lateBindingsUntil);
 
-const awaitLoadBalancers: Step = ({ context, node, termination }, { loadBalancersUntil: until }) => {
+const awaitLoadBalancers: Step = ({ context, member, node, termination }, { loadBalancersUntil: until }) => {
+  // A node whose last local endpoint has just gone is labelled in this very decision.
+  const isAboutToLeave =
+    member.initialized &&
+    isBackend(node) &&
+    loadBalancerDelayOf(context, node) > 0 &&
+    mayLeaveLoadBalancers(context, node, stayingBackends(context, []));
+  if (isAboutToLeave) return false;
   if (termination.stage === "drain-only" || context.awaitTime(until)) return true;
   context.wait({ kind: "deregistering", node: node.name, until });
   return false;

@@ -2,14 +2,12 @@
 import { idOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { localDataOn } from "./local-data.js";
-import type { DesiredNodeState } from "../nodes/metadata.js";
 import { type PoolMember, nodeOrAbsent } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
 import { isTerminating, workloadPodsOn } from "../workloads/pods.js";
 import { isFrozen, type Termination } from "../model/pool-record.js";
-import { isBackend, runSteps } from "./steps.js";
+import { runSteps } from "./steps.js";
 import { endTermination } from "./state.js";
-import type { Node } from "../model/cluster.js";
 
 /**
  * A machine that has stopped, or whose Node has been deleted, cannot be drained, and its disks are still there. One
@@ -23,17 +21,6 @@ export function keepForData(context: ReconcileContext, member: PoolMember): bool
   const holds = localDataOn(context, nodeOrAbsent(member));
   if (holds.length) context.wait({ kind: isStopped ? "stopped" : "nodeless", machine: machine.name, holds }, "stuck");
   return holds.length > 0;
-}
-
-/** The last backends stay in the load balancers, as some traffic is better than none. */
-export function terminatingNodeState(context: ReconcileContext): DesiredNodeState {
-  const going = new Set(context.members.map((member) => member.termination && member.node));
-  const stays = (node: Node) =>
-    !going.has(node) && !context.observed.peers.some((it) => it.retiring.has(node.providerId));
-  return {
-    cordon: true,
-    excludeFromLoadBalancers: context.view.nodes.all().some((node) => isBackend(node) && stays(node)),
-  };
 }
 
 function remove(context: ReconcileContext, member: PoolMember, termination: Termination) {

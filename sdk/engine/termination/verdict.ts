@@ -1,5 +1,5 @@
 /** The one verdict on whether a pod may be evicted now, whatever the cause and whoever asks. */
-import { refusedSuccessor, surgeable, twoPdbsOver, unreadyPredecessorOf } from "./blockers.js";
+import { refusedSuccessor, twoPdbsOver, unreadyPredecessorOf } from "./blockers.js";
 import { CAUSES } from "../disruption/causes.js";
 import { idOf, workloadOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
@@ -12,7 +12,7 @@ import { isProtected, isReplica, needsDestination, ruleFor } from "../workloads/
 import { isServing } from "../workloads/pods.js";
 import type { DrainHold } from "../model/reasons.js";
 import type { Cause } from "../model/pool-record.js";
-import { lacksSecondReplica } from "./single-replica.js";
+import { lacksSuccessor, releaseForSuccessor } from "./successors.js";
 import type { Pod } from "../model/cluster.js";
 
 export interface Departure {
@@ -41,15 +41,11 @@ const ownerWouldNotReplace: Check = ({ context }, pod) => {
     : refusedSuccessor(context, pod);
 };
 
-const needsSecondReplica: Check = ({ context }, pod) => {
-  const deployment = pod.ready ? surgeable(context, pod) : undefined;
-  return deployment && lacksSecondReplica(context, deployment, pod) ? { kind: "successor", pod: idOf(pod) } : undefined;
-};
-
 /** A PodDisruptionBudget sets the pace where there is one, and otherwise the workload's account does. */
 export const workloadCannotSpare: Check = (departure, pod) => {
   const { context, evictions } = departure;
   const [pdb] = context.view.pdbsOf(pod);
+  if (pod.released) return lacksSuccessor(context, pod) ?? (pdb && evictions.pdbBlocker(pod, pdb));
   if (pdb) return evictions.pdbBlocker(pod, pdb);
   if (!pod.ready || !isReplica(context, pod)) return undefined;
   const account = accountOf(context, pod);
@@ -107,7 +103,7 @@ const CHECKS: Check[] = [
   ({ context }, pod) => lossOf(context, pod),
   mustFinish,
   ({ context }, pod) => twoPdbsOver(context, pod),
-  needsSecondReplica,
+  ({ context, evictions }, pod) => releaseForSuccessor(context, () => evictions.destinations, pod),
   workloadCannotSpare,
   ownerWouldNotReplace,
   reserveDestination,

@@ -1,5 +1,5 @@
 /** One account of each workload: what its owner wants, what it had at the start, and what it has now. */
-import { Annotation, Label } from "../../spec/names.js";
+import { Label } from "../../spec/names.js";
 import { type ClusterView, workloadOf } from "../model/cluster-view.js";
 import { formatLedger, type Ledger, type LedgerEntry } from "./ledger.js";
 import { memoized } from "../model/memo.js";
@@ -8,8 +8,10 @@ import type { Deployment, Pod, PodRefusal } from "../model/cluster.js";
 
 export interface Account extends LedgerEntry {
   workload: string;
-  /** Its unfinished pods, terminating ones included. */
+  /** Its unfinished pods, terminating ones included. Those that have been released are left out. */
   pods: readonly Pod[];
+  /** The pods that have been released from it, and that serve on until their successors are ready. */
+  released: readonly Pod[];
   /** Its owner's replicas. An owner that we cannot read is taken to want the pods that it had. */
   wanted: number;
   /** The ready pods that it must have again: those of the start, or as many as its owner now wants if that is fewer. */
@@ -26,10 +28,11 @@ export interface Account extends LedgerEntry {
 }
 
 const tallyOf = memoized((all: readonly Pod[]) => {
-  const pods = all.filter((pod) => !isFinished(pod));
+  const pods = all.filter((pod) => !isFinished(pod) && !pod.released);
   const live = pods.filter(isLive);
   return {
     pods,
+    released: all.filter((pod) => pod.released && isLive(pod)),
     live: live.length,
     ready: live.filter(isServing).length,
     hasBacklog: live.some((pod) => pod.unschedulable),
@@ -45,7 +48,7 @@ export function splitWorkload(workload: string) {
 export class Accounts {
   /** By UID: the pods whose eviction or deletion is under way, though our view may not show it yet. */
   readonly leaving = new Set<string>();
-  /** By workload: those of them that the view still shows as live. */
+  /** By workload: the pods that the view still shows as its own and live, although they are leaving or being released. */
   private readonly unseen = new Map<string, Pod[]>();
   private changed?: Map<string, LedgerEntry>;
 
@@ -76,14 +79,14 @@ export class Accounts {
     // A known owner that is not there has been deleted.
     const unread = entry.owner === "known" ? 0 : owed.length ? Math.max(...owed) : tally.pods.length;
     const wanted = owner?.replicas ?? unread;
-    const isSurged = owner?.annotations?.[Annotation.surgedFor] !== undefined;
     return {
       ...entry,
       mostReady: Math.max(entry.mostReady, ...elsewhere.map((it) => it.mostReady)),
       workload,
       pods: tally.pods,
+      released: [...tally.released, ...unseen].filter(({ uid }) => !this.leaving.has(uid)),
       wanted,
-      required: isSurged ? wanted : Math.min(entry.readyAtStart, wanted),
+      required: Math.min(entry.readyAtStart, wanted),
       ready,
       absent: Math.max(0, wanted - tally.live + unseen.length),
       hasBacklog: tally.hasBacklog,
@@ -108,7 +111,7 @@ export class Accounts {
     this.update(workload, { state: "moved" });
   }
 
-  /** Call it before `noteLeaving`, when a replica is about to be evicted or deleted. */
+  /** Call it before `noteLeaving`, when a replica is about to be evicted, deleted or released. */
   take(pod: Pod) {
     const workload = workloadOf(pod) ?? "";
     const { ready, wanted, readyAtStart, mostReady, owner } = this.of(workload);
@@ -121,10 +124,10 @@ export class Accounts {
   noteLeaving({ uid }: Pod) {
     if (this.leaving.has(uid)) return;
     this.leaving.add(uid);
-    const pod = this.view.pods.get(uid);
-    const workload = pod && isLive(pod) && workloadOf(pod);
-    if (workload) this.unseen.set(workload, [...(this.unseen.get(workload) ?? []), pod]);
+    this.noteUnseen(uid);
   }
+
+  noteReleasing = ({ uid }: Pod) => this.noteUnseen(uid);
 
   /** Strikes off what has come back. Once the pool's work has ended, only workloads that are still short stay. */
   settle({ workEnded }: { workEnded: boolean }) {
@@ -151,6 +154,14 @@ export class Accounts {
       if (state === "carried") this.edit().delete(workload);
       else if (owner === "owed") this.update(workload, { owner: "unknown" });
     }
+  }
+
+  private noteUnseen(uid: string) {
+    const pod = this.view.pods.get(uid);
+    const workload = pod && isLive(pod) && !pod.released && workloadOf(pod);
+    if (!workload) return;
+    const unseen = this.unseen.get(workload) ?? [];
+    if (!unseen.includes(pod)) this.unseen.set(workload, [...unseen, pod]);
   }
 
   private ownerOf(workload: string): (Partial<Deployment> & { replicas: number }) | undefined {

@@ -77,7 +77,8 @@ export function isReplica(context: DrainContext, pod: Pod): boolean {
 
 /** Its successor could run, and must have a node to run on. */
 export function needsDestination(context: DrainContext, pod: Pod): boolean {
-  if (!pod.owner || pod.crashLooping || isPreemptible(pod) || isBoundToNode(context, pod)) return false;
+  // The successor of a released pod has been made already.
+  if (!pod.owner || pod.released || pod.crashLooping || isPreemptible(pod) || isBoundToNode(context, pod)) return false;
   // No node can take a pod whose local volume is lost, until its claim is cleared.
   return !isProtected(context, pod) && !localVolumesOf(context.view, pod).length;
 }

@@ -1,7 +1,7 @@
 import type * as k8s from "@kubernetes/client-node";
-import type { Pdb, DaemonSet, Deployment, Pod, PodRefusal, StatefulSet } from "../../engine/model/cluster.js";
+import type { Pdb, DaemonSet, Deployment, Pod, PodRefusal, Service, StatefulSet } from "../../engine/model/cluster.js";
 import { SECOND } from "../../spec/duration.js";
-import { Annotation } from "../../spec/names.js";
+import { Annotation, Label } from "../../spec/names.js";
 import { dataPathsOf } from "./host-paths.js";
 import { toPlacement } from "./placement.js";
 import { shared } from "./shared.js";
@@ -16,18 +16,30 @@ const SAFE_TO_EVICT = new Map([
 ]);
 
 /** The owners that name their ReplicaSets after themselves and a hash, by the label that gives their pods that hash. */
-const REPLICA_SET_OWNERS = { "pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout" };
+const REPLICA_SET_OWNERS = { [Label.podTemplateHash]: "Deployment", "rollouts-pod-template-hash": "Rollout" };
 
 /** The reasons for which every container waits at first. */
 const STARTING = ["ContainerCreating", "PodInitializing"];
 
+/** A mark counts only on a pod that has lost its hash, and that the ReplicaSet of that hash still owns. */
+export function releaseOf({ annotations, labels, ownerReferences }: k8s.V1ObjectMeta): Pod["released"] {
+  const [pool, hash] = annotations?.[Annotation.released]?.split(" ") ?? [];
+  if (!pool || !hash || labels?.[Label.podTemplateHash]) return undefined;
+  return ownerReferences?.some(({ name }) => name.endsWith(`-${hash}`)) ? { pool, hash } : undefined;
+}
+
 /** A ReplicaSet's name tells its own owner, so ReplicaSets need no watch. */
-function ownerOf({ ownerReferences, labels }: k8s.V1ObjectMeta): Pod["owner"] {
-  const owner = ownerReferences?.find((reference) => reference.controller);
+function ownerOf(metadata: k8s.V1ObjectMeta): Pod["owner"] {
+  const { ownerReferences, labels } = metadata;
+  const ownHash = labels?.[Label.podTemplateHash] ?? releaseOf(metadata)?.hash;
+  const owner =
+    ownerReferences?.find((it) => it.controller) ??
+    // It has been released, or has just been returned and is about to be adopted.
+    ownerReferences?.find(({ kind, name }) => kind === "ReplicaSet" && ownHash && name.endsWith(`-${ownHash}`));
   if (!owner) return undefined;
   const { kind, name } = owner;
   for (const [label, outerKind] of kind === "ReplicaSet" ? Object.entries(REPLICA_SET_OWNERS) : []) {
-    const hash = labels?.[label];
+    const hash = label === Label.podTemplateHash ? ownHash : labels?.[label];
     if (hash && name.endsWith(`-${hash}`)) return shared({ kind: outerKind, name: name.slice(0, -hash.length - 1) });
   }
   return shared({ kind, name });
@@ -84,6 +96,8 @@ export function toPod(raw: k8s.V1Pod): Pod {
     deletionGrace: metadata.deletionGracePeriodSeconds && metadata.deletionGracePeriodSeconds * SECOND,
     gracePeriod: (spec.terminationGracePeriodSeconds ?? 30) * SECOND,
     owner: ownerOf(metadata),
+    released: releaseOf(metadata),
+    hasPreStop: spec.containers.some(({ lifecycle }) => lifecycle?.preStop),
     mirror: "kubernetes.io/config.mirror" in annotations,
     critical: CRITICAL.includes(spec.priorityClassName ?? ""),
     priority: spec.priority ?? 0,
@@ -148,16 +162,19 @@ export const toPodRefusal = (message: string): PodRefusal => ({
   lasting:
     /is forbidden|denied the request|is invalid/.test(message) &&
     !/exceeded quota|status unknown for quota/.test(message),
+  overQuota: message.includes("exceeded quota"),
 });
 
 /** A controller that is being deleted makes no more pods. */
 const replicasOf = ({ metadata, spec }: k8s.V1Deployment | k8s.V1StatefulSet) =>
   metadata?.deletionTimestamp ? 0 : (spec?.replicas ?? 1);
 
-/** The Deployment controller rounds a percentage down. Recreate has no such limit, so it gets the default. */
-function maxUnavailableOf(raw: k8s.V1Deployment) {
-  const given = raw.spec?.strategy?.rollingUpdate?.maxUnavailable ?? "25%";
-  return typeof given === "number" ? given : Math.floor((parseFloat(given) * replicasOf(raw)) / 100);
+/** The Deployment controller rounds a percentage of unavailable pods down, and one of extra pods up. */
+function rollingUpdateOf(raw: k8s.V1Deployment) {
+  const { maxUnavailable = "25%", maxSurge = "25%" } = raw.spec?.strategy?.rollingUpdate ?? {};
+  const podsIn = (given: number | string) =>
+    typeof given === "number" ? given : (parseFloat(given) * replicasOf(raw)) / 100;
+  return { maxUnavailable: Math.floor(podsIn(maxUnavailable)), maxSurge: Math.ceil(podsIn(maxSurge)) };
 }
 
 export function toStatefulSet(raw: k8s.V1StatefulSet): StatefulSet {
@@ -166,26 +183,28 @@ export function toStatefulSet(raw: k8s.V1StatefulSet): StatefulSet {
 }
 
 export function toDeployment(raw: k8s.V1Deployment): Deployment {
-  const { uid, namespace, name } = identityOf(raw);
-  const annotations = { ...raw.metadata?.annotations };
-  // A copy of the whole manifest, with any secret that its environment holds.
-  delete annotations["kubectl.kubernetes.io/last-applied-configuration"];
+  const { namespace, name } = identityOf(raw);
   const failure = raw.status?.conditions?.find(
     ({ type, status, reason }) => type === "ReplicaFailure" && status === "True" && reason === "FailedCreate",
   );
   return {
-    uid,
     namespace,
     name,
     replicas: replicasOf(raw),
     recreates: raw.spec?.strategy?.type === "Recreate",
-    maxUnavailable: maxUnavailableOf(raw),
+    ...rollingUpdateOf(raw),
     refusal: failure && toPodRefusal(failure.message ?? ""),
-    annotations,
   };
 }
 
-export function toBalancer(raw: k8s.V1Service) {
+export function toService(raw: k8s.V1Service): Service {
   const { namespace, name } = identityOf(raw);
-  return ["LoadBalancer", "NodePort"].includes(raw.spec?.type ?? "") ? { namespace, name } : undefined;
+  const { type = "ClusterIP", selector = {}, externalTrafficPolicy } = raw.spec ?? {};
+  const policy = externalTrafficPolicy === "Local" ? "Local" : "Cluster";
+  return {
+    namespace,
+    name,
+    selector: Object.keys(selector).length ? toSelector({ matchLabels: selector }) : undefined,
+    externalTraffic: type === "LoadBalancer" || type === "NodePort" ? policy : undefined,
+  };
 }

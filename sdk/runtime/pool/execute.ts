@@ -55,8 +55,10 @@ export async function execute(deps: ActionDeps, action: Action): Promise<unknown
       return cluster.deletePod(action.pod, action.gracePeriod);
     case "deleteNode":
       return cluster.deleteNode(action.node);
-    case "scale":
-      return cluster.scale(action.deployment, action.replicas, action.annotations);
+    case "releasePod":
+      return cluster.releasePod(action.pod, deps.pool);
+    case "returnPod":
+      return cluster.returnPod(action.pod);
     case "findRefusal":
       return cluster.podRefusalOf(action.owner);
     case "findRunner":

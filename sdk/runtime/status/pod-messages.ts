@@ -45,11 +45,11 @@ function causeOf(hold: DrainHold): string {
     case "waitRule":
       return 'left to finish, by a "wait" rule in drain.rules (let it end, or remove the rule)';
     case "successor":
-      return "waiting for a second replica to become ready";
+      return "waiting for a successor to become ready (if that lasts, see why its workload's new pods are not ready)";
     case "budget":
       return `held by budget ${hold.budget}, with ${hold.healthy} healthy and ${hold.desired} required (if that lasts, see why its other pods are not ready)`;
     case "closedBudget":
-      return `held by budget ${hold.budget}, which requires all ${hold.desired} of its pods and so can never open (relax it, add a replica, list it in drain.operatorBudgets, or set drain.surgeSingleReplicas, which helps a Deployment that rolls and has no single-attach disk)`;
+      return `held by budget ${hold.budget}, which requires all ${hold.desired} of its pods and so can never open (relax it, add a replica, list it in drain.operatorBudgets, or set drain.surgeReplicas, which helps a Deployment that rolls and has no single-attach disk)`;
     case "unhealthy":
       return `already unhealthy and held by budget ${hold.budget}, with ${hold.healthy} healthy and ${hold.desired} required, so waiting is unlikely to help (set unhealthyPodEvictionPolicy: AlwaysAllow on the budget, or drain.deleteUnhealthyPods)`;
     case "failedBudget":

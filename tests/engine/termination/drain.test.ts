@@ -144,45 +144,4 @@ describe("a drain", () => {
       assert.equal(scene.text.includes("did not detach"), detach === Infinity);
     });
   }
-
-  const excluded = (scene: Scene) => scene.nodes.filter((node) => Label.excludeFromLoadBalancers in node.labels);
-
-  it("takes a node out of the load balancers two minutes before its machine goes", async () => {
-    const scene = await Scene.ready();
-    scene.sim.view.balancers.put({ namespace: "default", name: "ingress" });
-    const deletions = recorded(scene, "deleteMachine");
-    const up = scene.startUp(NEW);
-    await scene.sim.until(() => excluded(scene).length);
-    const since = scene.sim.elapsed;
-    await scene.sim.run(up.done);
-    assert.equal(first(deletions).at - since, 2 * MINUTE);
-  });
-
-  it("counts the time that blue spent out of the load balancers, under whichever runner", async () => {
-    const scene = await Scene.ready({ ...blueGreen({}, "1h"), drain: { loadBalancerDelay: "10m" }, detach: true });
-    await scene.app("api", 6);
-    await scene.up(NEW);
-    await scene.sim.advance(61 * MINUTE);
-    const [deletions, since] = [recorded(scene, "deleteMachine"), scene.sim.elapsed];
-    await scene.up();
-    assertSettled(scene, times(3, NEW.version));
-    assert.ok(deletions.every(({ at }) => at - since < MINUTE));
-  });
-
-  it("never takes the last backend out of the load balancers", async () => {
-    const scene = await Scene.ready({ nodeCount: 1, upgradeSettings: { maxSurge: 0, maxUnavailable: 1 } });
-    scene.sim.onStep(() => assert.deepEqual(excluded(scene), []));
-    await scene.up(NEW);
-    assertSettled(scene, [NEW.version]);
-  });
-
-  it("puts a node back in the load balancers when the program is reverted", async () => {
-    const scene = await Scene.ready({ drain: { loadBalancerDelay: "10m" } });
-    const up = scene.startUp(NEW);
-    await scene.sim.until(() => excluded(scene).length);
-    up.kill();
-    await scene.up(OLD);
-    assert.deepEqual(excluded(scene), []);
-    assertSettled(scene, times(3, OLD.version));
-  });
 });

@@ -14,67 +14,11 @@ import {
   times,
 } from "../../support/shorthand.js";
 
-const OPT_IN = { drain: { surgeSingleReplicas: true } };
-
 /** Fails the run if the workload ever has no ready pod. */
 function neverDown({ sim }: Scene, workload: string) {
   const serves = () => sim.podsOf(workload).some((pod) => pod.ready && pod.deletingAt === undefined);
   sim.onStep(() => assert.ok(serves(), `${workload} is down`));
 }
-
-const scalings = ({ sim }: Scene) => sim.log.flatMap((line) => /scaled .* to (\d+)/.exec(line)?.[1] ?? []);
-
-describe("a workload with one replica", () => {
-  async function single(input: Partial<Scene["input"]> = {}) {
-    const scene = await Scene.ready({ ...OPT_IN, ...input }, { podStart: MINUTE });
-    await running(scene, { name: "api" });
-    scene.sim.addBudget({ name: "api", minAvailable: 1 });
-    neverDown(scene, "api");
-    return scene;
-  }
-
-  for (const [strategy, input] of [
-    ["surge", {}],
-    ["blue-green", blueGreen({}, "1m")],
-  ] as const) {
-    it(`gets a ready successor first in ${strategy}, under minAvailable 1`, async () => {
-      const scene = await single(input);
-      await scene.up(NEW);
-      assert.deepEqual(scalings(scene), ["2", "1"]);
-      assertSettled(scene, times(3, NEW.version));
-    });
-
-    it(`keeps its pod when the successor never gets ready in ${strategy}`, async () => {
-      const scene = await single(input);
-      const pods = scene.sim.podsOf("api").map((pod) => pod.uid);
-      assert.match(await scene.failingUp(configured({ image: "breaks-pods" })), /rolled back/);
-      assert.deepEqual([scalings(scene), scene.sim.podsOf("api").map((pod) => pod.uid)], [["2", "1"], pods]);
-    });
-  }
-
-  it("is scaled up once, even across a kill", async () => {
-    const scene = await single();
-    const up = scene.startUp(NEW);
-    await scene.sim.until(() => scalings(scene).length);
-    up.kill();
-    await scene.up();
-    assert.deepEqual(scalings(scene), ["2", "1"]);
-  });
-
-  for (const [what, spec] of [
-    ["a StatefulSet", { kind: "StatefulSet" }],
-    ["the Recreate strategy", { recreates: true }],
-    ["a disk that attaches to one node", { volume: {} }],
-  ] as const) {
-    it(`is not doubled with ${what}, and the refusal says so`, async () => {
-      const scene = await Scene.ready(OPT_IN);
-      await running(scene, { name: "api", ...spec });
-      scene.sim.addBudget({ name: "api", minAvailable: 1 });
-      assert.match(await scene.failingUp(NEW), /can never open.*Deployment that rolls and has no single-attach disk/);
-      assert.deepEqual(scalings(scene), []);
-    });
-  }
-});
 
 describe("pods that need time", () => {
   it("move one by one when both replicas share a node and have no budget", async () => {

@@ -83,6 +83,7 @@ export const scenarios = plain<Scenario>({
   faults: weighted<Fault[]>([1, oneOf([])], [1, fc.array(fault, { minLength: 1, maxLength: 4 })]),
   latency: oneOf(0, 20, 400),
   luck: fc.nat(1000),
+  surgeReplicas: rarely,
 });
 
 /** One seed gives one scenario, the same on every target. It is scrambled, as neighbouring seeds start alike. */

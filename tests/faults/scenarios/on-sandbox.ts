@@ -21,7 +21,17 @@ import type { Target } from "./target.js";
 const PATIENCE = 4 * MINUTE;
 /** The next runner waits this long for a killed one's lease. */
 const LEASE = 3 * SECOND;
-const WRITES = ["create", "delete", "replaceStatus", "patchNode", "deleteNode", "evict", "deletePod", "scale"];
+const WRITES = [
+  "create",
+  "delete",
+  "replaceStatus",
+  "patchNode",
+  "deleteNode",
+  "evict",
+  "deletePod",
+  "releasePod",
+  "returnPod",
+];
 
 const never = new Promise<never>(() => {});
 

@@ -17,7 +17,7 @@ export interface Durations {
 }
 
 export function programsOf(scenario: Scenario, cloud: PoolInput["cloud"], durations: Durations) {
-  const { zones, nodeCount, onTimeout, surgeSingleReplicas, change } = scenario;
+  const { zones, nodeCount, onTimeout, surgeReplicas, surgeSingleReplicas, change } = scenario;
   const { stableFor, soak, failAfter, short, long } = durations;
   const { batchNodeCount, ...surge } = scenario.upgradeSettings;
   const blueGreenSettings = { nodePoolSoakDuration: soak, standardRolloutPolicy: { batchNodeCount } };
@@ -43,7 +43,7 @@ export function programsOf(scenario: Scenario, cloud: PoolInput["cloud"], durati
       ...(change.kind === "badRevision" && { image: `projects/images/global/images/${change.image}` }),
       ...(change.kind === "relabel" && { labels: { team: "blue" } }),
     },
-    drain: { onTimeout, surgeSingleReplicas, timeout: meetsTimeout(scenario) ? short : patience },
+    drain: { onTimeout, surgeReplicas, surgeSingleReplicas, timeout: meetsTimeout(scenario) ? short : patience },
     health: { stableFor, failAfter, readyTimeout: patience, joinTimeout: neverJoins ? short : long },
   };
   // A destroy obeys the settings of the last update.

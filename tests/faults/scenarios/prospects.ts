@@ -30,8 +30,7 @@ function hasRoom(scenario: Scenario) {
   const daemons = apps.filter((app) => app.kind === "DaemonSet").reduce((sum, app) => sum + app.cpu, 0);
   const room = (change.kind === "smallerMachines" ? ALLOCATABLE.smaller : ALLOCATABLE.usual) - daemons;
   const tenants = apps.filter((app) => !app.filler && app.kind !== "DaemonSet");
-  const copies = (app: App) => app.replicas + (scenario.surgeSingleReplicas && app.replicas === 1 ? 1 : 0);
-  const total = tenants.reduce((sum, app) => sum + app.cpu * copies(app), 0);
+  const total = tenants.reduce((sum, app) => sum + app.cpu * app.replicas, 0);
   return tenants.every((app) => {
     const nodes = nodesOpenTo(app, scenario);
     return needsNoPlace(app) || (nodes > 0 && app.cpu <= room && total - app.cpu <= nodes * (room - app.cpu));
@@ -42,14 +41,13 @@ function hasRoom(scenario: Scenario) {
 export const meetsTimeout = ({ apps }: Scenario) => apps.some(staysPut);
 
 export function canFinish(scenario: Scenario) {
-  const { apps, change, onTimeout, surgeSingleReplicas } = scenario;
+  const { apps, change, onTimeout } = scenario;
   const recycles = scenario.faults.some(({ what }) => what === "a recycle");
   if (change.kind === "relabel" && !recycles) return true;
   if (change.kind === "badRevision") return false;
   if (change.kind === "destroy") return apps.every(needsNoPlace);
   const isHopeless = (app: App) =>
     app.admission === "refused" ||
-    (app.admission === "quota" && app.replicas === 1 && surgeSingleReplicas) ||
     // A pod whose volume is lost never comes back, so the next would be the last ready one.
     (app.data === "localVolume" && (app.replicas > 1 || !app.safeToEvict)) ||
     (staysPut(app) && (onTimeout !== "force" || recycles));

@@ -63,6 +63,7 @@ export interface Scenario {
     batchNodeCount?: number;
   };
   onTimeout: "pause" | "skip" | "force";
+  surgeReplicas: boolean;
   surgeSingleReplicas: boolean;
   /** Someone has cordoned a node beforehand. */
   cordoned: boolean;

@@ -15,6 +15,7 @@ const PATHS = {
   Deployment: "/apis/apps/v1/deployments",
   ReplicaSet: "/apis/apps/v1/replicasets",
   StatefulSet: "/apis/apps/v1/statefulsets",
+  ResourceQuota: "/api/v1/resourcequotas",
   PodDisruptionBudget: "/apis/policy/v1/poddisruptionbudgets",
   NodePool: "/apis/nodepools.internal/v1/nodepools",
 };

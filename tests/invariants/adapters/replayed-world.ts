@@ -32,6 +32,8 @@ export class ReplayedWorld implements World {
   budgetsIn = (namespace: string) =>
     this.all<k8s.V1PodDisruptionBudget>("PodDisruptionBudget").filter((it) => namespaceOf(it) === namespace);
 
+  hasQuota = (namespace: string) => this.all<KubeObject>("ResourceQuota").some((it) => namespaceOf(it) === namespace);
+
   welcomeMachines = () =>
     this.all<k8s.V1Secret>("Secret").flatMap((it) => /machine (\S+)/.exec(decoded(it, "description"))?.[1] ?? []);
 

@@ -60,6 +60,7 @@ const CRASH_LOOP = [{ state: { waiting: { reason: "CrashLoopBackOff" } } }] as k
 export const rawPod = once((pod: ItemOf<"pods">): k8s.V1Pod => {
   const { uid, namespace, name, labels, owner, placement, hostPaths = [] } = pod;
   const annotations: Record<string, string> = {};
+  if (pod.released) annotations["nodepools.internal/released"] = pod.released.pool;
   if (pod.mirror) annotations["kubernetes.io/config.mirror"] = uid;
   if (pod.safeToEvict !== undefined)
     annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = `${pod.safeToEvict}`;

@@ -42,7 +42,7 @@ function workloadOf({ view, plane }: Simulator, pod: V1Pod): Workload | undefine
   const deployment = kind === "Deployment" ? view.deployments.get(id) : undefined;
   const strategy = deployment && {
     type: deployment.recreates ? "Recreate" : "RollingUpdate",
-    rollingUpdate: { maxUnavailable: deployment.maxUnavailable },
+    rollingUpdate: { maxUnavailable: deployment.maxUnavailable, maxSurge: deployment.maxSurge },
   };
   const ordered = kind === "StatefulSet" && view.statefulSets.get(id)?.ordered;
   return { key, kind, spec: { replicas, strategy, podManagementPolicy: ordered ? "OrderedReady" : undefined } };
@@ -63,6 +63,7 @@ function worldOf(sim: Simulator): World {
     podsOf: (workload) => view.pods.by("workload", workload).map(rawPod),
     workloadOf: (pod) => workloadOf(sim, pod),
     budgetsIn: (namespace) => view.pdbs.all().flatMap((it) => (it.namespace === namespace ? rawBudget(it) : [])),
+    hasQuota: (namespace) => plane.workloads.quotas.has(namespace),
     volumes: () => view.volumes.all().map(rawVolume),
     machines: () => cloud.machines.map(machineFrom),
     machineOf(node) {

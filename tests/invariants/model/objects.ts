@@ -37,8 +37,12 @@ export const isCrashLooping = ({ status }: V1Pod) =>
   status?.containerStatuses?.some(({ state }) => state?.waiting?.reason === "CrashLoopBackOff") ?? false;
 export const runsToCompletion = ({ spec }: V1Pod) => (spec?.restartPolicy ?? "Always") !== "Always";
 export const priorityOf = ({ spec }: V1Pod) => spec?.priority ?? 0;
+/** It serves on outside its ReplicaSet, which has made its successor already. */
+export const isReleased = ({ metadata }: Pick<V1Pod, "metadata">) =>
+  metadata?.annotations?.["nodepools.internal/released"] !== undefined;
+/** A ReplicaSet stays the owner of a pod that has been released from it, and adopts it again once it is returned. */
 export const controllerOf = ({ metadata }: Pick<V1Pod, "metadata">) =>
-  metadata?.ownerReferences?.find((it) => it.controller);
+  metadata?.ownerReferences?.find((it) => it.controller || it.kind === "ReplicaSet");
 
 /** The pods of a DaemonSet, and the mirrors of static pods. */
 export const belongsToNode = (pod: V1Pod) =>

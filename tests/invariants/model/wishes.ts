@@ -26,6 +26,7 @@ export function wishesOf({ settings, revision, deleting }: StoredSpec) {
     skip: drain.onTimeout === "skip",
     drainTimeout: parseDuration(drain.timeout ?? "") ?? HOUR,
     deleteUnhealthyPods: drain.deleteUnhealthyPods ?? false,
+    surgeReplicas: drain.surgeReplicas ?? false,
     surgeSingleReplicas: drain.surgeSingleReplicas ?? false,
     rules: drain.rules ?? [],
     stableFor: parseDuration(health.stableFor ?? "") ?? 30 * SECOND,

@@ -55,6 +55,7 @@ export interface World {
   podsOf(workload: string): V1Pod[];
   workloadOf(pod: V1Pod): Workload | undefined;
   budgetsIn(namespace: string): V1PodDisruptionBudget[];
+  hasQuota(namespace: string): boolean;
   volumes(): V1PersistentVolume[];
   /** Those that exist, being created and being deleted included. */
   machines(): Machine[];

@@ -10,6 +10,7 @@ import type { Pdb, Pod } from "../../model/cluster.js";
 import type { Cause } from "../../model/pool-record.js";
 import { countsTowardFloor } from "../../disruption/floor.js";
 import { blockerOf } from "../../termination/blockers.js";
+import { surgeAllowance } from "../../termination/surge-allowance.js";
 
 /** Nodes further down the line are left alone, which bounds the work of one decision. */
 const LOOK_AHEAD = 20;
@@ -59,6 +60,8 @@ function longestChainFirst({ view }: ReconcileContext, evictions: Evictions, pod
 /** Only a budget says that a pod may move at any time, and only a pod that shuns old nodes is sure to move once. */
 function mayMoveAhead(context: ReconcileContext, pod: Pod) {
   const fussy = pod.critical || pod.safeToEvict === false || tolerates(pod.placement.tolerations, OUTDATED);
+  // A pod is released for its successor only in its node's drain.
+  if (surgeAllowance(context, pod)) return false;
   return pod.ready && isReplica(context, pod) && !fussy && !blockerOf(context, pod);
 }
 

@@ -1,7 +1,7 @@
 import type { DisruptionRequest } from "../../disruption/budget.js";
 import { blockersOn, unreadyPredecessorOf } from "../../termination/blockers.js";
 import type { Evictions } from "../../termination/evictions.js";
-import type { DesiredNodeState } from "../../nodes/metadata.js";
+import { type DesiredNodeState, managedMetadataOf } from "../../nodes/metadata.js";
 import { countOf, isUsable, type PoolMember } from "../../model/pool-member.js";
 import type { ReconcileContext } from "../../context.js";
 import { livePodsToDrain } from "../../workloads/pod-classes.js";
@@ -50,7 +50,9 @@ export function replacementOrder({ context, rollout }: Step, members: PoolMember
   // What a superseded revision has left goes before the last healthy one.
   function placeOf(member: PoolMember) {
     if (!isUsable(member)) return 0;
-    return member.revision === rollout.from ? 2 : 1;
+    // It has left the load balancers for this turn.
+    if (member.node && managedMetadataOf(member.node).excludedAt !== undefined) return 1;
+    return member.revision === rollout.from ? 3 : 2;
   }
   ranked.sort((a, b) => placeOf(a) - placeOf(b));
   // Moving the unready pod first may well mend it.

@@ -1,0 +1,76 @@
+/** When a node leaves the cloud's load balancers, and how long its machine must then stay. */
+import { MINUTE } from "../../spec/duration.js";
+import { Label } from "../../spec/names.js";
+import type { ReconcileContext } from "../context.js";
+import type { DisruptionRequest } from "../disruption/budget.js";
+import type { Node, Pod, Service } from "../model/cluster.js";
+import { countOf, isUsable, type PoolMember } from "../model/pool-member.js";
+import { isFrozen } from "../model/pool-record.js";
+import { goesWithNode } from "../workloads/pod-classes.js";
+import { isFinished, isServing, isTerminating } from "../workloads/pods.js";
+
+/** What a Google load balancer's health check and connection draining take together, with a margin. */
+const LOAD_BALANCER_DELAY = 2 * MINUTE;
+
+export const isBackend = (node: Node) =>
+  node.ready === "True" && node.labels[Label.excludeFromLoadBalancers] === undefined;
+
+/** The node's pods that get outside traffic through this node alone, as `externalTrafficPolicy` is `Local`. */
+function localEndpointsOn({ view }: ReconcileContext, node: Node): { pod: Pod; service: Service }[] {
+  if (!view.services.by("externalTraffic", "Local").length) return [];
+  const answering = view.pods
+    .by("node", node.name)
+    .filter((pod) => !isFinished(pod) && (pod.ready || isTerminating(pod)));
+  return answering.flatMap((pod) =>
+    view.servicesOf(pod).flatMap((service) => (service.externalTraffic === "Local" ? { pod, service } : [])),
+  );
+}
+
+/** Without a `Cluster` Service, outside traffic reaches only the nodes that have a pod for it. */
+export function loadBalancerDelayOf(context: ReconcileContext, node: Node): number {
+  const getsTraffic =
+    context.view.services.by("externalTraffic", "Cluster").length > 0 || localEndpointsOn(context, node).length > 0;
+  return context.drain.loadBalancerDelay ?? (getsTraffic ? LOAD_BALANCER_DELAY : 0);
+}
+
+/** The backends that are not about to leave. `leaving` are this pool's nodes that are. */
+export function stayingBackends(context: ReconcileContext, leaving: readonly (Node | undefined)[]): Node[] {
+  const going = new Set([...leaving, ...context.members.map((member) => member.termination && member.node)]);
+  const stays = (node: Node) =>
+    !going.has(node) && !context.observed.peers.some((peer) => peer.retiring.has(node.providerId));
+  return context.view.nodes.all().filter((node) => isBackend(node) && stays(node));
+}
+
+/**
+ * The last backends stay, as some traffic is better than none. So does a node with a pod behind a `Local` Service, until
+ * that pod has gone. A pod that goes only with its node, such as a DaemonSet's, needs a peer on a backend that stays.
+ */
+export function mayLeaveLoadBalancers(context: ReconcileContext, node: Node, staying: readonly Node[]): boolean {
+  const hasPeer = (service: Service) =>
+    staying.some((other) => localEndpointsOn(context, other).some((it) => it.service === service && isServing(it.pod)));
+  return (
+    staying.length > 0 &&
+    localEndpointsOn(context, node).every(({ pod, service }) => goesWithNode(context, pod) && hasPeer(service))
+  );
+}
+
+/**
+ * The nodes that are next to go, one for each replacement under way. They leave the load balancers now, so that the
+ * delay passes while those machines boot. Half of the cluster's ready nodes are always left to carry the traffic.
+ */
+export function nextToLeave(context: ReconcileContext, requests: ReadonlyMap<string, DisruptionRequest>): PoolMember[] {
+  if (isFrozen(context.record)) return [];
+  const next = [...requests].flatMap(([zone, { candidates, cause }]) => {
+    const isUnderWay = ({ launch, machine, termination }: PoolMember) =>
+      Boolean(launch && machine) || termination?.cause === cause;
+    return candidates
+      .filter((member) => !member.termination && isUsable(member))
+      .slice(0, countOf(context.inZone(zone), isUnderWay))
+      .filter(({ node }) => node && loadBalancerDelayOf(context, node) > 0);
+  });
+  if (!next.length) return [];
+  const nodes = next.map(({ node }) => node);
+  const ready = countOf(context.view.nodes.all(), (node) => node.ready === "True");
+  const spare = stayingBackends(context, nodes).length + next.length - Math.ceil(ready / 2);
+  return next.slice(0, Math.max(0, spare));
+}
