@@ -47,6 +47,7 @@ const NO_JOIN: Join = {
   token: "abcdef.0123456789abcdef",
   apiServer: "127.0.0.1:6443",
   caCertHash: `sha256:${"0".repeat(64)}`,
+  clusterVersion: "1.34.1",
 };
 
 async function pollBriefly(check: () => Promise<boolean>) {

@@ -8,6 +8,7 @@ import { SECOND } from "../spec/duration.js";
 import { UserError } from "../spec/errors.js";
 import { ignoring, type KubeClient } from "./client.js";
 import { MANAGED, pathOf } from "./kinds.js";
+import { effectiveVersion, type VersionInfo } from "./version.js";
 
 const namespace = "kube-system";
 
@@ -29,7 +30,10 @@ function tokenOf(machine: string) {
 const fieldOf = ({ data }: V1Secret, key: string) => Buffer.from(data?.[key] ?? "", "base64").toString();
 
 async function discover(client: KubeClient): Promise<Omit<Join, "token">> {
-  const info = await client.find<V1ConfigMap>(pathOf("configmaps", { namespace: "kube-public", name: "cluster-info" }));
+  const [info, version] = await Promise.all([
+    client.find<V1ConfigMap>(pathOf("configmaps", { namespace: "kube-public", name: "cluster-info" })),
+    client.get<VersionInfo>("/version"),
+  ]);
   const kubeconfig = parse(info?.data?.kubeconfig ?? "") as {
     clusters?: { cluster?: Record<string, string> }[];
   } | null;
@@ -46,6 +50,7 @@ async function discover(client: KubeClient): Promise<Omit<Join, "token">> {
   return {
     apiServer: `${hostname}:${port || 443}`,
     caCertHash: `sha256:${createHash("sha256").update(key).digest("hex")}`,
+    clusterVersion: effectiveVersion(version),
   };
 }
 

@@ -63,6 +63,8 @@ export interface Join {
   apiServer: string;
   /** As `sha256:HEX`, of the certificate authority's public key. */
   caCertHash: string;
+  /** The control plane's, without the `v`. kubeadm must match it, although the kubelet may be older. */
+  clusterVersion: string;
 }
 
 export interface ClusterEvent {

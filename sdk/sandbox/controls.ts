@@ -5,7 +5,7 @@ import { UserError } from "../spec/errors.js";
 import { familyOf } from "../spec/google-names.js";
 import { machineType, slug, zone } from "../spec/node-config.js";
 import { parse } from "../spec/parse.js";
-import type { Controls, SandboxMachine } from "./api.js";
+import type { Controls } from "./api.js";
 import type { ControlPlane } from "./control-plane/control-plane.js";
 import type { Templates } from "./google/compute-routes.js";
 import type { Instance } from "./google/instance.js";
@@ -46,16 +46,6 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
     return instance;
   }
 
-  function describe(instance: Instance): SandboxMachine {
-    const { id, name, zone, shape, spot, flexStart, image, status, createdAt, body } = instance;
-    return {
-      ...{ id, name, zone, machineType: shape.machineType, spot, flexStart, image, status, createdAt },
-      labels: body.labels ?? {},
-      reservation: capacity.reservationUsedBy(instance),
-      joinError: kubeletOf(instance)?.joinError,
-    };
-  }
-
   const stockOptions = z.strictObject({ spot: z.boolean().optional(), zone: zone.optional(), channel }).default({});
   const quotaOptions = z.strictObject({ region: slug.optional(), channel }).default({});
   const reservation = z.strictObject({
@@ -65,7 +55,7 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
   });
 
   const controls: Record<keyof Controls, ReturnType<typeof control>> = {
-    machines: control({}, () => store.list().map(describe)),
+    machines: control({}, () => store.list().map((it) => ({ ...store.describe(it), joinError: kubeletOf(it)?.joinError }))),
     history: control({}, () => store.history),
     stock: control({ family, count: limit, options: stockOptions }, ({ family, count, options }) => {
       capacity.setStock(family, count, options);

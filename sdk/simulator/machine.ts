@@ -52,6 +52,7 @@ export function join(world: World, nodes: Nodes, machine: Machine, request: Mach
     behaviour.like?.allocatable ??
     catalogue.allocatable(shapeOrGuess(catalogue, machineType), {
       maxPods: template.maxPodsPerNode,
+      diskSizeGb: template.nodeConfig.diskSizeGb,
       gpus: template.nodeConfig.guestAccelerators?.[0]?.count,
     });
   const taints = [...request.taints];

@@ -1,7 +1,7 @@
 /**
  * What a node leaves for pods, where its driver does not say. It reserves what GKE does, which is more than most
  * kubelets do, so it errs on the safe side. The figures are from GoogleCloudPlatform/cluster-autoscaler (Copyright
- * Google LLC, Apache-2.0).
+ * Google LLC, Apache-2.0), and those for the disk from GKE's page "About GKE node sizing".
  */
 import { GPU_RESOURCE } from "./names.js";
 import type { Resources, Shape } from "./shape.js";
@@ -9,6 +9,7 @@ import type { Resources, Shape } from "./shape.js";
 export interface NodeOptions {
   maxPods?: number;
   gpus?: number;
+  diskSizeGb?: number;
 }
 
 type Brackets = [width: number, share: number][];
@@ -28,7 +29,9 @@ const RESERVED_MEBIBYTES: Brackets = [
   [Infinity, 0.02],
 ];
 const EVICTION_THRESHOLD_MIB = 100;
-const KUBELET_MAX_PODS = 110;
+export const KUBELET_MAX_PODS = 110;
+/** Where the pool does not say. */
+const USUAL_DISK_GB = 100;
 
 function shareOf(amount: number, brackets: Brackets): number {
   let total = 0;
@@ -41,7 +44,7 @@ function shareOf(amount: number, brackets: Brackets): number {
 
 export function estimateAllocatable(
   shape: Shape,
-  { maxPods = KUBELET_MAX_PODS, gpus = shape.gpu?.count }: NodeOptions = {},
+  { maxPods = KUBELET_MAX_PODS, gpus = shape.gpu?.count, diskSizeGb = USUAL_DISK_GB }: NodeOptions = {},
 ): Resources {
   const millicores = shape.vcpus * 1000;
   const cpu = shareOf(millicores, RESERVED_MILLICORES) + (maxPods > KUBELET_MAX_PODS ? 400 : 0);
@@ -49,9 +52,12 @@ export function estimateAllocatable(
   const kubelet = mebibytes <= 1024 ? 255 : shareOf(mebibytes, RESERVED_MEBIBYTES);
   // A line through the kernel's measured share: 177 MiB at 4 GiB, 387 at 16, 668 at 32.
   const kernel = 107 + 17.5 * shape.memoryGb;
+  // A tenth of the disk is the eviction threshold, and the system takes the least of these.
+  const storageGb = 0.9 * diskSizeGb - Math.min(0.5 * diskSizeGb, 6 + 0.35 * diskSizeGb, 100);
   return {
     cpu: millicores - cpu,
     memory: Math.floor(mebibytes - kubelet - kernel - EVICTION_THRESHOLD_MIB) * 2 ** 20,
+    "ephemeral-storage": Math.floor(storageGb * 2 ** 30),
     pods: maxPods,
     ...(gpus ? { [GPU_RESOURCE]: gpus } : {}),
   };

@@ -25,8 +25,20 @@ const NOT_ON_GKE: Partial<Record<keyof MachineConfig, string>> = {
   flexStart: FLEX_START,
   maxRunDuration: RUN_LIMIT,
   startupScript: "cannot be set on GKE, which starts its nodes itself: use a DaemonSet",
+  externalCloudProvider: "cannot be set on GKE, which starts its kubelets itself: remove it",
+  kubeletExtraArgs: "cannot be set on GKE, which starts its kubelets itself: remove it",
   image: "cannot be set on GKE, where `version` decides the image: remove it",
   instanceTemplate: "cannot be set on GKE, which makes its own templates: set the fields in nodeConfig",
+};
+
+/** What sets each of these flags. */
+const OWN_KUBELET_FLAGS = {
+  "provider-id": "the package",
+  "hostname-override": "the package",
+  "node-labels": "nodeConfig.labels",
+  "register-with-taints": "nodeConfig.taints",
+  "max-pods": "maxPodsPerNode",
+  "cloud-provider": "nodeConfig.externalCloudProvider",
 };
 
 function refuseKeys(field: string, given: object | undefined, reserved: string[], setter: string, refuse: Refuse) {
@@ -61,6 +73,8 @@ export function checkAgainstCloud({ cloud, nodeLocations, nodeConfig = {}, netwo
   if (cloud.kind === "gce") {
     refuseKeys("metadata", metadata, [JOIN_KEY], "the package", refuse);
     refuseKeys("metadata", metadata, ["startup-script"], "nodeConfig.startupScript", refuse);
+    for (const [flag, setter] of Object.entries(OWN_KUBELET_FLAGS))
+      refuseKeys("kubeletExtraArgs", nodeConfig.kubeletExtraArgs, [flag], setter, refuse);
     return;
   }
 

@@ -65,6 +65,16 @@ export const machineConfig = z.strictObject({
   instanceTemplate: resourcePath.optional(),
   /** Replaces the script that joins the cluster. Default: install Kubernetes if needed, then `kubeadm join`. */
   startupScript: z.string().min(1).optional(),
+  /** Start the kubelet with `--cloud-provider=external`, for a cluster that runs a cloud controller. Default: false. */
+  externalCloudProvider: z.boolean().optional(),
+  /** More flags for the kubelet, by name without the dashes. Default: none. */
+  kubeletExtraArgs: z
+    .record(
+      z.string().regex(/^[a-z][-a-z0-9]{0,62}$/, 'must be the name of a flag without its dashes, such as "kube-reserved"'),
+      // systemd splits the kubelet's flags at spaces, and reads quotes and variables in them.
+      z.string().regex(/^[-\w.,:=/<%+@*]{1,1024}$/, "must not be empty, or hold a space, a quote, `$` or a backslash"),
+    )
+    .optional(),
   /** The boot disk's type. Default: `pd-balanced`, or `hyperdisk-balanced` where the family needs it. */
   diskType: slug.optional(),
   /** The boot disk's size. Default: 100. */
@@ -124,6 +134,8 @@ export const networkConfig = z.strictObject({
   network: resourcePath.optional(),
   /** The subnetwork's name or path. Default: the network's own in the region. */
   subnetwork: resourcePath.optional(),
+  /** The subnetwork's secondary range from which each machine gets its pods' addresses. Default: none, or GKE's own. */
+  podRange: slug.optional(),
   /** Give machines no external address. Default: true, so they need Cloud NAT to reach the internet. */
   enablePrivateNodes: z.boolean().optional(),
 });

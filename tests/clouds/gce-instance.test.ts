@@ -24,6 +24,16 @@ describe("the instance that the Compute Engine driver asks for", () => {
     assert.deepEqual(instance({}).scheduling, {});
   });
 
+  it("takes twice as many addresses from `podRange` as it has pods", () => {
+    const rangesOf = (maxPodsPerNode?: number) => {
+      const request = requestFor("a");
+      const template = { ...request.template, networkConfig: { podRange: "pods" }, maxPodsPerNode };
+      return instanceOf("p", OWNER, { ...request, template }, {}).networkInterfaces?.[0]?.aliasIpRanges;
+    };
+    assert.deepEqual(rangesOf(), [{ subnetworkRangeName: "pods", ipCidrRange: "/24" }]);
+    assert.deepEqual([8, 32, 33, 256].map((pods) => rangesOf(pods)?.[0]?.ipCidrRange), ["/28", "/26", "/25", "/23"]);
+  });
+
   it("keeps what its instance template sets, unless the pool sets it too", () => {
     const { disks, labels, metadata } = instance(
       { diskSizeGb: 50, localSsdCount: 1 },
@@ -54,7 +64,7 @@ describe("the default startup script", () => {
   it("is not handed a label that would stop the kubelet", () => assert.doesNotMatch(settings, /node-role/));
 
   it("passes labels to kubeadm as text", function () {
-    const { error, stdout } = spawnSync("python3", ["-c", KUBEADM_CONFIG], { input: settings, encoding: "utf8" });
+    const { error, stdout } = spawnSync("python3", ["-c", KUBEADM_CONFIG, "v1.34.3"], { input: settings, encoding: "utf8" });
     if (error) this.skip();
     const { name, kubeletExtraArgs } = JSON.parse(stdout).nodeRegistration;
     assert.equal(name, "a");

@@ -144,6 +144,7 @@ contract("Cluster", (test) => {
     const join = await cluster.issueJoinToken("a", HOUR);
     assert.match(join.token, /^[a-z0-9]{6}\.[a-z0-9]{16}$/);
     assert.match(join.apiServer, /^[^/]+:\d+$/);
+    assert.equal(join.clusterVersion, (await cluster.identify()).version);
     assert.match(join.caCertHash, /^sha256:[0-9a-f]{64}$/);
     assert.deepEqual(await cluster.issueJoinToken("a", HOUR), join);
     assert.notEqual((await cluster.issueJoinToken("b", HOUR)).token, join.token);

@@ -2,11 +2,12 @@
 import type { Machine } from "../../engine/model/cluster.js";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
 import { bootDiskTypes, canAttach, shapeOf } from "../google/catalogue.js";
+import { KUBELET_MAX_PODS } from "../../spec/allocatable.js";
 import { HOUR, SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
 import { CloudLabel, JOIN_KEY } from "../../spec/names.js";
 import { familyOf, regionOf } from "../../spec/google-names.js";
-import type { MachineConfig } from "../../spec/node-config.js";
+import type { MachineConfig, Template } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
 import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";
 import { defaultImageOf } from "./image.js";
@@ -154,14 +155,18 @@ function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstancePr
   }));
 }
 
+/** As on GKE, a node gets at least twice as many addresses as it has pods, so that one is not reused at once. */
+const podCidrOf = ({ maxPodsPerNode = KUBELET_MAX_PODS }: Template) => `/${32 - Math.ceil(Math.log2(2 * maxPodsPerNode))}`;
+
 function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperties): Instance["networkInterfaces"] {
-  const { network, subnetwork, enablePrivateNodes } = template.networkConfig ?? {};
+  const { network, subnetwork, podRange, enablePrivateNodes } = template.networkConfig ?? {};
   const [inherited = { network: "global/networks/default" }, ...others] = base.networkInterfaces ?? [];
   const first = { ...inherited };
   if (network || subnetwork) {
     first.network = network && pathOr("global/networks", network);
     first.subnetwork = subnetwork && pathOr(`regions/${regionOf(zone)}/subnetworks`, subnetwork);
   }
+  if (podRange) first.aliasIpRanges = [{ subnetworkRangeName: podRange, ipCidrRange: podCidrOf(template) }];
   // Leaving it out and `true` give one revision, so they must give the same machine, whatever the template has.
   if (enablePrivateNodes !== false) first.accessConfigs = [];
   else if (!first.accessConfigs?.length) first.accessConfigs = [{ type: "ONE_TO_ONE_NAT" }];

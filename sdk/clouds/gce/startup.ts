@@ -17,21 +17,26 @@ export function joinSettings({ join, zone, template, labels, taints }: MachineRe
     labels: Object.fromEntries(Object.entries(all).filter(([key]) => kubeletMaySet(key))),
     taints,
     maxPods: template.maxPodsPerNode,
+    kubeletExtraArgs: {
+      ...template.nodeConfig.kubeletExtraArgs,
+      ...(template.nodeConfig.externalCloudProvider && { "cloud-provider": "external" }),
+    },
     providerId,
   });
 }
 
-/** Python, which turns the settings on its input into kubeadm's configuration. kubeadm reads v1beta4 from 1.31. */
+/** Python, which turns the settings on its input into kubeadm's configuration. Its argument is kubeadm's version, as kubeadm reads v1beta4 only from 1.31. */
 export const KUBEADM_CONFIG = `
 import json, sys
 join = json.load(sys.stdin)
 flags = {
+    **join["kubeletExtraArgs"],
     "provider-id": join["providerId"],
     "node-labels": ",".join(key + "=" + value for key, value in join["labels"].items()),
 }
 if "maxPods" in join:
     flags["max-pods"] = str(join["maxPods"])
-recent = int(join["version"].split(".")[1]) >= 31
+recent = int(sys.argv[1].split(".")[1]) >= 31
 json.dump({
     "apiVersion": "kubeadm.k8s.io/" + ("v1beta4" if recent else "v1beta3"),
     "kind": "JoinConfiguration",
@@ -64,7 +69,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 retry curl -fsS -H 'Metadata-Flavor: Google' -o "$work/join.json" \\
   http://metadata.google.internal/computeMetadata/v1/instance/attributes/${JOIN_KEY}
-version=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["version"])' < "$work/join.json")
+setting() { python3 -c 'import json, sys; print(json.load(sys.stdin)[sys.argv[1]])' "$1" < "$work/join.json"; }
+version=$(setting version)
+cluster_minor=$(setting clusterVersion | cut -d. -f1,2)
 
 swapoff -a
 printf '%s\\n' overlay br_netfilter > /etc/modules-load.d/kubernetes.conf
@@ -82,17 +89,27 @@ if ! command -v containerd > /dev/null && ! command -v crio > /dev/null; then
   systemctl restart containerd
 fi
 
-if [ "$(kubelet --version 2> /dev/null)" != "Kubernetes v$version" ] || ! command -v kubeadm > /dev/null; then
-  repository="https://pkgs.k8s.io/core:/stable:/v$(cut -d. -f1,2 <<< "$version")/deb/"
-  mkdir -p /etc/apt/keyrings
-  retry curl -fsSL -o /etc/apt/keyrings/kubernetes.asc "$repository"Release.key
-  echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $repository /" > /etc/apt/sources.list.d/kubernetes.list
-  retry apt-get update
-  retry apt-get install -y --allow-downgrades --allow-change-held-packages "kubelet=$version-*" "kubeadm=$version-*"
-  apt-mark hold kubelet kubeadm
+# Each minor version of Kubernetes has a repository of its own.
+install_package() {
+  local minor repository
+  minor=$(cut -d. -f1,2 <<< "$2")
+  repository="https://pkgs.k8s.io/core:/stable:/v$minor/deb/"
+  mkdir -p /etc/apt/keyrings &&
+    retry curl -fsSL -o "/etc/apt/keyrings/kubernetes-$minor.asc" "$repository"Release.key &&
+    echo "deb [signed-by=/etc/apt/keyrings/kubernetes-$minor.asc] $repository /" \\
+      > "/etc/apt/sources.list.d/kubernetes-$minor.list" &&
+    retry apt-get update &&
+    retry apt-get install -y --allow-downgrades --allow-change-held-packages "$1=$2" conntrack &&
+    apt-mark hold "$1"
+}
+
+if [ "$(kubelet --version 2> /dev/null)" != "Kubernetes v$version" ]; then install_package kubelet "$version-*"; fi
+# kubeadm must match the control plane, and only the kubelet may be older. With no way to the repository, the image's is tried.
+if [ "$(kubeadm version -o short 2> /dev/null | cut -d. -f1,2)" != "v$cluster_minor" ]; then
+  install_package kubeadm "$cluster_minor.*" || command -v kubeadm
 fi
 systemctl enable kubelet
 
-python3 -c '${KUBEADM_CONFIG}' < "$work/join.json" > "$work/kubeadm.json"
+python3 -c '${KUBEADM_CONFIG}' "$(kubeadm version -o short)" < "$work/join.json" > "$work/kubeadm.json"
 kubeadm join --config "$work/kubeadm.json"
 `;

@@ -43,6 +43,7 @@ export function nodePoolOf(owner: Owner, request: MachineRequest, cluster: GkeCl
     // Leaving it out and `true` give one revision, so they must give the same machine, whatever the cluster has.
     networkConfig: {
       subnetwork: networkConfig?.subnetwork,
+      podRange: networkConfig?.podRange,
       enablePrivateNodes: networkConfig?.enablePrivateNodes ?? true,
     },
     config: {

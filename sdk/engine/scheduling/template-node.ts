@@ -29,9 +29,9 @@ export function wellKnownLabels(catalogue: Catalogue, name: string, zone: string
 
 export function templateNode(catalogue: Catalogue, given: NodeTemplate, zone: string, name: string): Node {
   const { template, pool, labels, taints } = given;
-  const { machineType } = template.nodeConfig;
+  const { machineType, diskSizeGb } = template.nodeConfig;
   const shape = catalogue.shapeOf(machineType);
-  const options = { maxPods: template.maxPodsPerNode, gpus: gpusOf(catalogue, template.nodeConfig)?.count };
+  const options = { maxPods: template.maxPodsPerNode, gpus: gpusOf(catalogue, template.nodeConfig)?.count, diskSizeGb };
   return {
     uid: name,
     name,

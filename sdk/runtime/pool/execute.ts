@@ -16,7 +16,7 @@ export interface ActionDeps {
   mayAct(): boolean;
 }
 
-const NO_JOIN = { token: "", apiServer: "", caCertHash: "" };
+const NO_JOIN = { token: "", apiServer: "", caCertHash: "", clusterVersion: "" };
 
 export async function execute(deps: ActionDeps, action: Action): Promise<unknown> {
   const { session, machines, cache } = deps;

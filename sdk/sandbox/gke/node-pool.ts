@@ -21,6 +21,7 @@ const schema = z.looseObject({
   config: z.looseObject({
     machineType: z.string(),
     diskType: z.string().default("pd-balanced"),
+    diskSizeGb: z.int().default(100),
     spot: z.boolean().optional(),
     resourceLabels: strings.optional(),
     labels: strings.refine((all) => !Object.keys(all).some(isReserved), "has a reserved key").optional(),
@@ -57,7 +58,7 @@ export function instanceIn(pool: NodePoolSpec, zone: string, name: string): Inst
     name,
     machineType,
     labels: resourceLabels,
-    disks: [{ boot: true, initializeParams: { diskType } }],
+    disks: [{ boot: true, initializeParams: { diskType, diskSizeGb: String(config.diskSizeGb) } }],
     guestAccelerators: accelerators?.map((it) => ({ ...it, acceleratorCount: Number(it.acceleratorCount) })),
     scheduling: spot ? { provisioningModel: "SPOT" } : undefined,
     reservationAffinity: reservedOnly ? undefined : reservationAffinity,

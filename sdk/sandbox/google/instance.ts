@@ -23,7 +23,7 @@ const bodySchema = z.looseObject({
       z.looseObject({
         boot: z.boolean().optional(),
         initializeParams: z
-          .looseObject({ sourceImage: z.string().optional(), diskType: z.string().optional() })
+          .looseObject({ sourceImage: z.string().optional(), diskType: z.string().optional(), diskSizeGb: z.string().optional() })
           .optional(),
       }),
     )
@@ -57,6 +57,7 @@ export interface InstanceSpec {
   shape: Shape;
   gpu?: Shape["gpu"];
   image?: string;
+  diskSizeGb: number;
   spot: boolean;
   flexStart: boolean;
   /** In milliseconds, as is `runFor`. */
@@ -120,6 +121,8 @@ export function parseInstance(zone: string, json: unknown): InstanceSpec {
     shape,
     gpu,
     image: bootDisk.sourceImage,
+    // With no size, a disk is as large as its image.
+    diskSizeGb: Number(bootDisk.diskSizeGb ?? 10),
     spot: provisioningModel === "SPOT",
     flexStart,
     queueFor: flexStart ? (body.params?.requestValidForDuration?.seconds ?? 0) * SECOND : 0,

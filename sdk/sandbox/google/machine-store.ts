@@ -2,7 +2,7 @@
 import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { systemClock } from "../../runtime/clock.js";
-import type { MachineEvent } from "../api.js";
+import type { MachineEvent, SandboxMachine } from "../api.js";
 import type { Delays } from "../timings.js";
 import { Capacity } from "./capacity.js";
 import { ApiError, type OperationError, type Shortage } from "./errors.js";
@@ -37,6 +37,15 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
 
   get(zone: string, name: string): Instance | undefined {
     return this.instances.get(instancePath({ zone, name }));
+  }
+
+  describe(instance: Instance): SandboxMachine {
+    const { id, name, zone, shape, spot, flexStart, image, status, createdAt, body } = instance;
+    return {
+      ...{ id, name, zone, machineType: shape.machineType, spot, flexStart, image, status, createdAt },
+      labels: body.labels ?? {},
+      reservation: this.capacity.reservationUsedBy(instance),
+    };
   }
 
   /** Throws what Google reports in the HTTP reply. */

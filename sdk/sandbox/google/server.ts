@@ -59,9 +59,9 @@ export class CloudServer {
   }
 
   /** Resolves with the root URL. */
-  async listen(): Promise<string> {
-    await once(this.server.listen(0, "127.0.0.1"), "listening");
-    return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}/`;
+  async listen(address = "127.0.0.1"): Promise<string> {
+    await once(this.server.listen(0, address), "listening");
+    return `http://${address}:${(this.server.address() as AddressInfo).port}/`;
   }
 
   close() {

@@ -51,16 +51,20 @@ function allocatableOf({ vcpus, memoryGb }: Shape, maxPods = 110, gpus = 0): Res
   };
 }
 
-export function healthyStatus({ id, shape, gpu, image }: Instance, { version, maxPods }: NodeSettings): V1NodeStatus {
+const NO_HUGE_PAGES = { "hugepages-1Gi": 0, "hugepages-2Mi": 0 };
+
+export function healthyStatus({ id, shape, gpu, image, diskSizeGb }: Instance, { version, maxPods }: NodeSettings): V1NodeStatus {
   const now = new Date();
   const condition = (type: string, status: string, reason: string) => {
     return { type, status, reason, message: "", lastHeartbeatTime: now, lastTransitionTime: now };
   };
   const forPods = allocatableOf(shape, maxPods, gpu?.count);
+  // The file system takes some of the disk, and a kubelet keeps a tenth of the rest free.
+  const disk = Math.floor(0.96 * diskSizeGb * 2 ** 30);
   const kubeletVersion = `v${version.replace(/^v/, "")}`;
   return {
-    allocatable: quantities(forPods),
-    capacity: quantities({ ...forPods, cpu: shape.vcpus * 1000, memory: Math.round(shape.memoryGb * 1024) * 2 ** 20 }),
+    allocatable: quantities({ ...forPods, ...NO_HUGE_PAGES, "ephemeral-storage": Math.floor(0.9 * disk) }),
+    capacity: quantities({ ...forPods, ...NO_HUGE_PAGES, "ephemeral-storage": disk, cpu: shape.vcpus * 1000, memory: Math.round(shape.memoryGb * 1024) * 2 ** 20 }),
     conditions: [
       condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),
       condition("DiskPressure", "False", "KubeletHasNoDiskPressure"),

@@ -8,6 +8,18 @@ import { classOf, controlled, FOUR, N2, N2D, NO_CREATION, WHOLE } from "./suppor
 const BIG = { placement: { requests: { cpu: WHOLE } } };
 const ONE = { autoscaling: { maxNodeCount: 1 } };
 
+describe("a pod that requests ephemeral storage", () => {
+  it("gets a machine from a class that has none yet, if its disk is large enough", async () => {
+    const batch = classOf([N2]);
+    const asking = (gb: number) => ({ placement: { requests: { cpu: 1000, "ephemeral-storage": gb * 2 ** 30 } } });
+    batch.ask("large", 1, 1000, asking(90));
+    await batch.up();
+    assert.deepEqual(batch.families, []);
+    await batch.serve("small", 1, 1000, asking(10));
+    assert.deepEqual(batch.families, ["n2"]);
+  });
+});
+
 describe("a class with pools of the user's own", () => {
   it("fills a named pool, then N2, then N2D", async () => {
     const batch = classOf([{ nodepools: ["manually-created-pool"] }, N2, N2D]);
