@@ -12,6 +12,7 @@ import { reaction } from "./reaction.js";
 import { rollout } from "./rollout/rollout.js";
 import { scale } from "./scale.js";
 import { planning, scaling } from "./scaling.js";
+import { traffic } from "./traffic.js";
 
 const BENCHMARKS: Record<string, Benchmark> = {
   rollout,
@@ -23,6 +24,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   "many-pools": manyPools,
   forecast,
   scale,
+  traffic,
 };
 
 program
@@ -30,7 +32,7 @@ program
   .addArgument(new Argument("[name...]", "default: all").choices(Object.keys(BENCHMARKS)))
   .option("--json", "print JSON")
   .option("--seed <text>", "chooses the workloads of rollout", "1")
-  .option("--only <pattern>", 'the runs of rollout to make, such as "boot-limited ours"', (it) => new RegExp(it), /./)
+  .option("--only <pattern>", 'the runs of rollout or traffic to make, such as "boot-limited ours"', (it) => new RegExp(it), /./)
   .parse();
 // Without `--`, npm keeps the flag for itself and passes it on in the environment.
 const json = program.opts().json ?? process.env.npm_config_json === "true";
@@ -51,10 +53,13 @@ const cellsOf = (it: (typeof results)[number]) => [it.benchmark, it.name, `${rou
 const HEAD = ["BENCHMARK", "MEASUREMENT", "VALUE"];
 
 function tables() {
-  const [wide, plain] = [results.filter((it) => it.columns), results.filter((it) => !it.columns)];
-  const titles = Object.keys(wide[0]?.columns ?? {}).map((key) => key.replace(/[A-Z]/g, " $&").toUpperCase());
+  const plain = results.filter((it) => !it.columns);
+  const wide = Map.groupBy(results.filter((it) => it.columns), (it) => it.benchmark).values().map((rows) => {
+    const titles = Object.keys(rows[0]?.columns ?? {}).map((key) => key.replace(/[A-Z]/g, " $&").toUpperCase());
+    return [[...HEAD, ...titles], ...rows.map((it) => [...cellsOf(it), ...Object.values(it.columns ?? {}).map(rounded)])];
+  });
   return [
-    [[...HEAD, ...titles], ...wide.map((it) => [...cellsOf(it), ...Object.values(it.columns ?? {}).map(rounded)])],
+    ...wide,
     [[...HEAD, "TARGET"], ...plain.map((it) => [...cellsOf(it), verdictOn(it)])],
   ].flatMap((rows) => (rows.length > 1 ? table(rows) : []));
 }

@@ -15,7 +15,7 @@ export interface Measurement {
 
 export interface Options {
   seed: string;
-  /** Chooses among the runs of `rollout`. */
+  /** Chooses among the runs of `rollout` and of `traffic`. */
   only: RegExp;
 }
 

@@ -6,12 +6,13 @@ import { toPod } from "../../sdk/kubernetes/convert/workloads.js";
 import { connect } from "../../sdk/kubernetes/index.js";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { Label } from "../../sdk/spec/names.js";
+import { addMachine, realRig, RIG_FOLDER } from "../real/rig/rig.js";
 import { defer } from "../support/cleanup.js";
 import { testSandbox } from "../support/sandbox.js";
-import { Changes } from "../support/waiting.js";
+import { Changes, watchUntil } from "../support/waiting.js";
 
 const SEED = Number(process.env.FIT_SEED ?? 1);
-const [NODES, PODS] = [12, 250];
+const [NODES, PODS] = RIG_FOLDER ? [5, 150] : [12, 250];
 
 const oneOf = fc.constantFrom;
 const sometimes = <T>(value: fc.Arbitrary<T>, oneIn = 4) =>
@@ -110,10 +111,10 @@ const pinned = (node: string, { containers = [], ...spec }: Partial<V1PodSpec>) 
 });
 
 describe("fit, against the real scheduler", () => {
-  it("says yes only where the scheduler binds the pod", async () => {
-    const sandbox = await testSandbox();
-    const { client } = sandbox;
-    const cluster = connect(sandbox);
+  it("says yes only where the scheduler binds the pod, and where its kubelet, if real, admits it", async () => {
+    const rig = RIG_FOLDER ? await realRig() : undefined;
+    const { client, kubeconfig } = rig ?? (await testSandbox());
+    const cluster = connect({ kubeconfig });
     defer(cluster.close);
     const changes = new Changes();
     const { view } = await cluster.watch(changes.notify);
@@ -126,11 +127,17 @@ describe("fit, against the real scheduler", () => {
     const joining = [...(await sample(nodes, NODES))].map(async ([index, { labels, taint, room }]) => {
       const name = `node-${index}`;
       const allocatable = { ...room, [pinOf(name)]: "1000" };
-      await client.post(pathOf("nodes"), {
-        metadata: { name, labels: { ...labels, [Label.hostname]: name } },
-        spec: { taints: taint && [taint] },
-        status: { capacity: allocatable, allocatable, conditions: [{ type: "Ready", status: "True" }] },
-      });
+      const metadata = { name, labels: { ...labels, [Label.hostname]: name } };
+      const spec = { taints: taint ? [taint] : [] };
+      if (rig) {
+        // A real node has the room that its kubelet reports.
+        await addMachine(rig, name);
+        await client.patch(pathOf("nodes", { name }), { metadata, spec });
+        await client.patch(`${pathOf("nodes", { name })}/status`, { status: { capacity: { [pinOf(name)]: "1000" } } });
+      } else {
+        const status = { capacity: allocatable, allocatable, conditions: [{ type: "Ready", status: "True" }] };
+        await client.post(pathOf("nodes"), { metadata, spec, status });
+      }
       // Once this is bound, the scheduler has seen the node lose the taint that it was born with.
       const tolerations = [{ key: "team", operator: "Exists" }];
       const { uid } = await create({ metadata: { name }, spec: pinned(name, { tolerations }) });
@@ -155,6 +162,11 @@ describe("fit, against the real scheduler", () => {
       if (view.pods.get(uid)?.node !== node) {
         const { status } = await client.get<V1Pod>(`${path}/${metadata.name}`);
         assert.fail(`FIT_SEED=${SEED}, ${node}: ${status?.conditions?.[0]?.message}\n${JSON.stringify({ app, spec })}`);
+      }
+      if (rig) {
+        const isJudged = ([it]: V1Pod[]) => (it?.status?.startTime || it?.status?.phase === "Failed") && it;
+        const { status } = await watchUntil(client, path, { fieldSelector: `metadata.name=${metadata.name}` }, isJudged);
+        assert.notEqual(status?.phase, "Failed", status?.message);
       }
       bound++;
     }

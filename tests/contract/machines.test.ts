@@ -9,7 +9,7 @@ const rigOf = (scene: Scene): Required<Rig> => ({
   zones: [ZONE, "europe-west1-b"],
   shape: { machineType: "n2-standard-4", vcpus: 4, memoryGb: 16, arch: "amd64" },
   otherMachineType: "n2d-standard-2",
-  version: "1.34.1",
+  version: scene.version ?? "1.34.1",
   spot: true,
   join: (name) => scene.cluster.issueJoinToken(name, HOUR),
   poll: scene.poll,

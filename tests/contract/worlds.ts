@@ -1,19 +1,22 @@
-/** The two implementations of the ports, behind the little that the contract needs in order to set a scene. */
+/** The implementations of the ports, behind the little that the contract needs in order to set a scene. */
 import { loadMachines } from "../../sdk/clouds/index.js";
 import type { Machine, Node } from "../../sdk/engine/model/cluster.js";
 import { connect } from "../../sdk/kubernetes/index.js";
 import type { Cluster, MachineRequest, Machines, Owner, Watch } from "../../sdk/runtime/ports.js";
 import { Simulator } from "../../sdk/simulator/index.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
+import { realRig, RIG_FOLDER } from "../real/rig/rig.js";
 import { defer } from "../support/cleanup.js";
 import { gkeOf } from "../support/gke.js";
 import { OWNER, requestFor } from "../support/machines.js";
-import { testSandbox } from "../support/sandbox.js";
+import { type TestSandbox, testSandbox } from "../support/sandbox.js";
 import { Changes, eventually } from "../support/waiting.js";
 import { workloads } from "../support/workloads.js";
 
 interface World {
   cluster: Cluster;
+  /** The only kubelet that its machines can run, if they cannot run any. */
+  version?: string;
   machinesOf(owner: Owner): Promise<Machines>;
   /** Lets time pass while the test's body runs. */
   run(body: Promise<void>): Promise<void>;
@@ -52,14 +55,13 @@ async function simulator(): Promise<World> {
   };
 }
 
-async function sandbox(): Promise<World> {
-  const box = await testSandbox();
-  const { client } = box;
-  const cluster = connect({ kubeconfig: box.kubeconfig });
+/** What a real API server does alike, whatever its nodes are. */
+function onApiServer({ client, kubeconfig, cloud }: Pick<TestSandbox, "client" | "kubeconfig" | "cloud">) {
+  const cluster = connect({ kubeconfig });
   defer(cluster.close);
   return {
     cluster,
-    machinesOf: async (owner) => loadMachines(box.cloud, owner),
+    machinesOf: async (owner) => loadMachines(cloud, owner),
     run: (body) => body,
     poll: eventually,
     deploy: (app, replicas) => workloads(client).deploy(app, { replicas, wait: false }),
@@ -68,10 +70,35 @@ async function sandbox(): Promise<World> {
       await client.delete(`/api/v1/nodes/${name}`);
       await client.post("/api/v1/nodes", { metadata: { name } });
     },
+    eventReasons: async () => (await client.list<{ reason: string }>("/api/v1/events")).map(({ reason }) => reason),
+  } satisfies Partial<World>;
+}
+
+async function sandbox(): Promise<World> {
+  const box = await testSandbox();
+  return {
+    ...onApiServer(box),
     stock: box.stock,
     quota: (family, vcpus) => box.quota(`${family.toUpperCase()}_CPUS`, vcpus),
     loseCreateReply: () => box.loseReplies(1),
-    eventReasons: async () => (await client.list<{ reason: string }>("/api/v1/events")).map(({ reason }) => reason),
+  };
+}
+
+async function realNodes(): Promise<World> {
+  const { store, server, version, ...rig } = await realRig();
+  return {
+    ...onApiServer(rig),
+    version,
+    async stock(family, count) {
+      store.capacity.setStock(family, count, {});
+      defer(() => store.capacity.setStock(family, Infinity, {}));
+    },
+    async quota(family, vcpus) {
+      const metric = `${family.toUpperCase()}_CPUS`;
+      store.capacity.setQuota(metric, vcpus, {});
+      defer(() => store.capacity.setQuota(metric, Infinity, {}));
+    },
+    loseCreateReply: async () => server.loseReplies(1, "instances.insert"),
   };
 }
 
@@ -127,11 +154,8 @@ type Test = (title: string, body: (scene: Scene) => Promise<void>) => void;
 
 /** Declares the same tests once for each implementation. */
 export function contract(port: string, declare: (test: Test) => void) {
-  for (const [name, open] of Object.entries({
-    simulator,
-    sandbox,
-    ...(port === "Machines" && { "sandbox's GKE": gke }),
-  })) {
+  const emulated = { simulator, sandbox, ...(port === "Machines" && { "sandbox's GKE": gke }) };
+  for (const [name, open] of Object.entries(RIG_FOLDER ? { "real nodes": realNodes } : emulated)) {
     describe(`the ${port} port, on the ${name}`, () =>
       declare((title, body) =>
         it(title, async () => {

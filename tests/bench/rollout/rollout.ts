@@ -51,7 +51,7 @@ async function run(name: string, profile: Profile, { script, ...contender }: Con
   const sandbox = await ownSandbox();
   try {
     const stage = await setStage(sandbox, profile, apps);
-    const figures = await measure(stage, NEW, () => (script ? runScript(stage, NEW, script) : stage.rollTo(NEW)));
+    const figures = await measure(stage, NEW, () => (script ? runScript(stage.jobAt(NEW), script) : stage.rollTo(NEW)));
     const result = {
       profile: name,
       contender: contender.name,

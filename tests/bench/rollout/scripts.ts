@@ -9,13 +9,14 @@ import { KubeClient } from "../../../sdk/kubernetes/client.js";
 import { inform } from "../../../sdk/kubernetes/informer.js";
 import { issueJoinToken, revokeJoinToken } from "../../../sdk/kubernetes/join.js";
 import { pathOf } from "../../../sdk/kubernetes/kinds.js";
-import { HOUR, SECOND } from "../../../sdk/spec/duration.js";
+import type { Owner } from "../../../sdk/runtime/ports.js";
+import { HOUR } from "../../../sdk/spec/duration.js";
 import { Label } from "../../../sdk/spec/names.js";
+import type { split } from "../../../sdk/spec/stored.js";
 import { Command } from "../../support/command.js";
 import { CHECKOUT } from "../../support/environment.js";
 import { Changes } from "../../support/waiting.js";
 import { isReady } from "../../support/workloads.js";
-import type { Stage } from "./stage.js";
 
 interface Steps {
   /** The old machines. A script takes them from here. */
@@ -49,14 +50,27 @@ export const rollingWindow =
       }),
     );
 
-export async function runScript({ sandbox, profile, owner, partsAt }: Stage, version: string, script: Script) {
-  const kubeconfig = sandbox.kubeconfigPathOf("runner");
-  const { spec, sealed } = partsAt(version);
+export interface Job {
+  kubeconfig: string;
+  /** For kubectl's cache. */
+  dir: string;
+  owner: Owner;
+  /** The pool at its new revision. */
+  parts: ReturnType<typeof split>;
+  maxSurge: number;
+  stableFor: number;
+  /** With this, a drained node leaves the load balancers this long before its machine goes. */
+  loadBalancerDelay?: number;
+}
+
+export async function runScript(job: Job, script: Script) {
+  const { kubeconfig, dir, owner, parts, maxSurge, stableFor, loadBalancerDelay } = job;
+  const { spec, sealed } = parts;
   const { revision } = spec;
   const template = sealed.templates[revision];
   if (!template) throw new Error(`Revision ${revision} has no template`);
   const machines = await loadMachines(sealed.cloud, owner);
-  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", join(sandbox.dir, "kubectl")];
+  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", join(dir, "kubectl")];
   const kubectl = (...args: string[]) =>
     new Command(join(CHECKOUT, ".toolchain/bin/kubectl"), [...flags, ...args]).succeeds();
 
@@ -80,10 +94,14 @@ export async function runScript({ sandbox, profile, owner, partsAt }: Stage, ver
     const request = { name, requestId: randomUUID(), zone, revision, labels, taints: [], join: token };
     await machines.create({ ...request, template: template! });
     await changes.until(() => isHealthy(name));
-    await Promise.all([revokeJoinToken(client, name), sleep(profile.seconds.stableFor * SECOND)]);
+    await Promise.all([revokeJoinToken(client, name), sleep(stableFor)]);
   }
   async function remove(machine: Machine) {
     await kubectl("drain", machine.name, "--ignore-daemonsets");
+    if (loadBalancerDelay) {
+      await kubectl("label", "node", machine.name, `${Label.excludeFromLoadBalancers}=`);
+      await sleep(loadBalancerDelay);
+    }
     await machines.delete(machine);
     await client.delete(pathOf("nodes", { name: machine.name }));
   }
@@ -93,7 +111,7 @@ export async function runScript({ sandbox, profile, owner, partsAt }: Stage, ver
   try {
     await Promise.all([
       tainted,
-      script({ line, add, remove: (it) => tainted.then(() => remove(it)) }, profile.maxSurge),
+      script({ line, add, remove: (it) => tainted.then(() => remove(it)) }, maxSurge),
     ]);
   } finally {
     nodes.close();

@@ -14,6 +14,7 @@ import { watchUntil } from "../../support/waiting.js";
 import { follow, startMeasuring } from "../../support/watcher.js";
 import { isReady, workloads } from "../../support/workloads.js";
 import { podsOf, type Profile } from "./profiles.js";
+import type { Job } from "./scripts.js";
 
 export const POOL = "bench";
 /** Of an n2-standard-4, a little under what it has for pods. */
@@ -52,8 +53,12 @@ export async function setStage(sandbox: TestSandbox, profile: Profile, apps: num
     await deploy(`app-${at}`, { replicas, requests, budget: { maxUnavailable: 1 }, wait: false });
   await untilAllReady(sandbox, profile);
   await sandbox.timings({ boot: inSeconds(boot), podStart: inSeconds(podStart), podStop: inSeconds(podStop) });
-  const partsAt = (version: string) => split(inputAt(version), parse(poolSchema, inputAt(version), `Pool ${POOL}`));
-  return { sandbox, profile, owner, rollTo, partsAt };
+  const jobAt = (version: string): Job => ({
+    ...{ kubeconfig: sandbox.kubeconfigPathOf("runner"), dir: sandbox.dir, owner },
+    ...{ maxSurge: profile.maxSurge, stableFor: stableFor * SECOND },
+    parts: split(inputAt(version), parse(poolSchema, inputAt(version), `Pool ${POOL}`)),
+  });
+  return { sandbox, profile, owner, rollTo, jobAt };
 }
 
 export type Stage = Awaited<ReturnType<typeof setStage>>;

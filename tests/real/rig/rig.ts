@@ -1,7 +1,9 @@
 /** A cluster of real nodes behind the emulated Compute Engine. One serves the whole process, and each test finds it empty. */
 import { join } from "node:path";
-import type { KubeObject } from "../../../sdk/kubernetes/client.js";
-import { ignoring } from "../../../sdk/kubernetes/client.js";
+import type { V1Node } from "@kubernetes/client-node";
+import { loadMachines } from "../../../sdk/clouds/index.js";
+import { ignoring, type KubeObject } from "../../../sdk/kubernetes/client.js";
+import { issueJoinToken } from "../../../sdk/kubernetes/join.js";
 import { pathOf } from "../../../sdk/kubernetes/kinds.js";
 import { newToken } from "../../../sdk/sandbox/control-plane/credentials.js";
 import { computeRoutes } from "../../../sdk/sandbox/google/compute-routes.js";
@@ -9,9 +11,12 @@ import { MachineStore } from "../../../sdk/sandbox/google/machine-store.js";
 import { PROJECT } from "../../../sdk/sandbox/google/names.js";
 import { Operations } from "../../../sdk/sandbox/google/operations.js";
 import { CloudServer } from "../../../sdk/sandbox/google/server.js";
+import { HOUR } from "../../../sdk/spec/duration.js";
 import { NAMESPACE } from "../../../sdk/spec/names.js";
 import { Command } from "../../support/command.js";
+import { OWNER, requestFor } from "../../support/machines.js";
 import { watchUntil } from "../../support/waiting.js";
+import { isReady } from "../../support/workloads.js";
 import { startControlPlane } from "./control-plane.js";
 import { TOOLCHAIN } from "./install.js";
 import { startMachines } from "./machines.js";
@@ -53,6 +58,14 @@ async function empty({ client, store }: Rig) {
   }
   for (const resource of ["nodepools", "nodes"] as const) await removeAll(pathOf(resource));
   await watchUntil(client, pathOf("pods"), {}, (pods: KubeObject[]) => !pods.length);
+}
+
+/** Creates a machine of no pool's through the driver, and resolves once its node is ready and has lost its first taint. */
+export async function addMachine({ client, cloud, version }: Rig, name: string) {
+  const request = { ...requestFor(name), join: await issueJoinToken(client, name, HOUR) };
+  await (await loadMachines(cloud, OWNER)).create({ ...request, template: { ...request.template, version } });
+  const isSettled = ([node]: V1Node[]) => node && isReady(node) && !node.spec?.taints?.length;
+  await watchUntil(client, pathOf("nodes"), { fieldSelector: `metadata.name=${name}` }, isSettled);
 }
 
 let shared: Promise<Rig> | undefined;
