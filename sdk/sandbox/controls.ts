@@ -55,7 +55,9 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
   });
 
   const controls: Record<keyof Controls, ReturnType<typeof control>> = {
-    machines: control({}, () => store.list().map((it) => ({ ...store.describe(it), joinError: kubeletOf(it)?.joinError }))),
+    machines: control({}, () =>
+      store.list().map((it) => ({ ...store.describe(it), joinError: kubeletOf(it)?.joinError })),
+    ),
     history: control({}, () => store.history),
     stock: control({ family, count: limit, options: stockOptions }, ({ family, count, options }) => {
       capacity.setStock(family, count, options);

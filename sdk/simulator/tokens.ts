@@ -16,7 +16,12 @@ export class Tokens {
     this.issued.add(token);
     this.byMachine.set(machine, token);
     this.expiries.set(token, this.world.now() + ttl);
-    return { token, apiServer: "simulated.invalid:6443", caCertHash: `sha256:${"0".repeat(64)}`, clusterVersion: this.world.settings.version };
+    return {
+      token,
+      apiServer: "simulated.invalid:6443",
+      caCertHash: `sha256:${"0".repeat(64)}`,
+      clusterVersion: this.world.settings.version,
+    };
   }
 
   revoke(machine: string) {

@@ -70,7 +70,9 @@ export const machineConfig = z.strictObject({
   /** More flags for the kubelet, by name without the dashes. Default: none. */
   kubeletExtraArgs: z
     .record(
-      z.string().regex(/^[a-z][-a-z0-9]{0,62}$/, 'must be the name of a flag without its dashes, such as "kube-reserved"'),
+      z
+        .string()
+        .regex(/^[a-z][-a-z0-9]{0,62}$/, 'must be the name of a flag without its dashes, such as "kube-reserved"'),
       // systemd splits the kubelet's flags at spaces, and reads quotes and variables in them.
       z.string().regex(/^[-\w.,:=/<%+@*]{1,1024}$/, "must not be empty, or hold a space, a quote, `$` or a backslash"),
     )

@@ -32,7 +32,12 @@ program
   .addArgument(new Argument("[name...]", "default: all").choices(Object.keys(BENCHMARKS)))
   .option("--json", "print JSON")
   .option("--seed <text>", "chooses the workloads of rollout", "1")
-  .option("--only <pattern>", 'the runs of rollout or traffic to make, such as "boot-limited ours"', (it) => new RegExp(it), /./)
+  .option(
+    "--only <pattern>",
+    'the runs of rollout or traffic to make, such as "boot-limited ours"',
+    (it) => new RegExp(it),
+    /./,
+  )
   .parse();
 // Without `--`, npm keeps the flag for itself and passes it on in the environment.
 const json = program.opts().json ?? process.env.npm_config_json === "true";
@@ -54,14 +59,21 @@ const HEAD = ["BENCHMARK", "MEASUREMENT", "VALUE"];
 
 function tables() {
   const plain = results.filter((it) => !it.columns);
-  const wide = Map.groupBy(results.filter((it) => it.columns), (it) => it.benchmark).values().map((rows) => {
-    const titles = Object.keys(rows[0]?.columns ?? {}).map((key) => key.replace(/[A-Z]/g, " $&").toUpperCase());
-    return [[...HEAD, ...titles], ...rows.map((it) => [...cellsOf(it), ...Object.values(it.columns ?? {}).map(rounded)])];
-  });
-  return [
-    ...wide,
-    [[...HEAD, "TARGET"], ...plain.map((it) => [...cellsOf(it), verdictOn(it)])],
-  ].flatMap((rows) => (rows.length > 1 ? table(rows) : []));
+  const wide = Map.groupBy(
+    results.filter((it) => it.columns),
+    (it) => it.benchmark,
+  )
+    .values()
+    .map((rows) => {
+      const titles = Object.keys(rows[0]?.columns ?? {}).map((key) => key.replace(/[A-Z]/g, " $&").toUpperCase());
+      return [
+        [...HEAD, ...titles],
+        ...rows.map((it) => [...cellsOf(it), ...Object.values(it.columns ?? {}).map(rounded)]),
+      ];
+    });
+  return [...wide, [[...HEAD, "TARGET"], ...plain.map((it) => [...cellsOf(it), verdictOn(it)])]].flatMap((rows) =>
+    rows.length > 1 ? table(rows) : [],
+  );
 }
 
 console.log(json ? JSON.stringify(results, undefined, 2) : tables().join("\n\n"));

@@ -31,7 +31,10 @@ describe("the instance that the Compute Engine driver asks for", () => {
       return instanceOf("p", OWNER, { ...request, template }, {}).networkInterfaces?.[0]?.aliasIpRanges;
     };
     assert.deepEqual(rangesOf(), [{ subnetworkRangeName: "pods", ipCidrRange: "/24" }]);
-    assert.deepEqual([8, 32, 33, 256].map((pods) => rangesOf(pods)?.[0]?.ipCidrRange), ["/28", "/26", "/25", "/23"]);
+    assert.deepEqual(
+      [8, 32, 33, 256].map((pods) => rangesOf(pods)?.[0]?.ipCidrRange),
+      ["/28", "/26", "/25", "/23"],
+    );
   });
 
   it("keeps what its instance template sets, unless the pool sets it too", () => {
@@ -64,7 +67,10 @@ describe("the default startup script", () => {
   it("is not handed a label that would stop the kubelet", () => assert.doesNotMatch(settings, /node-role/));
 
   it("passes labels to kubeadm as text", function () {
-    const { error, stdout } = spawnSync("python3", ["-c", KUBEADM_CONFIG, "v1.34.3"], { input: settings, encoding: "utf8" });
+    const { error, stdout } = spawnSync("python3", ["-c", KUBEADM_CONFIG, "v1.34.3"], {
+      input: settings,
+      encoding: "utf8",
+    });
     if (error) this.skip();
     const { name, kubeletExtraArgs } = JSON.parse(stdout).nodeRegistration;
     assert.equal(name, "a");

@@ -165,7 +165,12 @@ describe("fit, against the real scheduler", () => {
       }
       if (rig) {
         const isJudged = ([it]: V1Pod[]) => (it?.status?.startTime || it?.status?.phase === "Failed") && it;
-        const { status } = await watchUntil(client, path, { fieldSelector: `metadata.name=${metadata.name}` }, isJudged);
+        const { status } = await watchUntil(
+          client,
+          path,
+          { fieldSelector: `metadata.name=${metadata.name}` },
+          isJudged,
+        );
         assert.notEqual(status?.phase, "Failed", status?.message);
       }
       bound++;

@@ -18,10 +18,15 @@ describe("the controller as a real pod, from the Dockerfile and the component's 
   it("upgrades the pool that it runs on, and survives its own eviction", async () => {
     const nodeConfig = { machineType: "n2-standard-4", image: "with-controller" };
     const { rig, run, inputAt } = await realPool({ nodeCount: 2, nodeConfig });
-    const { serviceAccount, clusterGrant, grants, deployment, budget } = controllerManifests({ image: CONTROLLER_IMAGE });
+    const { serviceAccount, clusterGrant, grants, deployment, budget } = controllerManifests({
+      image: CONTROLLER_IMAGE,
+    });
     const rights = [clusterGrant, ...grants].flatMap(({ role, binding }) => [role, binding]);
     const file = join(rig.dir, "controller.json");
-    writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items: [serviceAccount, ...rights, deployment, budget] }));
+    writeFileSync(
+      file,
+      JSON.stringify({ apiVersion: "v1", kind: "List", items: [serviceAccount, ...rights, deployment, budget] }),
+    );
     await rig.kubectl("label", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=restricted");
     await rig.kubectl("apply", "--filename", file);
     const readyPods = () =>
@@ -39,8 +44,18 @@ describe("the controller as a real pod, from the Dockerfile and the component's 
     const isOld = ({ metadata }: V1Pod) => podsBefore.some((it) => it.metadata?.uid === metadata?.uid);
     const restarts = pods.map(({ status }) => status?.containerStatuses?.[0]?.restartCount);
     assert.deepEqual([pods.filter(isOld), restarts], [[], [0, 0]]);
-    assert.deepEqual(machines.map(({ id }) => machinesBefore.some((it) => it.id === id)), [false, false]);
-    const { stdout } = await rig.kubectl("logs", "--namespace", NAMESPACE, "--tail=-1", "--selector", `app.kubernetes.io/name=${CONTROLLER}`);
+    assert.deepEqual(
+      machines.map(({ id }) => machinesBefore.some((it) => it.id === id)),
+      [false, false],
+    );
+    const { stdout } = await rig.kubectl(
+      "logs",
+      "--namespace",
+      NAMESPACE,
+      "--tail=-1",
+      "--selector",
+      `app.kubernetes.io/name=${CONTROLLER}`,
+    );
     assert.match(stdout, /"Leading"/);
     assert.doesNotMatch(stdout, /"level":"error"/);
   });

@@ -10,7 +10,10 @@ import { parseArgs } from "node:util";
 import { buildControllerImage } from "./rig/controller-image.js";
 import { installPrograms } from "./rig/install.js";
 
-const { values, positionals } = parseArgs({ options: { "controller-image": { type: "boolean" } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { "controller-image": { type: "boolean" } },
+  allowPositionals: true,
+});
 if (process.getuid?.() !== 0) throw new Error("Real nodes need root, to give each machine a range of user IDs");
 
 installPrograms();

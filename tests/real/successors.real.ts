@@ -42,7 +42,10 @@ describe("a released pod on a real node, whose runner has stopped", function () 
     await rig.kubectl("rollout", "status", "deployment/app");
     await up(0);
     const isNew = ({ spec }: V1Pod) => spec?.containers[0]?.env?.some(({ name }) => name === "RELEASE");
-    await apps.untilPods("app", (pods) => pods.length === 1 && pods.every((it) => isNew(it) && isReady(it) && !isReleased(it)));
+    await apps.untilPods(
+      "app",
+      (pods) => pods.length === 1 && pods.every((it) => isNew(it) && isReady(it) && !isReleased(it)),
+    );
   });
 
   it("is deleted with its Deployment, although no runner comes back", async () => {

@@ -17,7 +17,12 @@ export function requestFor(name: string, nodeConfig: Partial<MachineConfig> = {}
     template: { version: "1.34.1", nodeConfig: { machineType: "n2-standard-4", ...nodeConfig } },
     labels: { [Label.pool]: OWNER.pool },
     taints: [],
-    join: { token: "abcdef.0123456789abcdef", apiServer: "127.0.0.1:6443", caCertHash: `sha256:${"0".repeat(64)}`, clusterVersion: "1.34.1" },
+    join: {
+      token: "abcdef.0123456789abcdef",
+      apiServer: "127.0.0.1:6443",
+      caCertHash: `sha256:${"0".repeat(64)}`,
+      clusterVersion: "1.34.1",
+    },
   };
 }
 

@@ -31,7 +31,14 @@ const selectorOf = (app: string) => ({ matchLabels: { app } });
 export const podTemplate = (app: string, { requests, annotations, spec }: PodOptions = {}) => ({
   metadata: { labels: { app }, annotations },
   spec: {
-    containers: [{ name: "main", image: "app", imagePullPolicy: "IfNotPresent", resources: { requests: { cpu: "100m", memory: "64Mi", ...requests } } }],
+    containers: [
+      {
+        name: "main",
+        image: "app",
+        imagePullPolicy: "IfNotPresent",
+        resources: { requests: { cpu: "100m", memory: "64Mi", ...requests } },
+      },
+    ],
     ...spec,
   },
 });

@@ -156,7 +156,8 @@ function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstancePr
 }
 
 /** As on GKE, a node gets at least twice as many addresses as it has pods, so that one is not reused at once. */
-const podCidrOf = ({ maxPodsPerNode = KUBELET_MAX_PODS }: Template) => `/${32 - Math.ceil(Math.log2(2 * maxPodsPerNode))}`;
+const podCidrOf = ({ maxPodsPerNode = KUBELET_MAX_PODS }: Template) =>
+  `/${32 - Math.ceil(Math.log2(2 * maxPodsPerNode))}`;
 
 function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperties): Instance["networkInterfaces"] {
   const { network, subnetwork, podRange, enablePrivateNodes } = template.networkConfig ?? {};

@@ -32,7 +32,8 @@ function remove(context: ReconcileContext, member: PoolMember, termination: Term
   termination.gone = true;
   if (node) {
     // The machine is gone, so these cannot be running, and their successors need not wait for the garbage collector.
-    const stranded = workloadPodsOn(context.view, node).filter(isTerminating);
+    // That includes a pod whose containers have exited, which its kubelet had yet to remove.
+    const stranded = context.view.pods.by("node", node.name).filter(isTerminating);
     for (const pod of stranded) context.perform(`stranded ${idOf(pod)}`, { kind: "deletePod", pod, gracePeriod: 0 });
     if (!context.perform(node.uid, { kind: "deleteNode", node })) return;
   }

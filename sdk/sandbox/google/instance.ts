@@ -23,7 +23,11 @@ const bodySchema = z.looseObject({
       z.looseObject({
         boot: z.boolean().optional(),
         initializeParams: z
-          .looseObject({ sourceImage: z.string().optional(), diskType: z.string().optional(), diskSizeGb: z.string().optional() })
+          .looseObject({
+            sourceImage: z.string().optional(),
+            diskType: z.string().optional(),
+            diskSizeGb: z.string().optional(),
+          })
           .optional(),
       }),
     )

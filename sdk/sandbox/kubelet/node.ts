@@ -53,7 +53,10 @@ function allocatableOf({ vcpus, memoryGb }: Shape, maxPods = 110, gpus = 0): Res
 
 const NO_HUGE_PAGES = { "hugepages-1Gi": 0, "hugepages-2Mi": 0 };
 
-export function healthyStatus({ id, shape, gpu, image, diskSizeGb }: Instance, { version, maxPods }: NodeSettings): V1NodeStatus {
+export function healthyStatus(
+  { id, shape, gpu, image, diskSizeGb }: Instance,
+  { version, maxPods }: NodeSettings,
+): V1NodeStatus {
   const now = new Date();
   const condition = (type: string, status: string, reason: string) => {
     return { type, status, reason, message: "", lastHeartbeatTime: now, lastTransitionTime: now };
@@ -64,7 +67,13 @@ export function healthyStatus({ id, shape, gpu, image, diskSizeGb }: Instance, {
   const kubeletVersion = `v${version.replace(/^v/, "")}`;
   return {
     allocatable: quantities({ ...forPods, ...NO_HUGE_PAGES, "ephemeral-storage": Math.floor(0.9 * disk) }),
-    capacity: quantities({ ...forPods, ...NO_HUGE_PAGES, "ephemeral-storage": disk, cpu: shape.vcpus * 1000, memory: Math.round(shape.memoryGb * 1024) * 2 ** 20 }),
+    capacity: quantities({
+      ...forPods,
+      ...NO_HUGE_PAGES,
+      "ephemeral-storage": disk,
+      cpu: shape.vcpus * 1000,
+      memory: Math.round(shape.memoryGb * 1024) * 2 ** 20,
+    }),
     conditions: [
       condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),
       condition("DiskPressure", "False", "KubeletHasNoDiskPressure"),

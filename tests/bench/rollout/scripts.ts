@@ -109,10 +109,7 @@ export async function runScript(job: Job, script: Script) {
   const taints = [{ key: "outdated", effect: "PreferNoSchedule" }];
   const tainted = Promise.all(line.map(({ name }) => client.patch(pathOf("nodes", { name }), { spec: { taints } })));
   try {
-    await Promise.all([
-      tainted,
-      script({ line, add, remove: (it) => tainted.then(() => remove(it)) }, maxSurge),
-    ]);
+    await Promise.all([tainted, script({ line, add, remove: (it) => tainted.then(() => remove(it)) }, maxSurge)]);
   } finally {
     nodes.close();
     await client.close();

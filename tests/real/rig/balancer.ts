@@ -21,7 +21,9 @@ export const failureOf = (host: string, port: number, path: string, timeout: num
   new Promise<string | undefined>((resolve) => {
     const fail = (error: NodeJS.ErrnoException) => resolve(error.code);
     get({ host, port, path, agent: false, signal: AbortSignal.timeout(timeout) }, (reply) => {
-      reply.on("error", fail).on("end", () => resolve(reply.statusCode === 200 ? undefined : `HTTP ${reply.statusCode}`));
+      reply
+        .on("error", fail)
+        .on("end", () => resolve(reply.statusCode === 200 ? undefined : `HTTP ${reply.statusCode}`));
       reply.resume();
     }).on("error", fail);
   });

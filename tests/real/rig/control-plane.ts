@@ -38,7 +38,13 @@ export async function startControlPlane(dir: string) {
       localAPIEndpoint: { advertiseAddress: GATEWAY },
       nodeRegistration: { name: "control-plane", criSocket: "unix:///run/containerd/containerd.sock" },
     },
-    { apiVersion, kind: "ClusterConfiguration", kubernetesVersion: version, certificatesDir: pki, networking: { serviceSubnet: SERVICES } },
+    {
+      apiVersion,
+      kind: "ClusterConfiguration",
+      kubernetesVersion: version,
+      certificatesDir: pki,
+      networking: { serviceSubnet: SERVICES },
+    },
     KUBELET,
   ];
   mkdirSync(dir);
@@ -90,6 +96,13 @@ export async function startControlPlane(dir: string) {
   });
   await phase("upload-config", "all", "--kubeconfig", kubeconfig);
   await phase("bootstrap-token", "--skip-token-print", "--kubeconfig", kubeconfig);
+  // For `kubectl logs`.
+  const rbac = "rbac.authorization.k8s.io";
+  await client.post(`/apis/${rbac}/v1/clusterrolebindings`, {
+    metadata: { name: "kubelet-client" },
+    roleRef: { apiGroup: rbac, kind: "ClusterRole", name: "system:kubelet-api-admin" },
+    subjects: [{ apiGroup: rbac, kind: "User", name: "kube-apiserver-kubelet-client" }],
+  });
   await eventually(() => client.find("/api/v1/namespaces/default/serviceaccounts/default"));
   return { client, kubeconfig, version: version.slice(1) };
 }

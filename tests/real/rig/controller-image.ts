@@ -1,8 +1,18 @@
 /** Builds the repository's Dockerfile with buildah. No registry is asked: the base image is made from this computer's Node.js. */
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  globSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { CHECKOUT } from "../../support/environment.js";
 import { addBusyBox, DEBIAN, REAL, run } from "./install.js";
 
@@ -13,10 +23,15 @@ const CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt";
 /** Node.js, npm and a shell, where the official image has them. */
 function writeBaseFiles(root: string) {
   const node = realpathSync(process.execPath);
-  const libraries = execFileSync("ldd", [node], { encoding: "utf8" }).match(/\/\S+/g) ?? [];
-  for (const file of [...libraries, CERTIFICATES]) cpSync(file, join(root, file), { dereference: true });
-  cpSync(node, join(root, "usr/local/bin/node"));
-  cpSync(join(dirname(node), "../lib/node_modules/npm"), join(root, "usr/local/lib/node_modules/npm"), { recursive: true });
+  const copy = (file: string, to = file) => cpSync(file, join(root, to), { dereference: true });
+  const linked = execFileSync("ldd", [node], { encoding: "utf8" });
+  // The loader keeps its path, and finds the libraries in /lib wherever this computer has them.
+  for (const library of linked.match(/(?<==> )\S+/g) ?? []) copy(library, join("lib", basename(library)));
+  for (const file of [...(linked.match(/(?<=^\s+)\/\S+/gm) ?? []), CERTIFICATES]) copy(file);
+  copy(node, "usr/local/bin/node");
+  cpSync(join(dirname(node), "../lib/node_modules/npm"), join(root, "usr/local/lib/node_modules/npm"), {
+    recursive: true,
+  });
   symlinkSync("../lib/node_modules/npm/bin/npm-cli.js", join(root, "usr/local/bin/npm"));
   addBusyBox(root, ["sh", "ln", "chmod"]);
   for (const folder of ["usr/bin", "tmp", "root"]) mkdirSync(join(root, folder), { recursive: true });
@@ -25,23 +40,18 @@ function writeBaseFiles(root: string) {
 
 export function buildControllerImage() {
   const dir = mkdtempSync(join(tmpdir(), "nodepools-image-"));
-  const libraries = ["usr/lib", "lib"].flatMap((folder) => [
-    join(DEBIAN, folder),
-    ...readdirSync(join(DEBIAN, "usr/lib"))
-      .filter((name) => name.endsWith("-linux-gnu"))
-      .map((name) => join(DEBIAN, folder, name)),
-  ]);
+  const libraries = globSync(join(DEBIAN, "{usr/lib,lib}/*-linux-gnu"));
   const policy = ["--signature-policy", join(DEBIAN, "etc/containers/policy.json")];
   const storage = ["--root", join(dir, "storage"), "--runroot", join(dir, "run"), "--storage-driver", "overlay"];
-  // Its mounts end with their namespace.
+  // buildah starts itself again with no environment, so it finds its libraries through a cache that only it sees.
+  const withLibraries = 'mount --bind "$TMPDIR/ld.so.cache" /etc/ld.so.cache && exec "$@"';
+  const launcher = ["--mount", "--propagation", "private", "sh", "-c", withLibraries, "sh"];
   const buildah = (...args: string[]) =>
-    run("unshare", ["--mount", join(DEBIAN, "usr/bin/buildah"), ...storage, ...args], {
-      LD_LIBRARY_PATH: libraries.join(":"),
-      TMPDIR: dir,
-    });
+    run("unshare", [...launcher, join(DEBIAN, "usr/bin/buildah"), ...storage, ...args], { TMPDIR: dir });
   const build = (tag: string, context: string) =>
     buildah("build", ...policy, "--quiet", "--pull-never", "--isolation", "chroot", "--tag", tag, context);
   try {
+    run("ldconfig", ["-X", "-i", "-C", join(dir, "ld.so.cache"), ...libraries]);
     const registry = execFileSync("npm", ["config", "get", "registry"], { encoding: "utf8" }).trim();
     const environment = `PATH=/usr/local/bin:/usr/bin:/bin NODE_EXTRA_CA_CERTS=${CERTIFICATES} npm_config_registry=${registry}`;
     writeBaseFiles(join(dir, "base/root"));

@@ -32,7 +32,8 @@ function unpackDebianPackages() {
     run("dpkg", ["--extract", join(archives, file), DEBIAN]);
   // Debian makes these links when it configures the package.
   for (const family of ["iptables", "ip6tables"])
-    for (const suffix of ["", "-save", "-restore"]) symlinkSync("xtables-nft-multi", join(DEBIAN, "usr/sbin", family + suffix));
+    for (const suffix of ["", "-save", "-restore"])
+      symlinkSync("xtables-nft-multi", join(DEBIAN, "usr/sbin", family + suffix));
 }
 
 /** Puts BusyBox into a root file system, under the names of these commands. */
@@ -48,11 +49,16 @@ function writeImages() {
   addBusyBox(root, ["sh", "sleep", "httpd"]);
   writeFileSync(join(root, "www/index.html"), "ok\n");
   run("tar", ["--create", "--file", join(archive, "layer.tar"), "--directory", root, "."]);
-  const layer = createHash("sha256").update(readFileSync(join(archive, "layer.tar"))).digest("hex");
+  const layer = createHash("sha256")
+    .update(readFileSync(join(archive, "layer.tar")))
+    .digest("hex");
   const manifest = Object.entries(IMAGES).map(([tag, Entrypoint], index) => {
     const architecture = process.arch === "x64" ? "amd64" : process.arch;
     const rootfs = { type: "layers", diff_ids: [`sha256:${layer}`] };
-    writeFileSync(join(archive, `${index}.json`), JSON.stringify({ architecture, os: "linux", config: { Entrypoint }, rootfs }));
+    writeFileSync(
+      join(archive, `${index}.json`),
+      JSON.stringify({ architecture, os: "linux", config: { Entrypoint }, rootfs }),
+    );
     return { Config: `${index}.json`, RepoTags: [tag], Layers: ["layer.tar"] };
   });
   writeFileSync(join(archive, "manifest.json"), JSON.stringify(manifest));

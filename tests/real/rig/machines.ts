@@ -22,7 +22,8 @@ export async function startMachines(dir: string, store: MachineStore, kubeconfig
   chmodSync(dir, 0o755);
   mkdirSync(tools);
   execFileSync("mount", ["--bind", "--read-only", TOOLCHAIN, tools]);
-  for (const name of ["machine.sh", "stand-ins"]) cpSync(join(import.meta.dirname, name), join(scripts, name), { recursive: true, verbatimSymlinks: true });
+  for (const name of ["machine.sh", "stand-ins"])
+    cpSync(join(import.meta.dirname, name), join(scripts, name), { recursive: true, verbatimSymlinks: true });
 
   const running = new Map<string, { instance: Instance; child: ChildProcess }>();
   const folders = new Map<string, string>();

@@ -15,7 +15,8 @@ const ip = (...commands: string[]) => execFileSync("ip", ["-batch", "-"], { inpu
 
 export function createNetwork() {
   // It lists only the interfaces that are up, and a new namespace has none.
-  if (Object.keys(networkInterfaces()).length) throw new Error("Real nodes need a network of their own: start this through tests/real/enter.ts");
+  if (Object.keys(networkInterfaces()).length)
+    throw new Error("Real nodes need a network of their own: start this through tests/real/enter.ts");
   ip(
     "link set lo up",
     // A bridge with no address of its own takes that of a port, and loses packets whenever that port goes.

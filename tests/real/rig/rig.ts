@@ -50,7 +50,14 @@ async function empty({ client, store }: Rig) {
   const removeAll = (path: string, query = {}) => client.request("DELETE", path, { query }).catch(ignoring(404));
   for (const namespace of ["default", NAMESPACE]) {
     await removeAll(`/apis/autoscaling/v2/namespaces/${namespace}/horizontalpodautoscalers`);
-    for (const resource of ["deployments", "statefulsets", "daemonsets", "poddisruptionbudgets", "leases", "secrets"] as const)
+    for (const resource of [
+      "deployments",
+      "statefulsets",
+      "daemonsets",
+      "poddisruptionbudgets",
+      "leases",
+      "secrets",
+    ] as const)
       await removeAll(pathOf(resource, { namespace }));
     await removeAll(pathOf("services", { namespace }), { fieldSelector: "metadata.name!=kubernetes" });
     await removeAll(`/apis/apps/v1/namespaces/${namespace}/replicasets`);
