@@ -1,8 +1,8 @@
 import { ClusterView, idOf, type Table } from "../engine/model/cluster-view.js";
-import { type Cluster, type ClusterEvent, Conflict, type Doc, type Lease, type Watch } from "../runtime/ports.js";
+import { type Cluster, type ClusterEvent, type Doc, type Lease, type Watch } from "../runtime/ports.js";
 import { Budgets } from "./budgets.js";
 import { MemoryDocs } from "./docs.js";
-import { merge, Nodes } from "./nodes.js";
+import { Nodes } from "./nodes.js";
 import { Pods } from "./pods.js";
 import { Scheduler } from "./scheduler.js";
 import { Tokens } from "./tokens.js";

@@ -20,7 +20,7 @@ const isCondition = ({ key }: Taint) => key === CONDITION_TAINTS.False || key ==
 export const shapeOrGuess = (catalogue: Catalogue, machineType: string): Shape =>
   catalogue.shapeOf(machineType) ?? { machineType, vcpus: 4, memoryGb: 16, arch: "amd64" };
 
-export function merge(current: Labels, patch: NodePatch["labels"]): Labels {
+function merge(current: Labels, patch: NodePatch["labels"]): Labels {
   const entries = Object.entries({ ...current, ...patch });
   return Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null));
 }

@@ -4,12 +4,12 @@ import { HOUR } from "../../sdk/spec/duration.js";
 import { ZONE } from "../support/machines.js";
 import { contract, type Scene } from "./worlds.js";
 
-const rigOf = (scene: Scene): Required<Rig> => ({
+const rigOf = ({ vcpus = 4, version = "1.34.1", ...scene }: Scene): Required<Rig> => ({
   machinesOf: scene.machinesOf,
   zones: [ZONE, "europe-west1-b"],
-  shape: { machineType: "n2-standard-4", vcpus: 4, memoryGb: 16, arch: "amd64" },
+  shape: { machineType: `n2-standard-${vcpus}`, vcpus, memoryGb: 4 * vcpus, arch: "amd64" },
   otherMachineType: "n2d-standard-2",
-  version: scene.version ?? "1.34.1",
+  version,
   spot: true,
   join: (name) => scene.cluster.issueJoinToken(name, HOUR),
   poll: scene.poll,

@@ -5,6 +5,7 @@ import { connect } from "../../sdk/kubernetes/index.js";
 import type { Cluster, MachineRequest, Machines, Owner, Watch } from "../../sdk/runtime/ports.js";
 import { Simulator } from "../../sdk/simulator/index.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
+import { CORES } from "../real/rig/control-plane.js";
 import { realRig, RIG_FOLDER } from "../real/rig/rig.js";
 import { defer } from "../support/cleanup.js";
 import { gkeOf } from "../support/gke.js";
@@ -15,8 +16,9 @@ import { workloads } from "../support/workloads.js";
 
 interface World {
   cluster: Cluster;
-  /** The only kubelet that its machines can run, if they cannot run any. */
+  /** Where all its nodes have one version and one size, whatever was asked for. */
   version?: string;
+  vcpus?: number;
   machinesOf(owner: Owner): Promise<Machines>;
   /** Lets time pass while the test's body runs. */
   run(body: Promise<void>): Promise<void>;
@@ -89,6 +91,7 @@ async function realNodes(): Promise<World> {
   return {
     ...onApiServer(rig),
     version,
+    vcpus: CORES,
     async stock(family, count) {
       store.capacity.setStock(family, count, {});
       defer(() => store.capacity.setStock(family, Infinity, {}));

@@ -41,7 +41,7 @@ function contendersFor(profile: Profile): Contender[] {
 /** The measured rollout has given the pool its history. This forecasts one more, and then runs it. */
 async function foretell(stage: Stage): Promise<Foretold> {
   const said = await withCluster({ kubeconfig: stage.sandbox.kubeconfigPath }, async (cluster) =>
-    forecast(await snapshotOf(cluster, POOL), stage.partsAt(NEXT)),
+    forecast(await snapshotOf(cluster, POOL), stage.jobAt(NEXT).parts),
   );
   return { said, found: await measure(stage, NEXT, () => stage.rollTo(NEXT)) };
 }

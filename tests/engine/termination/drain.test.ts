@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { HOUR, MINUTE, SECOND } from "../../../sdk/spec/duration.js";
-import { Annotation, Label } from "../../../sdk/spec/names.js";
+import { Annotation } from "../../../sdk/spec/names.js";
 import { Scene } from "../../support/scene.js";
 import {
   assertSettled,
-  blueGreen,
   first,
   heldPod,
   NEW,

@@ -1,6 +1,7 @@
 /** A control plane that a real `kubeadm join` accepts: plain processes, on kubeadm's certificates and ConfigMaps. */
 import { execFile, spawn } from "node:child_process";
 import { chmodSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { KubeClient } from "../../../sdk/kubernetes/client.js";
@@ -11,6 +12,9 @@ import { GATEWAY, SERVICES } from "./network.js";
 const programOf = (name: string) => join(TOOLCHAIN, "bin", name);
 const kubeadm = (...args: string[]) => promisify(execFile)(programOf("kubeadm"), args);
 
+/** What each node offers to pods. */
+export const CORES = 2;
+
 /** An unprivileged namespace has no cgroups of its own, and shares the computer's disk and swap. */
 const KUBELET = {
   apiVersion: "kubelet.config.k8s.io/v1beta1",
@@ -19,6 +23,8 @@ const KUBELET = {
   cgroupDriver: "cgroupfs",
   cgroupsPerQOS: false,
   enforceNodeAllocatable: ["none"],
+  // A kubelet reports all of the computer's cores.
+  systemReserved: { cpu: String(cpus().length - CORES) },
   failSwapOn: false,
   localStorageCapacityIsolation: false,
   evictionHard: { "memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%" },
