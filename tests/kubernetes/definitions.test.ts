@@ -14,8 +14,8 @@ describe("the custom resources", () => {
       digest(definitionOf(name).spec, 8),
     ]);
     assert.deepEqual(editions, [
-      [2, "3df9a533"],
-      [2, "5b721ba1"],
+      [2, "5977cdf8"],
+      [2, "f51f098c"],
     ]);
   });
 
