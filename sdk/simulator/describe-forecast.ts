@@ -63,7 +63,7 @@ export function describeForecast({ certain, estimated }: Forecast): string[] {
     down.length &&
       `Down while their only ready pod moves: ${some(down)} (add a replica or, for a Deployment, set drain.surgeReplicas)`,
     notSurged.length &&
-      `Drained as usual, as a successor cannot start first: ${some(notSurged)} (that needs a rolling update with a maxSurge, no single-attach disk, and room for one more pod)`,
+      `Drained as usual, as a successor cannot start first: ${some(notSurged)} (that needs a rolling update with a maxSurge, no single-attach disk, matchLabelKeys on any hard spread, and room for one more pod)`,
     `About ${formatDuration(duration)}${extraCost === undefined ? "" : `, and $${extraCost.toFixed(2)} extra at list prices`}`,
     bottleneck && pace(bottleneck),
     `This takes it that ${assumptions.join(", ")}, that every machine can be had and that every gate passes${awaited.length ? ", and leaves out the wait for work to end" : ""}`,

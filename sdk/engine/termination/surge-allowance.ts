@@ -3,7 +3,7 @@ import type { Pod, Selector } from "../model/cluster.js";
 import { CORDON, tolerates } from "../scheduling/node-filters.js";
 import { type DrainContext, isReplica } from "../workloads/pod-classes.js";
 
-/** A released pod loses this label, so it would drop out of such a Service or budget. */
+/** A released pod loses this label, so such a selector no longer matches it. */
 const selectsByHash = ({ selector = [] }: { selector?: Selector }) =>
   selector.some(({ key }) => key === Label.podTemplateHash);
 
@@ -16,6 +16,8 @@ export function surgeAllowance(context: DrainContext, pod: Pod): number {
   // Its successor could land on the node that is being drained.
   if (pod.assigned || tolerates(pod.placement.tolerations, CORDON)) return 0;
   if ([...view.pdbsOf(pod), ...view.servicesOf(pod)].some(selectsByHash)) return 0;
+  // A spread that counts the released pod would send its successor to another domain, and end up skewed.
+  if (deployment.replicas > 1 && !(pod.placement.spread ?? []).every(selectsByHash)) return 0;
   if (drain.surgeSingleReplicas && deployment.replicas === 1) return 1;
   return drain.surgeReplicas ? deployment.maxSurge : 0;
 }

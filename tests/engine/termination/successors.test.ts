@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { MINUTE } from "../../../sdk/spec/duration.js";
-import { Scene } from "../../support/scene.js";
+import { Label } from "../../../sdk/spec/names.js";
+import { A, B, C, Scene } from "../../support/scene.js";
 import { assertSettled, blueGreen, configured, first, NEW, OLD, running, times } from "../../support/shorthand.js";
 
 const STRATEGIES = [
@@ -124,7 +125,7 @@ describe("`drain.surgeReplicas`", () => {
     ["a standby", { replicas: 2, leaderOnly: true }],
     [
       "one pod for each zone",
-      { placement: { podAntiAffinity: [{ ...apart, topologyKey: "topology.kubernetes.io/zone" }] } },
+      { placement: { podAntiAffinity: [{ ...apart, topologyKey: Label.zone }] } },
     ],
   ] as const) {
     it(`drains as usual with ${what}`, async () => {
@@ -135,6 +136,17 @@ describe("`drain.surgeReplicas`", () => {
       assert.deepEqual(releases(scene), []);
     });
   }
+
+  it("leaves a hard spread over zones as even as it was", async () => {
+    const scene = await Scene.ready({ nodeLocations: [A, B, C], nodeCount: 1, drain: { surgeReplicas: true } });
+    const spread = [{ ...apart, topologyKey: Label.zone, maxSkew: 1, honorAffinity: true, honorTaints: false }];
+    await running(scene, { name: "api", replicas: 3, placement: { spread } });
+    // The scheduler would like to put every successor here.
+    scene.sim.addNode({ name: "roomy", zone: A, machineType: "n2-standard-32" });
+    await scene.up(NEW);
+    const zones = scene.sim.podsOf("api").map(({ node }) => scene.sim.view.nodes.get(node ?? "")?.labels[Label.zone]);
+    assert.deepEqual([zones.sort(), releases(scene)], [[A, B, C], []]);
+  });
 
   it("drains as usual a pod that a Service selects by its hash", async () => {
     const scene = await surging({ labels: { app: "api", "pod-template-hash": "abc" }, replicas: 2 });
