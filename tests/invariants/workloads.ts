@@ -83,7 +83,12 @@ export const workloads: Invariant = ({ world, history, breach }) => {
   function shortfallOf(pool: PoolHistory, pod: V1Pod, workload: Workload) {
     const left = world.podsOf(workload.key).filter((it) => it !== pod && history.seemsReady(it)).length;
     const owed = pool.owedTo(workload);
-    if (is.isReleased(pod) ? left < owed : mustBeReleased(pool, pod, workload))
+    // The user has allowed the app's own updates to take its only pod, and its successor runs.
+    const handsOver =
+      workload.spec?.replicas === 1 &&
+      workload.spec.strategy?.rollingUpdate?.maxUnavailable === 1 &&
+      world.podsOf(workload.key).some((it) => it !== pod && it.status?.phase === "Running" && !is.isCrashLooping(it));
+    if (is.isReleased(pod) ? left < owed && !handsOver : mustBeReleased(pool, pod, workload))
       return "went before its successor was ready";
     if (isBehindUnready(pod, workload)) return "went while a pod with a lower ordinal was not ready";
     if (pods.budgetsOf(world, pod).length) return undefined;

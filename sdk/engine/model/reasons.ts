@@ -85,7 +85,7 @@ export type Wait =
   | { kind: "blocked"; holds: DrainHold[]; deleting?: boolean; shrinking?: boolean }
   | { kind: "stopped" | "nodeless"; machine: string; holds: DrainHold[] }
   | { kind: "detaching"; node: string; volumes: string[]; until: number }
-  | { kind: "deregistering"; node: string; until: number }
+  | { kind: "registering" | "deregistering"; node: string; until: number }
   | { kind: "deleting"; machine: string }
   | { kind: "verifying"; workloads: string[]; evidence: Evidence; deadline?: number }
   | { kind: "standbys"; workloads: string[] }

@@ -5,9 +5,9 @@ import type { ReconcileContext } from "../context.js";
 import type { DisruptionRequest } from "../disruption/budget.js";
 import type { Node, Pod, Service } from "../model/cluster.js";
 import { countOf, isUsable, type PoolMember } from "../model/pool-member.js";
-import { isFrozen } from "../model/pool-record.js";
+import { managedMetadataOf } from "../nodes/metadata.js";
 import { goesWithNode } from "../workloads/pod-classes.js";
-import { isFinished, isServing, isTerminating } from "../workloads/pods.js";
+import { isFinished, isServing } from "../workloads/pods.js";
 
 /** What a Google load balancer's health check and connection draining take together, with a margin. */
 const LOAD_BALANCER_DELAY = 2 * MINUTE;
@@ -15,13 +15,11 @@ const LOAD_BALANCER_DELAY = 2 * MINUTE;
 export const isBackend = (node: Node) =>
   node.ready === "True" && node.labels[Label.excludeFromLoadBalancers] === undefined;
 
-/** The node's pods that get outside traffic through this node alone, as `externalTrafficPolicy` is `Local`. */
-function localEndpointsOn({ view }: ReconcileContext, node: Node): { pod: Pod; service: Service }[] {
+/** The node's pods that get outside traffic through this node alone, now or once they are ready. */
+export function localEndpointsOn({ view }: ReconcileContext, node: Node): { pod: Pod; service: Service }[] {
   if (!view.services.by("externalTraffic", "Local").length) return [];
-  const answering = view.pods
-    .by("node", node.name)
-    .filter((pod) => !isFinished(pod) && (pod.ready || isTerminating(pod)));
-  return answering.flatMap((pod) =>
+  const unfinished = view.pods.by("node", node.name).filter((pod) => !isFinished(pod));
+  return unfinished.flatMap((pod) =>
     view.servicesOf(pod).flatMap((service) => (service.externalTraffic === "Local" ? { pod, service } : [])),
   );
 }
@@ -54,23 +52,35 @@ export function mayLeaveLoadBalancers(context: ReconcileContext, node: Node, sta
   );
 }
 
+/** One for each replacement under way in the zone, from the head of its line. */
+function nextInLine(context: ReconcileContext, zone: string, { candidates, cause }: DisruptionRequest) {
+  const isUnderWay = ({ launch, machine, termination }: PoolMember) =>
+    Boolean(launch && machine) || termination?.cause === cause;
+  return candidates.filter(isUsable).slice(0, countOf(context.inZone(zone), isUnderWay));
+}
+
 /**
- * The nodes that are next to go, one for each replacement under way. They leave the load balancers now, so that the
- * delay passes while those machines boot. Half of the cluster's ready nodes are always left to carry the traffic.
+ * The nodes that leave the load balancers ahead of their drain, so that the delay passes while their replacements boot.
+ * One that has left stays out while the work goes on. Half of the pool's ready nodes are left to carry the traffic. Other
+ * pools' nodes are not counted on, as those pools may be deciding the same at this moment.
  */
 export function nextToLeave(context: ReconcileContext, requests: ReadonlyMap<string, DisruptionRequest>): PoolMember[] {
-  if (isFrozen(context.record)) return [];
-  const next = [...requests].flatMap(([zone, { candidates, cause }]) => {
-    const isUnderWay = ({ launch, machine, termination }: PoolMember) =>
-      Boolean(launch && machine) || termination?.cause === cause;
-    return candidates
-      .filter((member) => !member.termination && isUsable(member))
-      .slice(0, countOf(context.inZone(zone), isUnderWay))
-      .filter(({ node }) => node && loadBalancerDelayOf(context, node) > 0);
-  });
-  if (!next.length) return [];
-  const nodes = next.map(({ node }) => node);
-  const ready = countOf(context.view.nodes.all(), (node) => node.ready === "True");
-  const spare = stayingBackends(context, nodes).length + next.length - Math.ceil(ready / 2);
-  return next.slice(0, Math.max(0, spare));
+  if (context.record.halt) return [];
+  const getsTraffic = ({ node, termination }: PoolMember) =>
+    node !== undefined && !termination && loadBalancerDelayOf(context, node) > 0;
+  const hasLeft = ({ node }: PoolMember) => node !== undefined && managedMetadataOf(node).excludedAt !== undefined;
+  const left = [...requests.values()].flatMap(({ outdated }) => outdated.filter(hasLeft)).filter(getsTraffic);
+  const next = [...requests]
+    .flatMap(([zone, request]) => nextInLine(context, zone, request))
+    .filter((member) => getsTraffic(member) && !hasLeft(member));
+  if (!next.length) return left;
+
+  const staying = context.members.flatMap((member) =>
+    member.node && isBackend(member.node) && !member.termination && !next.includes(member) ? member.node : [],
+  );
+  const ready = countOf(context.members, ({ node }) => node?.ready === "True");
+  const spare = Math.max(0, staying.length + next.length - Math.ceil(ready / 2));
+  const needed = next.slice(spare).flatMap(({ node }) => node ?? []);
+  const mayLeave = ({ node }: PoolMember) => node && mayLeaveLoadBalancers(context, node, [...staying, ...needed]);
+  return [...left, ...next.slice(0, spare).filter(mayLeave)];
 }

@@ -5,7 +5,7 @@ import { awaitCanary } from "../rollout/canary.js";
 import { CAUSES } from "../disruption/causes.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
-import { isBackend, loadBalancerDelayOf, mayLeaveLoadBalancers, stayingBackends } from "./load-balancers.js";
+import { isBackend, loadBalancerDelayOf, localEndpointsOn, mayLeaveLoadBalancers, stayingBackends } from "./load-balancers.js";
 import { idleVolumesOn } from "./local-data.js";
 import { hasOutdatedTaint, managedMetadataOf } from "../nodes/metadata.js";
 import { awaitFloor, countsTowardFloor } from "../disruption/floor.js";
@@ -67,6 +67,16 @@ const confirmVoluntary: Step = ({ context, member, node, termination }, { lateBi
     livePodsToDrain(context, node).some((pod) => isPinned(context, pod)) || idleVolumesOn(context, node).length > 0;
   if (mustStay) cancelTermination(context, member);
   return !mustStay;
+};
+
+/** A rollback puts the old nodes back into the load balancers. They get as long for that as a new node has. */
+const awaitReturnedBackends: Step = ({ context, node }) => {
+  const { phase, rollout } = context.record;
+  if (phase !== "RollingBack" || !rollout || !localEndpointsOn(context, node).length) return true;
+  const until = rollout.startedAt + context.settings.health.stableFor;
+  if (context.awaitTime(until)) return true;
+  context.wait({ kind: "registering", node: node.name, until });
+  return false;
 };
 
 function onTimeoutOf({ context, termination }: Removal): OnTimeout {
@@ -176,6 +186,7 @@ const confirmEmpty: Step = ({ context, node }) =>
 
 const STEPS = [
   confirmVoluntary,
+  awaitReturnedBackends,
   drain,
   awaitVolumeDetach,
   awaitWorkloads,

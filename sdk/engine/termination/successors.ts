@@ -3,6 +3,7 @@
  * while Services and budgets still select it. The Deployment is never edited, so an HPA or Argo CD has nothing to undo.
  * The mark on the released pod is the only state.
  */
+import { MINUTE, SECOND } from "../../spec/duration.js";
 import { refusedSuccessor } from "./blockers.js";
 import { surgeAllowance } from "./surge-allowance.js";
 import type { ReconcileContext } from "../context.js";
@@ -12,21 +13,56 @@ import { countOf } from "../model/pool-member.js";
 import { isFrozen } from "../model/pool-record.js";
 import type { DrainHold } from "../model/reasons.js";
 import { Destinations, twinOf } from "../scheduling/destinations.js";
-import { isLive, workloadPodsOn } from "../workloads/pods.js";
+import type { Account } from "../workloads/accounts.js";
+import { countStarting } from "../workloads/pace.js";
+import { isLive, isStandby, isTerminating, workloadPodsOn } from "../workloads/pods.js";
 
 const accountOf = (context: ReconcileContext, pod: Pod) => context.accounts.of(workloadOf(pod) ?? "");
 
-/** A quota has refused a successor. That is remembered until the pool has no node left to drain. */
-function rememberFullQuota(context: ReconcileContext, pod: Pod): boolean {
-  const { workload, refusal } = accountOf(context, pod);
-  return context.latch(`over quota ${workload}`, Boolean(refusal?.overQuota));
+/** A ReplicaSet tries again with a growing delay, and is not told when a quota has room again. */
+const QUOTA_RETRY = 30 * SECOND;
+/** The least time after which a successor that runs and is not ready is taken to wait for its predecessor. */
+const LEAST_HANDOVER = MINUTE;
+
+/** This pool's share of the workload's released pods. Those that the view does not show as released yet are its own. */
+const releasedHere = ({ observed }: ReconcileContext, { released }: Account) =>
+  released.filter((pod) => (pod.released?.pool ?? observed.pool) === observed.pool);
+
+/** How many ready pods the workload lacks without its released ones. */
+const missingFrom = ({ wanted, mostReady, ready }: Account) => Math.min(wanted, mostReady) - ready;
+
+/** A terminating pod still counts against a quota, so a refusal beside one may pass by itself. */
+function awaitQuota(context: ReconcileContext, workload: string): boolean {
+  const isStopping = context.view.pods.by("workload", workload).some(isTerminating);
+  if (!context.latch(`quota was freed ${workload}`, isStopping)) return true;
+  return !isStopping && context.awaitDuration(`quota retry ${workload}`, QUOTA_RETRY);
 }
 
-/** Holds a released pod until its workload is whole without it. */
-export function lacksSuccessor(context: ReconcileContext, pod: Pod): DrainHold | undefined {
-  const { ready, released, wanted, mostReady } = accountOf(context, pod);
-  const others = countOf(released, (it) => it.ready && it.uid !== pod.uid);
-  return pod.ready && ready + others < Math.min(wanted, mostReady) ? { kind: "successor", pod: idOf(pod) } : undefined;
+/** A quota has no room for a successor. That is remembered until the pool has no node left to drain. */
+function rememberFullQuota(context: ReconcileContext, pod: Pod): boolean {
+  const { workload, refusal } = accountOf(context, pod);
+  return context.latch(`over quota ${workload}`, Boolean(refusal?.overQuota) && awaitQuota(context, workload));
+}
+
+/**
+ * A single replica that is ready only as the leader keeps its successor waiting for ever. Its Deployment then has to
+ * allow its own updates to take it down, and that is the consent here too.
+ */
+function awaitHandover(context: ReconcileContext, pod: Pod): boolean {
+  const { replicas, maxUnavailable = 0 } = context.view.deploymentOf(pod) ?? {};
+  if (replicas !== 1 || maxUnavailable < 1 || !accountOf(context, pod).pods.some(isStandby)) return false;
+  return context.awaitDuration(`handover ${pod.uid}`, Math.max(LEAST_HANDOVER, 2 * (pod.startedIn ?? 0)));
+}
+
+/**
+ * Holds a released pod until its workload is whole without it. Another pool's released pods do not count, as that pool
+ * may be evicting them at this very moment.
+ */
+export function awaitSuccessor(context: ReconcileContext, pod: Pod): DrainHold | undefined {
+  const account = accountOf(context, pod);
+  const others = countOf(releasedHere(context, account), (it) => it.ready && it.uid !== pod.uid);
+  if (!pod.ready || others >= missingFrom(account) || awaitHandover(context, pod)) return undefined;
+  return { kind: "successor", pod: idOf(pod) };
 }
 
 /** The released pods on these nodes whose ReplicaSets have yet to make the pods that will need a place. */
@@ -50,10 +86,15 @@ export function releaseForSuccessor(
   const allowance = pod.ready && !pod.released ? surgeAllowance(context, pod) : 0;
   if (!allowance) return undefined;
   const waiting = { kind: "successor", pod: idOf(pod) } as const;
-  const { released, standbys, hasBacklog } = accountOf(context, pod);
+  const account = accountOf(context, pod);
+  const { ready, mostReady, readyAtStart, wanted, standbys, hasBacklog } = account;
+  // Another pool's released pod takes up the allowance only until its successor is ready.
+  const released = missingFrom(account) > 0 ? account.released : releasedHere(context, account);
   if (released.some(({ uid }) => uid === pod.uid)) return waiting;
-  // A successor would only be one more standby, or wait behind the pods that have no node.
-  if (standbys || rememberFullQuota(context, pod) || (hasBacklog && !released.length)) return undefined;
+  // A successor would only be one more standby. A pod that is still starting may yet show that it is none.
+  const hasStandbys = standbys > 0 && Math.max(ready, mostReady) < Math.min(wanted, readyAtStart + standbys);
+  if (hasStandbys) return countStarting(context, account) ? waiting : undefined;
+  if (rememberFullQuota(context, pod) || (hasBacklog && !released.length)) return undefined;
   const refusal = refusedSuccessor(context, pod);
   if (refusal) return refusal;
   if (released.length >= allowance) return waiting;
@@ -68,7 +109,7 @@ export function releaseForSuccessor(
 
 /** The room that was there at the release has been taken, and no machine is coming. */
 function hasLostItsRoom(context: ReconcileContext, pod: Pod): boolean {
-  if (context.members.some((member) => member.launch) || !lacksSuccessor(context, pod)) return false;
+  if (context.members.some((member) => member.launch) || missingFrom(accountOf(context, pod)) <= 0) return false;
   const stranded = accountOf(context, pod).pods.find((it) => it.unschedulable && isLive(it));
   return stranded !== undefined && new Destinations(context.view, context.openNodes()).reserve(stranded) !== undefined;
 }

@@ -12,7 +12,7 @@ import { isProtected, isReplica, needsDestination, ruleFor } from "../workloads/
 import { isServing } from "../workloads/pods.js";
 import type { DrainHold } from "../model/reasons.js";
 import type { Cause } from "../model/pool-record.js";
-import { lacksSuccessor, releaseForSuccessor } from "./successors.js";
+import { awaitSuccessor, releaseForSuccessor } from "./successors.js";
 import type { Pod } from "../model/cluster.js";
 
 export interface Departure {
@@ -45,7 +45,7 @@ const ownerWouldNotReplace: Check = ({ context }, pod) => {
 export const workloadCannotSpare: Check = (departure, pod) => {
   const { context, evictions } = departure;
   const [pdb] = context.view.pdbsOf(pod);
-  if (pod.released) return lacksSuccessor(context, pod) ?? (pdb && evictions.pdbBlocker(pod, pdb));
+  if (pod.released) return awaitSuccessor(context, pod) ?? (pdb && evictions.pdbBlocker(pod, pdb));
   if (pdb) return evictions.pdbBlocker(pod, pdb);
   if (!pod.ready || !isReplica(context, pod)) return undefined;
   const account = accountOf(context, pod);

@@ -174,6 +174,8 @@ export function describe(reason: Reason): string {
       return `${reason.machine} has stopped, and is kept until you start it or delete it: ${describeHolds(reason.holds)}`;
     case "detaching":
       return `${reason.node} waits until ${timeOf(reason.until)} at most for volume ${some(reason.volumes)} to detach`;
+    case "registering":
+      return `${reason.node} waits until ${timeOf(reason.until)} for load balancers to use the old nodes again`;
     case "deregistering":
       return `${reason.node} waits until ${timeOf(reason.until)} for load balancers to stop using it`;
     case "deleting":

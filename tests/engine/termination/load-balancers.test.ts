@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
+import type { Node } from "../../../sdk/engine/model/cluster.js";
 import { selectorOf } from "../../../sdk/engine/scheduling/selector.js";
 import { MINUTE } from "../../../sdk/spec/duration.js";
 import { Annotation, Label } from "../../../sdk/spec/names.js";
 import { Scene } from "../../support/scene.js";
 import { assertSettled, blueGreen, first, NEW, OLD, recorded, running, times } from "../../support/shorthand.js";
 
-const excluded = (scene: Scene) => scene.nodes.filter((node) => Label.excludeFromLoadBalancers in node.labels);
+const isOut = (node: Node) => Label.excludeFromLoadBalancers in node.labels;
+const excluded = (scene: Scene) => scene.nodes.filter(isOut);
 
 const expose = ({ sim }: Scene, name: string, externalTraffic: "Cluster" | "Local") =>
   sim.view.services.put({ namespace: "default", name, selector: selectorOf({ app: name }), externalTraffic });
@@ -24,6 +26,15 @@ function delaysIn(scene: Scene) {
       delays.push(scene.sim.elapsed - (since.get(effect.machine.name) ?? scene.sim.elapsed));
   });
   return delays;
+}
+
+/** Gives the nodes of the whole cluster that have come back into the load balancers. */
+function returnsIn({ sim }: Scene) {
+  const returned: string[] = [];
+  sim.onEffect((effect) => {
+    if (effect.kind === "patchNode" && isOut(effect.node) && !isOut(effect.after)) returned.push(effect.node.name);
+  });
+  return returned;
 }
 
 async function timeOfUpgrade(scene: Scene) {
@@ -67,6 +78,22 @@ describe("a node's way out of the load balancers", () => {
     await scene.sim.advance(MINUTE);
     assert.equal(excluded(scene).length, 3);
   });
+
+  for (const [nodeCount, upgradeSettings] of [
+    [1, {}],
+    [4, {}],
+    [3, { maxSurge: 2 }],
+    [6, { maxSurge: 1, maxUnavailable: "auto" }],
+  ] as const) {
+    it(`is taken only once where two pools of ${nodeCount} roll side by side`, async () => {
+      const web = await Scene.ready({ nodeCount, upgradeSettings }, { boot: 2 * MINUTE, latency: 20 });
+      const other = await Scene.ready({ nodeCount, upgradeSettings, name: "other" }, { sim: web.sim });
+      expose(web, "api", "Cluster");
+      const returned = returnsIn(web);
+      web.sim.onStep(() => assert.deepEqual(returned, []));
+      await web.sim.run(Promise.all([web.startUp(NEW).done, other.startUp(NEW).done]));
+    });
+  }
 
   it("counts the time that blue spent out of them, under whichever runner", async () => {
     const scene = await Scene.ready({ ...blueGreen({}, "1h"), drain: { loadBalancerDelay: "10m" }, detach: true });
@@ -139,6 +166,28 @@ describe("a Service with `externalTrafficPolicy: Local`", () => {
       assert.ok(Math.min(...delays) >= 2 * MINUTE);
     });
   }
+
+  it("gets back a node that has left early as soon as one of its pods lands there", async () => {
+    const scene = await Scene.ready({}, { boot: 2 * MINUTE, podStart: MINUTE });
+    expose(scene, "ingress", "Local");
+    expose(scene, "api", "Cluster");
+    scene.startUp(NEW);
+    await scene.sim.until(() => excluded(scene).length);
+    scene.sim.deploy({ name: "ingress", replicas: 3 });
+    await scene.sim.advance(MINUTE / 2);
+    assert.deepEqual(excluded(scene), []);
+  });
+
+  it("gives blue the time of a new node to be a backend again, before a rollback moves its pods", async () => {
+    const scene = await Scene.ready({ ...blueGreen({}, "1h"), detach: true, health: { stableFor: "40s" } });
+    await scene.app("ingress", 3);
+    expose(scene, "ingress", "Local");
+    expose(scene, "api", "Cluster");
+    await scene.up(NEW);
+    const [evictions, since] = [recorded(scene, "evict"), scene.sim.elapsed];
+    await scene.command("rollback");
+    assert.ok(first(evictions).at - since >= 40_000);
+  });
 
   it("costs no time where it is the only Service, as an empty node gets no traffic", async () => {
     const [plain, exposed] = [await Scene.ready(), await Scene.ready()];

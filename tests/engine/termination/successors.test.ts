@@ -108,6 +108,58 @@ describe("`drain.surgeReplicas`", () => {
     assertSettled(scene, [NEW.version]);
   });
 
+  it("waits for a quota that only a terminating predecessor fills", async () => {
+    const scene = await surging({ replicas: 4, maxSurge: 1 }, { nodeCount: 1 });
+    scene.sim.limitPods(5);
+    const extremes = extremesOf(scene);
+    await scene.up(NEW);
+    assert.deepEqual([extremes.ready, releases(scene)], [4, times(4, "released")]);
+  });
+
+  it("does not take a pod that is still starting when the rollout begins for a standby", async () => {
+    const scene = await surging({ replicas: 4 }, { nodeCount: 1 });
+    scene.sim.world.step(() => scene.sim.plane.pods.update(first(scene.sim.podsOf("api")), { ready: false }));
+    await scene.up(NEW);
+    assert.deepEqual(releases(scene), times(4, "released"));
+  });
+
+  it("evicts a single leader that its successor waits for, if its own rolling update would", async () => {
+    const scene = await surging({ leaderOnly: true, maxUnavailable: 1 }, { nodeCount: 1 });
+    await scene.up(NEW);
+    assertSettled(scene, [NEW.version]);
+  });
+
+  async function twoPools() {
+    const input = { drain: { surgeReplicas: true }, nodeCount: 1 };
+    const web = await Scene.ready(input, { podStart: MINUTE, latency: 20 });
+    await running(web, { name: "api", replicas: 2 });
+    const other = await Scene.ready({ ...input, name: "other" }, { sim: web.sim });
+    web.sim.scale("api", 4);
+    await web.sim.advance(2 * MINUTE);
+    return { web, other };
+  }
+
+  it("lets no replica be missing where two pools release its pods at once", async () => {
+    const { web, other } = await twoPools();
+    const extremes = extremesOf(web);
+    const ups = [web.startUp(NEW), other.startUp(NEW)];
+    await web.sim.until(() => releases(web).length >= 2 && web.sim.podsOf("api").some((it) => !it.ready && it.node));
+    // One successor is slower than the other.
+    await web.sim.advance(MINUTE / 2);
+    web.sim.deletePod(first(web.sim.podsOf("api").filter((pod) => !pod.ready)).name, 0);
+    await web.sim.run(Promise.all(ups.map(({ done }) => done)));
+    assert.equal(extremes.ready, 4);
+  });
+
+  it("is not held up by the released pod of another pool, whose runner has died", async () => {
+    const { web, other } = await twoPools();
+    const up = web.startUp(NEW);
+    await web.sim.until(() => releases(web).length);
+    up.kill();
+    await other.up(NEW);
+    assert.deepEqual(other.versions, [NEW.version]);
+  });
+
   it("keeps the only pod of a Deployment whose new pods are refused", async () => {
     const scene = await surging({}, { drain: { surgeReplicas: true, timeout: "30m" } });
     scene.sim.refusePods("api", "denied by policy");
