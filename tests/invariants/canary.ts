@@ -1,7 +1,7 @@
 /** A bad revision costs at most the first batch's new machines, and at most one old node: none where it can surge. */
 import type { Invariant } from "./model/invariant.js";
 import { isCordoned, isLocal, isReady, isRequested, RECYCLE } from "./model/objects.js";
-import { isService, volumesOf } from "./model/pods.js";
+import { consentsToLoss, hasLocalData, isService, volumesOf } from "./model/pods.js";
 import type { PoolHistory } from "./model/pool-history.js";
 import type { Act, Machine } from "./model/world.js";
 
@@ -25,7 +25,8 @@ export const canary: Invariant = ({ world, history, breach }) => {
   const hasWitness = (pool: PoolHistory) =>
     pool.pods().some((pod) => {
       const workload = isService(world, pool.wishes, pod) && world.workloadOf(pod);
-      return workload && pool.owedTo(workload) > 0 && !volumesOf(world, pod).some(isLocal);
+      const mustStay = hasLocalData(world, pod) && !consentsToLoss(pool.wishes, pod);
+      return workload && pool.owedTo(workload) > 0 && !mustStay && !volumesOf(world, pod).some(isLocal);
     });
 
   const neverJoins = ({ image = "" }: Purchase) => image.includes("never-joins");

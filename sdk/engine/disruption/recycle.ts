@@ -1,19 +1,15 @@
 /** Replaces annotated nodes, one at a time in the whole cluster. */
 import { SECOND } from "../../spec/duration.js";
-import { Annotation } from "../../spec/names.js";
 import type { DisruptionRequest } from "./budget.js";
 import { blockersOn } from "../termination/blockers.js";
-import { countOf, isActive, type PoolMember } from "../model/pool-member.js";
+import { countOf, isActive, type PoolMember, wantsRecycling } from "../model/pool-member.js";
 import type { ReconcileContext, Peer } from "../context.js";
 import { checkRoom, isReserved } from "../rollout/preflight.js";
 import { scaleDownOrder } from "./scale-down-order.js";
-import type { Node } from "../model/cluster.js";
 
 const FIND_RUNNER_EVERY = 10 * SECOND;
 /** Time enough for a standby controller, or for the same `pulumi up`, to take the other pool's lease. */
 const RUNNER_RETURNS_WITHIN = 30 * SECOND;
-
-export const wantsRecycling = (node: Node | undefined) => node?.annotations[Annotation.recycle] === "true";
 
 const sizeOf = ({ record }: ReconcileContext, zone: string) => record.sizes[zone] ?? 0;
 

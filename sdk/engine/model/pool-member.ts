@@ -45,6 +45,8 @@ export function nodeOrAbsent({ node, machine }: PoolMember): Node | undefined {
   return { ...identity, ...state, labels: { [Label.hostname]: name }, annotations: {} };
 }
 
+export const wantsRecycling = (node: Node | undefined) => node?.annotations[Annotation.recycle] === "true";
+
 export const countOf = <T>(items: readonly T[], test: (item: T) => unknown) => items.filter(test).length;
 
 /** Sorted by name, so that decisions do not depend on the order of a list. */

@@ -1,5 +1,5 @@
 /** The only writer of the zones' sizes, from which their budgets are measured. */
-import { countOf, isActive, type PoolMember } from "../model/pool-member.js";
+import { countOf, isActive, type PoolMember, wantsRecycling } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
 import type { PoolRecord, Rollout } from "../model/pool-record.js";
 import { begunRulesIn, rulesIn } from "../rollout/strategies/rules.js";
@@ -50,7 +50,9 @@ export function recordSizes(context: ReconcileContext, wanted: Sizes) {
 /** A zone that has yet to shrink when a rollout begins would otherwise have no place in its budget for a new machine. */
 export function measureFromPresentSize(context: ReconcileContext, { from }: Rollout) {
   for (const zone of context.zones()) {
-    const present = countOf(context.inZone(zone), (member) => isActive(member) && member.revision === from);
+    const old = context.inZone(zone).filter((member) => isActive(member) && member.revision === from);
+    // The machine that an interrupted recycle has added is a surge, and no part of the zone's size.
+    const present = old.length - (old.some(({ node }) => wantsRecycling(node)) ? 1 : 0);
     if (present > (context.record.sizes[zone] ?? Infinity)) context.record.sizes[zone] = present;
   }
 }

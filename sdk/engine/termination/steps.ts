@@ -5,7 +5,13 @@ import { awaitCanary } from "../rollout/canary.js";
 import { CAUSES } from "../disruption/causes.js";
 import { drainNode, isObstacle } from "./drain.js";
 import type { Evictions } from "./evictions.js";
-import { isBackend, loadBalancerDelayOf, localEndpointsOn, mayLeaveLoadBalancers, stayingBackends } from "./load-balancers.js";
+import {
+  isBackend,
+  loadBalancerDelayOf,
+  localEndpointsOn,
+  mayLeaveLoadBalancers,
+  stayingBackends,
+} from "./load-balancers.js";
 import { idleVolumesOn } from "./local-data.js";
 import { hasOutdatedTaint, managedMetadataOf } from "../nodes/metadata.js";
 import { awaitFloor, countsTowardFloor } from "../disruption/floor.js";

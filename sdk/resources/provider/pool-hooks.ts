@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { catalogueFor, driversOf } from "../../clouds/index.js";
 import { isInitialized } from "../../engine/model/pool-member.js";
-import { wantsRecycling } from "../../engine/disruption/recycle.js";
+import { wantsRecycling } from "../../engine/model/pool-member.js";
 import { timeOf } from "../../runtime/status/messages.js";
 import { runUntilSettled, failureOf } from "../../runtime/run/until-settled.js";
 import { applyPool, deletePool } from "../../runtime/pool/operations.js";

@@ -175,10 +175,7 @@ describe("`drain.surgeReplicas`", () => {
     ["a maxSurge of 0", { maxSurge: 0 }],
     ["a disk that attaches to one node", { volume: {} }],
     ["a standby", { replicas: 2, leaderOnly: true }],
-    [
-      "one pod for each zone",
-      { placement: { podAntiAffinity: [{ ...apart, topologyKey: Label.zone }] } },
-    ],
+    ["one pod for each zone", { placement: { podAntiAffinity: [{ ...apart, topologyKey: Label.zone }] } }],
   ] as const) {
     it(`drains as usual with ${what}`, async () => {
       const scene = await Scene.ready({ drain: { surgeReplicas: true } });
