@@ -28,14 +28,18 @@ async function controlled(...args: Parameters<typeof Scene.ready>) {
 
 describe("recycling a node", () => {
   it("has its extra machine counted against the surge of a rollout that interrupts it", async () => {
-    const scene = await Scene.ready({}, { latency: 20 });
-    await scene.app("api", 6);
-    request(scene, "recycle", [first(scene.names)]);
-    const up = scene.startUp();
-    await scene.sim.until(() => scene.nodes.filter((it) => Annotation.admitted in it.annotations).length === 4);
-    up.kill();
-    await scene.up(NEW);
-    assert.equal(scene.guard.peakMachines, 4);
+    // The runner dies at each moment around the new node's initialization.
+    for (let offset = 0; offset <= 200; offset += 20) {
+      const scene = await Scene.ready({}, { latency: 20 });
+      await scene.app("api", 6);
+      request(scene, "recycle", [first(scene.names)]);
+      const up = scene.startUp();
+      await scene.sim.until(() => scene.nodes.length === 4);
+      await scene.sim.advance(30 * SECOND + offset);
+      up.kill();
+      await scene.up(NEW);
+      assert.equal(scene.guard.peakMachines, 4);
+    }
   });
 
   it("buys at once, and drains only when the replacement has been healthy for 30 seconds", async () => {

@@ -118,7 +118,8 @@ describe("`drain.surgeReplicas`", () => {
 
   it("does not take a pod that is still starting when the rollout begins for a standby", async () => {
     const scene = await surging({ replicas: 4 }, { nodeCount: 1 });
-    scene.sim.world.step(() => scene.sim.plane.pods.update(first(scene.sim.podsOf("api")), { ready: false }));
+    const { pods } = scene.sim.plane;
+    pods.update(first(scene.sim.podsOf("api")), { ready: false });
     await scene.up(NEW);
     assert.deepEqual(releases(scene), times(4, "released"));
   });
