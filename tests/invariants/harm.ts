@@ -26,7 +26,8 @@ export const harm: Invariant = ({ world, history, breach }) => {
       const workload = world.workloadOf(sample);
       const pods = world.podsOf(key);
       if (!workload || (!workload.spec && !pods.length)) continue;
-      const [ready, owed] = [pods.filter(history.seemsReady).length, pool.owedTo(workload)];
+      const unseen = history.unseenBy(pool.name).filter((it) => it.workload === key && it.wasReady).length;
+      const [ready, owed] = [pods.filter(history.seemsReady).length + unseen, pool.owedTo(workload)];
       const lost = pods.filter((pod) => waitsForLostVolume(world, pod)).length;
       // An ordered StatefulSet makes no further pod while one waits.
       if (ready + lost >= owed || (lost && workload.kind === "StatefulSet")) continue;
@@ -47,7 +48,9 @@ export const harm: Invariant = ({ world, history, breach }) => {
     onPoolChange(pool, before) {
       const was = before?.status?.phase ?? "";
       if (was === pool.phase) return;
-      if (pool.phase === "DeletingBlue") judge(pool, "the deletion of blue has begun");
+      // The cloud may have taken all of blue already, and then nothing is left to keep.
+      const hasBlue = pool.machines().some((it) => it.running && it.revision !== pool.resource.spec.revision);
+      if (pool.phase === "DeletingBlue" && hasBlue) judge(pool, "the deletion of blue has begun");
       if (ROLLING.includes(pool.phase ?? "")) return;
       if (pool.phase === "Ready" && ROLLING.includes(was)) judge(pool, "the rollout has succeeded");
       moved.delete(pool);

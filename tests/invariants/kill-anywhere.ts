@@ -18,7 +18,10 @@ export const killAnywhere: Invariant = ({ breach }) => {
       const wasChanged =
         before?.spec.command?.id !== spec.command?.id ||
         (before?.spec !== spec && JSON.stringify(before?.spec.settings) !== JSON.stringify(spec.settings));
-      if (wasChanged || before?.status?.phase !== pool.phase || status?.state === "halted") deadlines.delete(pool);
+      // A new revision starts a rollout of its own.
+      const isAnother = before?.status?.record?.target !== status?.record?.target;
+      if (wasChanged || isAnother || before?.status?.phase !== pool.phase || status?.state === "halted")
+        deadlines.delete(pool);
       if (wasChanged || !status?.until || !TIMED_PHASES.includes(status.phase)) return;
       const moved = status.until - (deadlines.get(pool) ?? status.until);
       if (moved) breach("deadline", `the end of ${status.phase} in ${pool.name} has moved by ${moved} ms`);

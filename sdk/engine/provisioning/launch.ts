@@ -37,6 +37,9 @@ function firstOpen(context: ReconcileContext, zone: string, template: Template, 
   return choices.find((choice) => context.awaitTime(backoffOf(context, zone, template, choice)?.until ?? 0));
 }
 
+/** A refusal that is older than this says nothing of the cloud's stock now. */
+const OLD_NEWS = MINUTE;
+
 export const namePrefix = ({ observed }: ReconcileContext) => machinePrefix(observed.pool, observed.ownerId);
 
 function start(context: ReconcileContext, zone: string, revision: string, template: Template, choice: Offering) {
@@ -177,7 +180,9 @@ export function followRequest(context: ReconcileContext, member: PoolMember, lau
   }
 
   endLaunch(context, member);
-  if (failure !== "withdrawn") moveOn(context, member, template, request.choice, choices, failure);
+  // The cloud answers a repeated request as it did the first time, which for an earlier runner's may be long ago.
+  const isOldNews = launch.askedAt < context.presentSince() - OLD_NEWS;
+  if (failure !== "withdrawn" && !isOldNews) moveOn(context, member, template, request.choice, choices, failure);
 }
 
 /** A flex-start request that leaves the queue with no machine was a stockout, however long the cloud took to say so. */

@@ -5,6 +5,19 @@ import { A, B } from "../../support/scene.js";
 import { first, recorded, times } from "../../support/shorthand.js";
 import { classOf, controlled, FOUR, N2, N2D, SPOT_N2, WHOLE } from "./support.js";
 
+describe("a class whose own pool has stopped", () => {
+  it("has that pool try again at the next update", async () => {
+    const batch = classOf([N2], { drain: { timeout: "10m" } });
+    await batch.serve("work", 1);
+    const node = first(batch.sim.view.nodes.all()).name;
+    const stopRefusing = batch.sim.onEviction(() => "not now");
+    await assert.rejects(batch.up({ version: "1.34.2" }), /did not drain within drain.timeout/);
+    stopRefusing();
+    await batch.up();
+    assert.equal(batch.sim.view.nodes.get(node), undefined);
+  });
+});
+
 describe("a class that is refused", () => {
   it("keeps what it got, and asks the next rule for the rest", async () => {
     const batch = classOf([FOUR, { machineType: "n2d-standard-4" }]);

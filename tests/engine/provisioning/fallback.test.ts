@@ -56,6 +56,19 @@ describe("a request whose outcome is unknown", () => {
     assert.deepEqual([typesOf(scene), scene.sim.cloud.history.length], [times(2, "n2-standard-4"), 2]);
   });
 
+  it("is made anew where its repeat gives a refusal from long ago", async () => {
+    const scene = new Scene({ fallback, nodeCount: 1 });
+    scene.sim.cloud.stock("n2", 0);
+    const creates = recorded(scene, "createMachine");
+    const up = scene.startUp();
+    await scene.sim.until(() => creates.length);
+    up.kill();
+    await scene.sim.advance(10 * MINUTE);
+    scene.sim.cloud.stock("n2", 1);
+    await scene.up();
+    assert.deepEqual(typesOf(scene), ["n2-standard-4"]);
+  });
+
   it("is not settled by a refusal of its repeat", async () => {
     const scene = new Scene({ fallback, nodeCount: 1 });
     scene.sim.cloud.listLag = 5 * MINUTE;

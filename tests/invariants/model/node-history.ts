@@ -24,6 +24,8 @@ const unfailed = (node: V1Node): V1Node => ({
 export class NodeHistory {
   /** Machines that a runner has asked to delete. */
   readonly condemned = new Set<Machine>();
+  /** The evictions that a runner may not have seen yet. */
+  private evictions: { pool?: string; workload?: string; wasReady: boolean; at: number }[] = [];
   private readonly pasts = new Map<string, Past>();
 
   constructor(private readonly world: World) {
@@ -55,6 +57,10 @@ export class NodeHistory {
 
   noteAct(act: Act) {
     if (act.kind === "deleteMachine") this.condemned.add(act.machine);
+    if (act.kind === "evictPod") {
+      const [pool, workload] = [this.world.machineOf(act.node)?.pool, this.world.workloadOf(act.pod)?.key];
+      this.evictions = [...this.unseenBy(), { pool, workload, wasReady: isReady(act.pod), at: this.world.now() }];
+    }
     if (act.kind !== "patchNode") return;
     const past = this.of(act.node);
     for (const mark of marksOnlyOn(act.after, act.node)) past.runnersMarks.add(mark);
@@ -65,6 +71,10 @@ export class NodeHistory {
   hasJustFailed(node: V1Node | undefined) {
     return !!node && !isReady(node) && this.world.now() - this.of(node).since <= this.world.lag;
   }
+
+  /** Nor can it know of what other pools have evicted in that time. */
+  unseenBy = (pool?: string) =>
+    this.evictions.filter((it) => it.pool !== pool && this.world.now() - it.at <= this.world.lag);
 
   seemsReady = (pod: V1Pod) => isReady(pod) || (isLive(pod) && this.hasJustFailed(this.world.node(pod.spec?.nodeName)));
 
@@ -80,10 +90,12 @@ export class NodeHistory {
     const isNew = (it: V1Pod) => world.now() - createdAt(it) <= world.lag && !isReady(it) && !belongsToNode(it);
     const others = nodes.filter((node) => nameOf(node) !== left);
     const landed = others.flatMap((node) => world.podsOn(nameOf(node))).filter((it) => isLive(it) && isNew(it));
+    const unseen = this.unseenBy(world.machineOf(world.node(left) ?? {})?.pool).map(({ workload }) => workload);
+    const known = landed.filter((it) => !unseen.includes(world.workloadOf(it)?.key));
     return [
-      [pod, ...landed],
-      [...landed, pod],
-    ].some((lifted) => new Layout(world, nodes, lifted).holdsLifted(left));
+      [pod, ...known],
+      [...known, pod],
+    ].some((placed) => new Layout(world, nodes, placed, [pod, ...landed]).holdsLifted(left));
   }
 }
 

@@ -27,6 +27,8 @@ export class PoolHistory {
   /** What the autoscaler has asked for since then: nodes by zone, and the provider IDs of machines to let go. */
   private readonly added = new Map<string, number>();
   private readonly released = new Set<string>();
+  /** By zone: how many of those the pool did not have then. */
+  private readonly releasedNew = new Map<string, number>();
   /** By workload: its ready pods at the start of the work. */
   private readonly readyAtStart = new Map<string, number>();
 
@@ -83,6 +85,7 @@ export class PoolHistory {
     this.settledMachines = this.machines();
     this.added.clear();
     this.released.clear();
+    this.releasedNew.clear();
     for (const node of this.nodes()) this.isProven(node);
   }
 
@@ -104,14 +107,16 @@ export class PoolHistory {
     const had = this.settledMachines.filter((it) => it.zone === zone);
     const kept = had.filter((it) => !this.isReleased(it) && (it.running || this.history.condemned.has(it))).length;
     const grown = had.length + (this.added.get(zone) ?? 0);
+    // The autoscaler may also let go of a machine that a rollout has bought since.
+    const successorsReleased = Math.max(0, (this.releasedNew.get(zone) ?? 0) - (this.added.get(zone) ?? 0));
     const sizes = this.asked.flatMap(({ zones, nodeCount = 0, autoscaling }) => {
       if (!zones.includes(zone)) return 0;
       if (!autoscaling) return nodeCount;
       const { minNodeCount = 0, totalMinNodeCount = 0, totalMaxNodeCount = Infinity } = autoscaling;
       const most = autoscaling.maxNodeCount ?? totalMaxNodeCount;
       const over = Math.max(0, this.settledMachines.length - totalMaxNodeCount);
-      return [Math.max(0, kept - over), Math.max(grown, minNodeCount, totalMinNodeCount)].map((it) =>
-        Math.min(it, most),
+      return [Math.max(0, kept - over - successorsReleased), Math.max(grown, minNodeCount, totalMinNodeCount)].map(
+        (it) => Math.min(it, most),
       );
     });
     return { least: Math.min(...sizes), most: Math.max(had.length, ...sizes) };
@@ -158,6 +163,10 @@ export class PoolHistory {
   private noteDemand() {
     const { add = {}, release = [] } = this.resource.spec.demand ?? {};
     for (const [zone, count] of Object.entries(add)) this.added.set(zone, (this.added.get(zone) ?? 0) + count);
+    for (const { zone, providerId } of this.machines().filter((it) => !this.settledMachines.includes(it))) {
+      if (release.includes(providerId) && !this.released.has(providerId))
+        this.releasedNew.set(zone, (this.releasedNew.get(zone) ?? 0) + 1);
+    }
     for (const providerId of release) this.released.add(providerId);
   }
 

@@ -62,6 +62,8 @@ export class Layout {
     private readonly world: World,
     private readonly nodes: V1Node[],
     private readonly lifted: V1Pod[],
+    /** These are off their nodes. Those that are not among `lifted` need no place. */
+    private readonly absent = lifted,
   ) {}
 
   /** Whether all the lifted pods can be bound at once, none of them to the node that is left. */
@@ -78,7 +80,7 @@ export class Layout {
   }
 
   private on(node: V1Node) {
-    const stays = (pod: V1Pod) => isLive(pod) && !this.lifted.includes(pod);
+    const stays = (pod: V1Pod) => isLive(pod) && !this.absent.includes(pod);
     const pods = this.pods.get(node) ?? this.world.podsOn(nameOf(node)).filter(stays);
     this.pods.set(node, pods);
     return pods;

@@ -33,6 +33,7 @@ export interface PoolResource {
     waits?: string[];
     until?: number;
     observedGeneration?: number;
+    record?: { target: string };
   };
 }
 
