@@ -54,8 +54,9 @@ export const budget: Invariant = ({ world, history, breach }) => {
       const removes = act.kind === "deleteMachine" || act.kind === "deleteNode";
       if (!node || !machine?.running || !(removes || cordons(act))) return;
       if (pool.isUsable(node)) {
-        // A rollback and a recycle swap one node for another, so those that were down already are not their doing.
-        const swaps = pool.phase === "RollingBack" || isRequested(node, RECYCLE);
+        // A rollback and a recycle swap one node for another, and a release lowers the size with it. Nodes that were
+        // down already are not their doing.
+        const swaps = pool.phase === "RollingBack" || isRequested(node, RECYCLE) || pool.isReleased(machine);
         judgeFloor(pool, node, machine.zone, swaps ? -Infinity : world.now() - world.lag);
       } else if (removes && pool.phase === "DeletingBlue" && isCordoned(node) && isReady(node)) {
         judgeFloor(pool, node, machine.zone, pool.phaseSince - world.lag);

@@ -66,6 +66,12 @@ export function startGreenEmpty(context: ReconcileContext) {
     context.record.sizes[zone] = countOf(context.inZone(zone), (it) => !it.termination && !context.isOutdated(it));
 }
 
+/** Where a rollout that began with green empty is dropped, blue would otherwise be removed as a surplus. */
+export function countBlueAgain(context: ReconcileContext) {
+  const stays = (it: PoolMember) => !it.termination && (it.initialized || !context.isOutdated(it));
+  for (const zone of context.zones()) context.record.sizes[zone] = countOf(context.inZone(zone), stays);
+}
+
 export function grow({ record }: ReconcileContext, zone: string, count: number) {
   record.sizes[zone] = (record.sizes[zone] ?? 0) + count;
 }

@@ -19,7 +19,7 @@ import {
   startRollout,
 } from "./state.js";
 import { awaitRecovery, movedAndShort } from "../workloads/shortfalls.js";
-import { type Sizes, wantedSizes } from "../provisioning/desired-size.js";
+import { countBlueAgain, type Sizes, wantedSizes } from "../provisioning/desired-size.js";
 import { cancelTermination } from "../termination/state.js";
 import { chooseStrategy, STRATEGIES } from "./strategies/index.js";
 import { begunRulesIn, doublesPool, rulesOf } from "./strategies/rules.js";
@@ -46,10 +46,12 @@ export function syncRevision(context: ReconcileContext) {
   if (phase === "RollingBack" && mustUndoFirst) return;
 
   const lastHealthy = rollout && !isReverted ? rollout.from : record.target;
+  const countedOnlyGreen = begunRulesIn(record)?.boughtBy === "autoscaler";
   retarget(context);
   for (const member of context.members)
     if (member.termination?.cause === "upgrade" || member.termination?.cause === "rollback")
       cancelTermination(context, member);
+  if (countedOnlyGreen) countBlueAgain(context);
   if (outdatedIn(context).some(isActive)) start(context, lastHealthy);
   else endRollout(context);
 }

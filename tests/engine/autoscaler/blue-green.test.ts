@@ -139,6 +139,17 @@ describe("autoscaled blue-green", () => {
     assertSettled(scene, times(3, OLD.version));
   });
 
+  it("keeps all of blue when the program is reverted before green has a node", async () => {
+    const scene = await Scene.ready(autoscaledBlueGreen({}, { minNodeCount: 0, maxNodeCount: 5 }), FOR_DAYS);
+    scene.startController();
+    scene.sim.deploy({ name: "work", replicas: 2, ...BIG });
+    await scene.sim.advance(10 * MINUTE);
+    const before = scene.names;
+    await scene.up({ ...NEW, detach: true });
+    await scene.up(OLD);
+    assert.deepEqual([before.length, scene.names, scene.status.state], [2, before, "settled"]);
+  });
+
   it("stops at green that never joins, and opens blue again", async () => {
     const scene = await poolWith({ replicas: 3 }, AT_ONCE);
     scene.sim.cloud.behave(() => ({ neverJoins: true }));
