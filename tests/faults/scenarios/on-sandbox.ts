@@ -42,6 +42,8 @@ function killablePorts(sandbox: TestSandbox, onWrite: () => void) {
     new Proxy(port, {
       get(target, name) {
         const member: unknown = Reflect.get(target, name);
+        // These answer at once, and make no call.
+        if (name === "catalogue" || name === "regionOf") return member;
         if (typeof member !== "function") return typeof member === "object" && member ? sever(member) : member;
         return async (...args: unknown[]) => {
           if (!alive) return never;
