@@ -67,6 +67,9 @@ export class PoolHistory {
     const before = this.resource;
     this.resource = resource;
     if (before.status?.phase !== this.phase) this.phaseSince = this.world.now();
+    // A rollout has a start of its own, although the pool's creation or a repair may have been under way since earlier.
+    const isAtRest = (phase?: string) => phase === "Ready" || phase === "Creating";
+    if (isAtRest(before.status?.phase) && !isAtRest(this.phase)) this.countReady();
     if (before.metadata.generation === resource.metadata.generation) return;
     this.asked.push(wishesOf(resource.spec));
     if (before.spec.demand?.id !== resource.spec.demand?.id) this.noteDemand();
