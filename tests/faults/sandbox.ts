@@ -69,6 +69,8 @@ describe("a rollout on the sandbox", function () {
       numRuns: 1,
     });
     for (const fault of order) {
+      // Pulumi's provider outlives a `pulumi` that is killed before it has called one of our hooks, although it does nothing.
+      await up.line(/web \[\d+\/12/);
       // Each strikes right after the cloud's next change, so the rollout is known to be moving again.
       const before = (await sandbox.history()).length;
       await eventually(async () => (await sandbox.history()).length > before);
