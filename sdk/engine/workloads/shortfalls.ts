@@ -57,10 +57,18 @@ function suspectsOf(context: ReconcileContext, { pods, state }: Account): Pod[] 
 }
 
 function refusalOf(context: ReconcileContext, { workload, refusal }: Account): PodRefusal | undefined {
-  if (refusal || !context.awaitDuration(`absent ${workload}`, EXPLAIN_AFTER)) return refusal;
+  const owner = splitWorkload(workload);
+  // A Deployment shows a refusal in its own status.
+  if (owner.kind === "Deployment" || !context.awaitDuration(`absent ${workload}`, EXPLAIN_AFTER)) return refusal;
+  const last = context.trackOutcome("findRefusal", workload);
   // Without the Events, the message only lacks the reason.
-  if (context.trackOutcome("findRefusal", workload)?.state === "failed") return undefined;
-  return context.latest(workload, { kind: "findRefusal", owner: splitWorkload(workload) }, EXPLAIN_EVERY);
+  if (last?.state === "failed") return undefined;
+  // A search reads every Event of the namespace, and successors are late mostly when the API server is busy already.
+  const isSearching =
+    context.outcomesOf("findRefusal").some(({ state }) => state === "running") ||
+    context.actions.values().some(({ kind }) => kind === "findRefusal");
+  if (isSearching) return last?.state === "done" ? last.result : last?.before;
+  return context.latest(workload, { kind: "findRefusal", owner }, EXPLAIN_EVERY);
 }
 
 function evidenceOf(context: ReconcileContext, account: Account, pod: Pod | undefined, refusal?: PodRefusal): Evidence {
