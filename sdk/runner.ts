@@ -8,8 +8,9 @@ import { openSession, type Session } from "./runtime/session.js";
 /** By kubeconfig and context. The pools of one `pulumi` command run in one process, and share these. */
 const connections = new Map<string, { cluster: Cluster; users: number }>();
 
+/** With `keepOpenFor`, the connection and its watches outlast the work by that long, for a caller that follows. */
 export async function withCluster<T>(
-  { kubeconfig, context }: Source,
+  { kubeconfig, context, keepOpenFor }: Source & { keepOpenFor?: number },
   work: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
   const key = JSON.stringify([kubeconfig, context]);
@@ -22,15 +23,18 @@ export async function withCluster<T>(
     watches.push(opened);
     return opened;
   }
+  async function release() {
+    for (const opened of watches) opened.close();
+    connection.users--;
+    if (connection.users) return;
+    connections.delete(key);
+    await connection.cluster.close();
+  }
   try {
     return await work({ ...connection.cluster, watch });
   } finally {
-    for (const opened of watches) opened.close();
-    connection.users--;
-    if (!connection.users) {
-      connections.delete(key);
-      await connection.cluster.close();
-    }
+    if (keepOpenFor) setTimeout(() => void release(), keepOpenFor).unref();
+    else await release();
   }
 }
 

@@ -93,4 +93,19 @@ describe("the runners of one process", () => {
       await changes.until(() => view.deployments.get("default/later"));
     });
   });
+
+  it("list the cluster's pods once for a preview of several pools", async () => {
+    const sandbox = await testSandbox();
+    const stack = await poolStack(sandbox);
+    const kubeconfig = sandbox.kubeconfigPathOf("runner");
+    const pools = (version: string) => ["a", "b", "c"].map((name) => pool(name, { nodeCount: 1, kubeconfig, version }));
+    const podLists = async () =>
+      (await sandbox.requests("runner")).filter(({ verb, resource }) => verb === "list" && resource === "pods").length;
+    stack.declare(...pools(OLD));
+    await stack.up();
+    const before = await podLists();
+    stack.declare(...pools(NEW));
+    assert.equal(new Set((await stack.preview()).output.match(/\w: +It replaces 1 node/g)).size, 3);
+    assert.equal((await podLists()) - before, 1);
+  });
 });

@@ -6,6 +6,7 @@ import { hasStaticToken } from "../../kubernetes/index.js";
 import { withCluster, withSession } from "../../runner.js";
 import { identityOf, incarnationOf, isHeldBy, type Ownership } from "../../runtime/store/ownership.js";
 import type { Session } from "../../runtime/session.js";
+import { SECOND } from "../../spec/duration.js";
 import { messageOf, UserError } from "../../spec/errors.js";
 import { isSameData } from "../../spec/revision.js";
 import { skewOf } from "../../spec/skew.js";
@@ -25,6 +26,9 @@ import type { Common, Preview, ResourceKind } from "./kind.js";
 import { print, untilStopped } from "./process.js";
 import { deleteInCluster, deleteWithoutCluster, isNamedForTeardown, troubleWith } from "./teardown.js";
 import { clearUnrecorded, isUnrecorded, markRecorded, markUnrecorded, thisRun } from "./unrecorded.js";
+
+/** Pulumi compares resources one after another. They share one reading of the cluster if it is kept between them. */
+const withKeptCluster: typeof withCluster = (source, work) => withCluster({ ...source, keepOpenFor: 3 * SECOND }, work);
 
 export function hooksOf<Input extends Common>(
   kind: ResourceKind<Input>,
@@ -121,7 +125,7 @@ export function hooksOf<Input extends Common>(
     if (!kind.preview) return;
     const { name } = olds;
     if (hasUnknowns(given(news))) return print(`${name}: No forecast, as some inputs are not known yet`);
-    const result = await withCluster(news, async (cluster) => kind.preview?.(cluster, name, given(news))).catch(
+    const result = await withKeptCluster(news, async (cluster) => kind.preview?.(cluster, name, given(news))).catch(
       (error: unknown): Preview => ({ lines: [`No forecast: ${messageOf(error).split("\n")[0]}`] }),
     );
     // The pods may be meant for a pool or a class that the same update creates or changes.
@@ -154,7 +158,7 @@ export function hooksOf<Input extends Common>(
       }
       const edited = !isSameData(given(olds), given(news)) || olds.owner !== news.owner;
       if (hasUnknowns([news.kubeconfig, news.context])) return { changes: true };
-      const drift = await withCluster(news, async (cluster) => {
+      const drift = await withKeptCluster(news, async (cluster) => {
         assertSameCluster(olds, (await cluster.identify()).id);
         return edited ? undefined : kind.drift(cluster, given(olds), olds);
       }).catch((error) =>

@@ -1,8 +1,7 @@
 /** What the hooks do for a `NodePool`. */
 import pLimit from "p-limit";
 import { catalogueFor, driversOf } from "../../clouds/index.js";
-import { isInitialized } from "../../engine/model/pool-member.js";
-import { wantsRecycling } from "../../engine/model/pool-member.js";
+import { isInitialized, wantsRecycling } from "../../engine/model/pool-member.js";
 import { timeOf } from "../../runtime/status/messages.js";
 import { runUntilSettled, failureOf } from "../../runtime/run/until-settled.js";
 import { applyPool, deletePool } from "../../runtime/pool/operations.js";
@@ -74,15 +73,15 @@ export const poolKind: ResourceKind<PoolInput> = {
 
   async preview(cluster, name, input) {
     const parts = partsOf(input);
-    // The pools that await their turn keep the watch open, so the cluster is listed once.
-    const watch = await cluster.watch(() => {});
+    // This watch lasts as long as the connection, so the next pool's forecast finds the cluster listed.
+    await cluster.watch(() => {});
     const result = await oneForecastAtATime(async () => {
       const snapshot = await snapshotOf(cluster, name, {
         checks: parts.sealed.checks,
         catalogueFor: (_, owner) => catalogueFor(input.cloud, owner, input.nodeLocations, driversOf(input.cloud)),
       });
       return forecast(snapshot, parts, input.name === name ? undefined : input.name);
-    }).finally(() => watch.close());
+    });
     const { refusesRemoval, stop = result.estimated.stop } = result.certain;
     return { lines: describeForecast(result), refusal: refusesRemoval ? stop : undefined };
   },
