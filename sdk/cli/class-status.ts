@@ -3,6 +3,7 @@ import type { Node } from "../engine/model/cluster.js";
 import type { Doc } from "../runtime/ports.js";
 import { type ClassDoc, classOwner, groupOf } from "../runtime/class/resource.js";
 import { asPools } from "../runtime/pool/resource.js";
+import { describeCost, money } from "../runtime/status/class-cost.js";
 import { Label } from "../spec/names.js";
 import { table } from "./table.js";
 
@@ -28,6 +29,8 @@ export function classOverview({ name, spec, status }: ClassDoc, all: { classes: 
     waiting: status?.waiting ?? 0,
     pools,
     notes: status?.notes ?? [],
+    cost: status?.cost && { ...status.cost, basis: "list prices" },
+    staying: status?.staying ?? [],
     decisions: status?.decisions ?? [],
   };
 }
@@ -36,7 +39,10 @@ export type ClassOverview = ReturnType<typeof classOverview>;
 
 const machineOf = ({ labels }: Node) => `${labels[Label.spot] ? "Spot " : ""}${labels[Label.machineType] ?? "unknown"}`;
 
-function detailsOf({ description, pools, decisions }: ClassOverview): string[] {
+const listed = (nodes: string[], count: number) =>
+  nodes.slice(0, 3).join(", ") + (count > 3 ? ` and ${count - 3} more` : "");
+
+function detailsOf({ description, pools, cost, staying, decisions }: ClassOverview): string[] {
   const rows = pools.map((pool) => [
     pool.name,
     pool.phase,
@@ -47,6 +53,13 @@ function detailsOf({ description, pools, decisions }: ClassOverview): string[] {
   return [
     description ?? "",
     pools.length ? table([["POOL", "PHASE", "NODES", "MACHINES", "CREATED BY"], ...rows]) : "It has no pools.",
+    cost?.hourly ? describeCost(cost) : "",
+    staying.length
+      ? [
+          "Why its nodes stay:",
+          ...staying.map(({ reason, count, nodes }) => `${listed(nodes, count)}: ${reason}.`),
+        ].join("\n")
+      : "",
     decisions.length ? ["Latest decisions:", ...decisions].join("\n") : "",
   ];
 }
@@ -54,9 +67,14 @@ function detailsOf({ description, pools, decisions }: ClassOverview): string[] {
 /** Empty where there are no classes. */
 export function renderClasses(classes: ClassOverview[], detailed: boolean): string {
   if (!classes.length) return "";
-  const rows = classes.map((it) => [it.name, it.phase, ...[it.pools.length, it.nodes, it.waiting].map(String)]);
+  const rows = classes.map((it) => [
+    it.name,
+    it.phase,
+    ...[it.pools.length, it.nodes, it.waiting].map(String),
+    it.cost?.hourly ? money(it.cost.hourly) : "",
+  ]);
   return [
-    table([["CLASS", "PHASE", "POOLS", "NODES", "WAITING PODS"], ...rows]),
+    table([["CLASS", "PHASE", "POOLS", "NODES", "WAITING PODS", "LIST PRICE"], ...rows]),
     classes.flatMap(({ name, notes }) => notes.map((note) => `${name}: ${note}.`)).join("\n"),
     ...(detailed ? classes.flatMap(detailsOf) : []),
   ]

@@ -62,8 +62,8 @@ for (const [verb, description] of [
 }
 
 program
-  .command("plan <pool>")
-  .description("forecast the pool's rollout and name its blockers, and change nothing")
+  .command("plan <pool-or-class>")
+  .description("forecast a pool's rollout or a compute class's update, name its blockers, and change nothing")
   .option("--node-version <version>", "as if the pool were upgraded to this version")
   .option("--machine-type <type>", "as if the pool changed to this machine type")
   .option("--strategy <name>", "as if with SURGE or BLUE_GREEN")

@@ -5,9 +5,13 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom
 import type { Outcome } from "../engine/model/actions.js";
 import type { Decision } from "../engine/reconcile.js";
 import { isObstacle } from "../engine/termination/drain.js";
+import type { ClassDoc } from "../runtime/class/resource.js";
+import type { ClassCost } from "../runtime/status/class-cost.js";
 import type { Session } from "../runtime/session.js";
 import type { PoolDoc } from "../runtime/pool/resource.js";
 import { SECOND } from "../spec/duration.js";
+
+type Sample = [value: number, labels?: Record<string, string>];
 
 export function createMetrics(sessionOf: () => Session | undefined) {
   const registry = new Registry();
@@ -15,26 +19,42 @@ export function createMetrics(sessionOf: () => Session | undefined) {
   collectDefaultMetrics({ register: registry });
   const blocked = new Map<string, number>();
 
-  /** Read from the cluster at each scrape, so that a deleted pool leaves no series behind. */
-  const perPool = (
-    name: string,
-    help: string,
-    labelNames: string[],
-    measure: (doc: PoolDoc) => [number, Record<string, string>?],
-  ) =>
+  /** Read from the cluster at each scrape, so that a deleted pool or class leaves no series behind. */
+  const gauge = (name: string, help: string, labelNames: string[], measure: () => Sample[]) =>
     new Gauge({
       name: `nodepools_${name}`,
       help,
-      labelNames: ["pool", ...labelNames],
+      labelNames,
       registers,
       collect() {
         this.reset();
-        for (const doc of (sessionOf()?.watch.pools.values() ?? []) as Iterable<PoolDoc>) {
-          const [value, labels] = measure(doc);
-          this.set({ pool: doc.name, ...labels }, value);
-        }
+        for (const [value, labels = {}] of measure()) this.set(labels, value);
       },
     });
+  const perPool = (name: string, help: string, labelNames: string[], measure: (doc: PoolDoc) => Sample) =>
+    gauge(name, help, ["pool", ...labelNames], () =>
+      [...((sessionOf()?.watch.pools.values() ?? []) as Iterable<PoolDoc>)].map((doc) => {
+        const [value, labels] = measure(doc);
+        return [value, { pool: doc.name, ...labels }];
+      }),
+    );
+  const perClass = (name: string, help: string, labelNames: string[], measure: (cost: ClassCost) => Sample[]) =>
+    gauge(`class_${name}`, help, ["class", ...labelNames], () =>
+      [...((sessionOf()?.watch.classes.values() ?? []) as Iterable<ClassDoc>)].flatMap((doc) =>
+        (doc.status?.cost ? measure(doc.status.cost) : []).map(([value, labels]): Sample => [
+          value,
+          { class: doc.name, ...labels },
+        ]),
+      ),
+    );
+  perClass("hourly_list_price", "What the class's nodes cost each hour, at list prices", [], ({ hourly }) => [
+    [hourly],
+  ]);
+  perClass("spot_ratio", "The share of the list price on Spot machines", [], ({ spotShare }) => [[spotShare]]);
+  perClass("waste_ratio", "The share of the list price that no pod requests", [], ({ wasteShare }) => [[wasteShare]]);
+  perClass("rule_ratio", "The share of the list price on each rule", ["rule"], ({ rules }) =>
+    rules.map(({ rule = "none", share }) => [share, { rule: String(rule) }]),
+  );
   perPool("phase", "1 for the pool's current phase", ["phase"], ({ status }) => [
     1,
     { phase: status?.phase ?? "Creating" },

@@ -1,9 +1,10 @@
 /** `nodepools plan`. */
 import { writeFileSync } from "node:fs";
-import { catalogueFor } from "../clouds/index.js";
+import { catalogueFor, marketFor } from "../clouds/index.js";
 import type { Source } from "../kubernetes/index.js";
 import { driversInEnvironment, withCluster } from "../runner.js";
 import { skewOf } from "../spec/skew.js";
+import { classSnapshotOf, describeClassForecast, forecastClass } from "../simulator/class-forecast.js";
 import { describeForecast } from "../simulator/describe-forecast.js";
 import { forecast, type Snapshot } from "../simulator/forecast.js";
 import { snapshotOf } from "../simulator/snapshot.js";
@@ -45,17 +46,47 @@ function settingsFor({ doc }: Snapshot, { strategy, maxSurge, maxUnavailable }: 
   return { ...settings, upgradeSettings } as StoredSpec["settings"];
 }
 
+function versionFor({ nodeVersion }: PlanOptions, own: string, clusterVersion: string) {
+  const { version } = parse(templateSchema.pick({ version: true }), { version: nodeVersion ?? own }, "The change");
+  const skew = version !== own && skewOf(version, clusterVersion);
+  if (skew) throw new UserError(`--node-version ${skew}`);
+  return version;
+}
+
+async function planClass(name: string, options: PlanOptions) {
+  const { machineType, strategy, maxSurge, maxUnavailable, html } = options;
+  if (machineType ?? strategy ?? maxSurge ?? maxUnavailable ?? html)
+    throw new UserError(`${name} is a compute class, for which plan takes only --node-version and --json`);
+  const snapshot = await withCluster(options, (cluster) =>
+    classSnapshotOf(cluster, name, (...pool) => marketFor(...pool, driversInEnvironment())),
+  );
+  const { doc, sealed, clusterVersion } = snapshot;
+  const spec = { ...doc.spec, version: versionFor(options, doc.spec.version, clusterVersion) };
+  const result = await forecastClass(snapshot, { spec, sealed });
+  if (result.stop?.isCertain) process.exitCode = 1;
+  console.log(options.json ? JSON.stringify(result, undefined, 2) : describeClassForecast(result).join("\n"));
+}
+
+/** A name means the pool, if there is one. `class/NAME` always means the class. */
 export async function plan(name: string, options: PlanOptions) {
+  if (name.startsWith("class/")) return planClass(name.slice("class/".length), options);
+  const isClass = await withCluster(
+    options,
+    async ({ pools, classes }) => !(await pools.get(name)) && classes.get(name),
+  );
+  return isClass ? planClass(name, options) : planPool(name, options);
+}
+
+async function planPool(name: string, options: PlanOptions) {
   const snapshot = await withCluster(options, (cluster) =>
     snapshotOf(cluster, name, { catalogueFor: (...pool) => catalogueFor(...pool, driversInEnvironment()) }),
   );
   const { doc, sealed, view } = snapshot;
   const own = sealed.templates[doc.spec.revision];
   if (!own) throw new UserError(`The Secret of pool ${name} is outdated, and \`pulumi up\` writes it`);
-  const { nodeVersion = own.version, machineType = own.nodeConfig.machineType } = options;
-  const { version } = parse(templateSchema, { version: nodeVersion, nodeConfig: { machineType } }, "The change");
-  const skew = version !== own.version && skewOf(version, snapshot.clusterVersion);
-  if (skew) throw new UserError(`--node-version ${skew}`);
+  const version = versionFor(options, own.version, snapshot.clusterVersion);
+  const { machineType = own.nodeConfig.machineType } = options;
+  parse(templateSchema, { version, nodeConfig: { machineType } }, "The change");
 
   let parts = pack(
     { ...own, version, nodeConfig: { ...own.nodeConfig, machineType } },

@@ -2,14 +2,26 @@
 import { inspectFile, type Verdict } from "../manifests/inspect.js";
 import { listProblems, placeOf, printable } from "../manifests/problems.js";
 
-function reportOf({ name, line, invalid, unsupported }: Verdict) {
+function reportOf({ name, line, invalid, unsupported, needsDriver = [] }: Verdict) {
   const validForGke = !invalid.length;
-  return { name, line, validForGke, runnable: validForGke && !unsupported.length, problems: invalid, unsupported };
+  return {
+    name,
+    line,
+    validForGke,
+    runnable: validForGke && !unsupported.length,
+    needsDriver,
+    problems: invalid,
+    unsupported,
+  };
 }
 
-function describe(file: string, { name, line, validForGke, runnable, ...found }: ReturnType<typeof reportOf>) {
+function describe(
+  file: string,
+  { name, line, validForGke, runnable, needsDriver, ...found }: ReturnType<typeof reportOf>,
+) {
+  const proviso = needsDriver.length ? ` on a driver that honours ${needsDriver.join(", ")}` : "";
   const verdict = validForGke
-    ? `is valid for GKE, ${runnable ? "and nodepools can" : "but nodepools cannot"} run it`
+    ? `is valid for GKE, ${runnable ? "and nodepools can" : "but nodepools cannot"} run it${proviso}`
     : "is not valid";
   const heading = printable(`${placeOf({ file, line })}: ${name ?? "the class"} ${verdict}`);
   return heading + listProblems([...found.problems, ...found.unsupported]);

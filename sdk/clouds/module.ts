@@ -79,6 +79,7 @@ export async function loadModule(
   const ownersWith = machines.ownersWith?.bind(machines);
   return {
     joinsUnaided: machines.joinsUnaided,
+    honours: machines.honours,
     regionOf: (zone) => machines.regionOf?.(zone),
     create: (request) => typed(() => machines.create(request)),
     list: () => typed(() => machines.list()),

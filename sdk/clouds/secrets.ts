@@ -95,6 +95,7 @@ export async function withoutSecrets(cloud: Cloud, load: () => Promise<Machines>
   const ownersWith = driver.ownersWith?.bind(driver);
   return {
     joinsUnaided: driver.joinsUnaided,
+    honours: driver.honours,
     catalogue: driver.catalogue,
     regionOf: driver.regionOf,
     create: (request) =>

@@ -16,6 +16,8 @@ export interface Peer {
   deleting: boolean;
   /** The provider IDs of the machines that it is removing. */
   retiring: ReadonlySet<string | undefined>;
+  /** Those of them that the autoscaler has let go. */
+  unneeded: readonly string[];
   /** It has `claimed` the cluster's one turn to recycle, or has it. One that is `heldUp` waits for a person. */
   recycling?: "claimed" | "working" | "heldUp";
   ledger: Ledger;

@@ -21,6 +21,7 @@ import { awaitRecovery, movedAndShort } from "./workloads/shortfalls.js";
 import { returnReleasedPods } from "./termination/successors.js";
 import { mayLeaveLoadBalancers, nextToLeave, stayingBackends } from "./termination/load-balancers.js";
 import { recordSizes, type Sizes, wantedSizes } from "./provisioning/desired-size.js";
+import { shouldHideHostname } from "./scheduling/hostname-spread.js";
 import { startDeletion } from "./rollout/state.js";
 import { extendDeadlines, recordTerminations } from "./termination/state.js";
 import { applyCommand } from "./rollout/commands.js";
@@ -118,6 +119,8 @@ function syncNodes(context: ReconcileContext, plan: Plan | undefined, next: Pool
       ...plan?.nodeStateOf(member),
       ...(next.includes(member) && { excludeFromLoadBalancers: true }),
       ...(member.termination && { cordon: true, excludeFromLoadBalancers: true }),
+      hideHostname:
+        member.termination?.cause === "unneeded" && member.node && shouldHideHostname(context.view, member.node),
     },
   ]);
   const leaving = states.flatMap(([{ node }, state]) => (state.excludeFromLoadBalancers && node) || []);

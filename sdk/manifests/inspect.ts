@@ -4,6 +4,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { z } from "zod";
 import { classSchema, classSpec } from "../spec/compute-class.js";
 import { messageOf } from "../spec/errors.js";
+import { featuresIn } from "../spec/features.js";
 import { type GkeClassInput, gkeClassSpec } from "../spec/gke-class/index.js";
 import { LIMITS } from "../spec/limits.js";
 import { GROUP } from "../spec/names.js";
@@ -45,6 +46,8 @@ export interface Verdict {
   invalid: FileProblem[];
   /** Why our engine cannot run it. Asked only of a valid class. */
   unsupported: FileProblem[];
+  /** The fields that our engine leaves to the driver. */
+  needsDriver?: string[];
   /** Present when it is valid. `spec` is what GKE makes of the manifest's. */
   valid?: { manifest: ClassManifest; spec: GkeClassInput };
 }
@@ -141,8 +144,10 @@ function judge(file: string, { value, lineOf }: Parsed): Verdict {
   const verdict = { name: typeof name === "string" ? name : undefined, line: lineOf([]), invalid, unsupported: [] };
   if (invalid.length) return verdict;
   const admitted = forGke.parse(pruned);
+  const runnable = classSpec.safeParse(admitted.spec).data;
   return {
     ...verdict,
+    needsDriver: runnable && [...new Set(featuresIn(runnable).map((feature) => feature.name))],
     valid: { manifest: value as ClassManifest, spec: admitted.spec },
     unsupported: unsupportedIn(admitted).map(({ path, message }) => place(path, message)),
   };

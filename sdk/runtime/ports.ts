@@ -141,6 +141,8 @@ export class MachineError extends Error {
 export interface Machines {
   /** The cloud joins its machines to the cluster itself, so no token is issued and each request's `join` is blank. */
   readonly joinsUnaided?: boolean;
+  /** The fields of a compute class that it acts on when they come in a request's `template.features`. Default: none. */
+  readonly honours?: readonly string[];
   /** What the driver knows of its machine types without asking. Default: what `shapes` gives. */
   readonly catalogue?: Catalogue;
   /** The label `topology.kubernetes.io/region` of the zone's nodes. Zones of one region share their quota. */

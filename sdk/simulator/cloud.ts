@@ -131,9 +131,10 @@ export class SimulatedCloud {
       return machine?.owner.id === owner.id ? machine : undefined;
     };
     const call = <T>(name: keyof Machines, work: () => T | Promise<T>) => this.call(name, work);
-    const { catalogue } = this.world.settings;
+    const { catalogue, honours } = this.world.settings;
     return {
       catalogue,
+      honours,
       create: (request) => call("create", () => this.create(owner, request)),
       delete: (seen) => call("delete", () => this.delete(find(seen), seen.id)),
       get: (which) =>

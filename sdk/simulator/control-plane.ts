@@ -25,6 +25,7 @@ export function copyView(from: ClusterView): ClusterView {
 /** The simulated API server, with the controllers behind it. */
 export class ControlPlane {
   readonly pods: Pods;
+  readonly scheduler: Scheduler;
   readonly nodes: Nodes;
   readonly workloads: Workloads;
   readonly budgets: Budgets;
@@ -47,7 +48,7 @@ export class ControlPlane {
     this.pods = new Pods(world, volumes);
     this.nodes = new Nodes(world, this.pods);
     this.workloads = new Workloads(world, this.pods, volumes);
-    new Scheduler(world, this.pods);
+    this.scheduler = new Scheduler(world, this.pods);
     this.budgets = new Budgets(world, this.pods, this.workloads);
     this.tokens = new Tokens(world);
     this.pools = new MemoryDocs(world, true);

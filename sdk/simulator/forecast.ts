@@ -2,7 +2,6 @@
 import { blockersOn } from "../engine/termination/blockers.js";
 import { type ClusterView, idOf, workloadOf } from "../engine/model/cluster-view.js";
 import type { Decision } from "../engine/reconcile.js";
-import { managedMetadataOf } from "../engine/nodes/metadata.js";
 import { goesWithNode, isProtected } from "../engine/workloads/pod-classes.js";
 import { isLive, workloadPodsOn } from "../engine/workloads/pods.js";
 import type { DrainHold } from "../engine/model/reasons.js";
@@ -11,19 +10,19 @@ import { STRATEGY_RULES } from "../engine/rollout/strategies/rules.js";
 import type { Machine, Node, Pod } from "../engine/model/cluster.js";
 import { runUntilSettled, failureOf } from "../runtime/run/until-settled.js";
 import { markDeleting, writePool } from "../runtime/pool/store.js";
-import { openSession, ownerOf } from "../runtime/session.js";
+import { ownerOf } from "../runtime/session.js";
 import type { Timings } from "../runtime/status/timings.js";
-import { leaseAndSecretName, type PoolDoc } from "../runtime/pool/resource.js";
+import { type PoolDoc } from "../runtime/pool/resource.js";
 import { machineCounts, type Row, traced } from "../runtime/status/timeline.js";
 import type { Catalogue } from "../spec/catalogue.js";
-import { DAY, HOUR } from "../spec/duration.js";
-import { LIMITS } from "../spec/limits.js";
-import { Annotation, Label } from "../spec/names.js";
+import { HOUR } from "../spec/duration.js";
+import { Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
 import { isSameData } from "../spec/revision.js";
 import { type pack, type PoolSecret, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
+import { copyPool, machineOf, openForecastSession } from "./copy-pool.js";
 import { watchLosses, withoutPreStop } from "./lost-requests.js";
 import { shapeOrGuess } from "./nodes.js";
 import { DEFAULTS } from "./settings.js";
@@ -87,29 +86,6 @@ export interface Forecast {
   startedAt: number;
   timeline: Row[];
   machines: ReturnType<typeof machineCounts>;
-}
-
-/** A node says all that a forecast needs of its machine, so no cloud is asked. */
-function machineOf(node: Node, { templates }: PoolSecret): Machine | [] {
-  const { machine: name, zone } = managedMetadataOf(node);
-  const { labels, providerId, createdAt } = node;
-  const [id, revision = ""] = [node.annotations[Annotation.admitted], labels[Label.revision]];
-  if (!name || !zone || !id || !providerId) return [];
-  const { flexStart, maxRunDuration: life = flexStart ? LIMITS.longestWait : undefined } =
-    templates[revision]?.nodeConfig ?? {};
-  const [machineType = "", spot] = [labels[Label.machineType], labels[Label.spot] === "true"];
-  return {
-    name,
-    id,
-    zone,
-    providerId,
-    revision,
-    machineType,
-    spot,
-    state: "running",
-    createdAt,
-    expiresAt: life && createdAt + life,
-  };
 }
 
 /**
@@ -199,7 +175,8 @@ export async function forecast(
   sim.cloud.adopt(ownerOf(clusterId, pool), original);
   const sealed = { ...parts.sealed, templates };
   if (!newName) modelNewNodes(sim, { pool, spec, sealed, view, catalogue, machines: original });
-  const { cluster, clock, machines } = sim.connect();
+  const connection = sim.connect();
+  const { cluster, clock } = connection;
 
   const rows = new Map<string, Row>();
   let busy: string[] = [];
@@ -219,28 +196,9 @@ export async function forecast(
     fewestUsable = Math.min(fewestUsable, usable);
   };
   async function run() {
-    const copy = await cluster.pools.create(pool, doc.spec);
-    // Machines that are still on their way are not in the copy, and are asked for again.
-    if (status)
-      await cluster.pools.replaceStatus(copy, {
-        ...status,
-        observedGeneration: 0,
-        timeline: [],
-        record: { ...status.record, launches: [] },
-      });
-    await cluster.secrets.create(leaseAndSecretName(pool), snapshot.sealed);
+    await copyPool(cluster, doc, snapshot.sealed);
     await writePool(cluster, newName ?? pool, parts, doc.spec);
-    let serial = 0;
-    const session = await openSession("forecast", {
-      cluster,
-      clock,
-      machines: (_, owner) => machines(owner),
-      probe: async (check) => ({ passed: !failingChecks.has(check), detail: failingChecks.get(check) ?? "" }),
-      unique: () => String(serial++),
-      leaseDuration: 300 * DAY,
-      resync: DAY,
-      pace,
-    });
+    const session = await openForecastSession(connection, { failingChecks, pace });
     if (newName) {
       await runUntilSettled(session, newName, { print: () => {} });
       await markDeleting(cluster, pool, doc.spec, "drain");

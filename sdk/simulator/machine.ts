@@ -30,6 +30,8 @@ export interface Behaviour extends Omit<Kubelet, "up"> {
   gpuDelay?: number;
   /** A NoSchedule taint that it joins with, and loses after a time. */
   startupTaint?: { key: string; lasts: number };
+  /** Taints that it joins with besides the pool's, and keeps. */
+  taints?: Node["taints"];
   /** The kubelet's version, if not the one asked for. */
   version?: string;
   /** Labels that its node has besides the pool's, and what it offers if not the catalogue's estimate. */
@@ -55,7 +57,7 @@ export function join(world: World, nodes: Nodes, machine: Machine, request: Mach
       diskSizeGb: template.nodeConfig.diskSizeGb,
       gpus: template.nodeConfig.guestAccelerators?.[0]?.count,
     });
-  const taints = [...request.taints];
+  const taints = [...request.taints, ...(behaviour.taints ?? [])];
   if (startupTaint) taints.push({ key: startupTaint.key, value: "", effect: "NoSchedule" });
   const atFirst = gpuDelay ? { ...resources, [GPU_RESOURCE]: 0 } : resources;
   nodes.register(

@@ -25,6 +25,8 @@ export class Scheduler {
   /** The loads of existing nodes, lightest first. Keeping them in order spares each pod a look at the whole cluster. */
   private readonly ranking: Load[] = [];
   private due = false;
+  /** Stands for a filter of the real scheduler that the engine knows nothing of. */
+  refuses?: (pod: Pod, node: Node) => boolean;
 
   constructor(
     private readonly world: World,
@@ -54,7 +56,7 @@ export class Scheduler {
       const { placement } = pod;
       // The real scheduler understands what fit does not.
       const plain = placement.unsupported ? { ...pod, placement: { ...placement, unsupported: undefined } } : pod;
-      const node = hopeless.has(placement) ? undefined : packing.find(plain, this.candidates(placement));
+      const node = hopeless.has(placement) ? undefined : packing.find(plain, this.candidates(pod));
       if (node) {
         packing.place(pod, node);
         this.pods.update(pod, { node: node.name, unschedulable: false, problem: undefined });
@@ -79,12 +81,15 @@ export class Scheduler {
     }
   }
 
-  private *candidates({ requests: { cpu = 0, memory = 0 }, tolerations }: Placement): Iterable<Node> {
+  private *candidates(pod: Pod): Iterable<Node> {
+    const { tolerations, requests } = pod.placement;
+    const { cpu = 0, memory = 0 } = requests;
     const shunned: Node[] = [];
     for (const load of this.ranking) {
       const { node } = load;
       if (!node || (cpu && load.cpu + cpu > (node.allocatable.cpu ?? 0))) continue;
       if (memory && load.memory + memory > (node.allocatable.memory ?? 0)) continue;
+      if (this.refuses?.(pod, node)) continue;
       // Any taint will do: fit turns the node down later if the taint is a hard one.
       if (node.taints.every((taint) => tolerates(tolerations, taint))) yield node;
       else shunned.push(node);

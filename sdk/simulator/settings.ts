@@ -20,6 +20,8 @@ export const DEFAULTS = {
   /** The machine types that the cloud sells in every zone, and what is known of them. */
   shapes,
   catalogue: googleCatalogue,
+  /** The fields of a compute class that the cloud takes. */
+  honours: [] as string[],
   clusterId: "simulated-cluster",
   /** When virtual time begins: a Monday, at midnight UTC. */
   start: Date.UTC(2026, 0, 5),

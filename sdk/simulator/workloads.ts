@@ -12,7 +12,7 @@ import type { World } from "./world.js";
 export interface WorkloadSpec
   extends
     Conduct,
-    Partial<Pick<Pod, "namespace" | "gracePeriod" | "mirror" | "critical" | "safeToEvict" | "scratch" | "hasPreStop">> {
+    Partial<Pick<Pod, "namespace" | "gracePeriod" | "mirror" | "critical" | "safeToEvict" | "hasPreStop">> {
   name: string;
   /**
    * `Pod` is one pod with no controller. Any other kind is an operator's, which replaces a pod once it has gone.
@@ -137,7 +137,6 @@ export class Workloads {
       safeToEvict: spec.safeToEvict,
       hasPreStop: spec.hasPreStop,
       hostPaths: spec.hostPaths,
-      scratch: spec.scratch ?? false,
       claims: [],
       placement,
     };

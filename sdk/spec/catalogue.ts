@@ -17,6 +17,8 @@ export interface Catalogue {
   defaultFamily?: string;
   /** How the keys start of the taints that the cloud puts on its nodes for good. */
   permanentTaints: readonly string[];
+  /** The keys under which the cloud's storage driver repeats a node's zone. */
+  zoneLabels: readonly string[];
 }
 
 /** The catalogue of a driver that only lists its shapes. */
@@ -36,8 +38,15 @@ export function catalogueOf(shapes: readonly Shape[], regionOf: Catalogue["regio
     canBootFrom: (machineType, diskType) => byType.get(machineType)?.diskTypes?.includes(diskType) ?? true,
     canAttachGpu: () => false,
     permanentTaints: [],
+    zoneLabels: [],
   };
 }
+
+/** A cloud may sell types that are newer than its driver's catalogue. */
+export const withShapes = (catalogue: Catalogue, sold: readonly Shape[]): Catalogue => ({
+  ...catalogue,
+  shapeOf: (machineType) => catalogue.shapeOf(machineType) ?? sold.find((shape) => shape.machineType === machineType),
+});
 
 /** The GPUs that a machine has, whether they are attached or come with its type. */
 export const gpusOf = (catalogue: Catalogue, { guestAccelerators, machineType }: MachineConfig) =>

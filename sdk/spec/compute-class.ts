@@ -2,9 +2,13 @@
 import { z } from "zod";
 import { checkAgainstCloud, checkGoogleNames } from "./cloud-limits.js";
 import { crossCheck } from "./cross-check.js";
-import { DAY, duration, MINUTE } from "./duration.js";
+import { DAY, duration, MINUTE, SECOND } from "./duration.js";
+import { nodePoolConfig as gkePoolConfig } from "./gke-class/pool-config.js";
+import { gkeRuleFields } from "./gke-class/rule.js";
+import { LIMITS } from "./limits.js";
 import { labels, machineConfig, maxPodsPerNode, networkConfig, taints, version } from "./node-config.js";
 import { checkTemplateSize, connection, resourceName, settingFields } from "./pool.js";
+import { cpuQuantity, memoryQuantity } from "./quantity.js";
 import {
   checkMachineRule,
   checkPoolsRule,
@@ -22,7 +26,26 @@ const location = z.strictObject({
   zones: zones.optional(),
   /** New nodes are spread evenly over the zones that have capacity, which meets both values. */
   locationPolicy: locationPolicy.optional(),
+  /** The class's own zones are its default ones. */
+  zoneTypes: z.array(z.literal("CLUSTER_DEFAULT")).optional(),
 });
+
+const gke = { rule: gkeRuleFields.shape, pool: gkePoolConfig.shape };
+
+const minimumCapacity = z.strictObject({
+  /** The fewest nodes, which are bought with no pod waiting. Default: 0. */
+  targetNodeCount: z.int().min(0).max(LIMITS.nodes).optional(),
+});
+
+const lowestCost = z.literal("lowest-cost").optional();
+
+const defaultableFields = {
+  location: location.optional(),
+  /** Kernel and kubelet settings, as on GKE. Left to the driver. */
+  nodeSystemConfig: gke.rule.nodeSystemConfig,
+  /** Left to the driver. */
+  enableNestedVirtualization: gke.rule.enableNestedVirtualization,
+};
 
 const rule = z
   .strictObject({
@@ -30,11 +53,41 @@ const rule = z
     gpu: machineRuleFields.gpu
       .unwrap()
       .extend({
-        /** The node's image or startup script must bring the driver, so a version cannot be chosen. */
-        driverVersion: z.enum(["default", "autoinstall-disabled"]).optional(),
+        /** `latest` is left to the driver. With the others, the node's image or startup script brings the GPU driver. */
+        driverVersion: gke.rule.gpu.unwrap().shape.driverVersion,
+        /** Left to the driver. */
+        gpuSharing: gke.rule.gpu.unwrap().shape.gpuSharing,
       })
       .optional(),
-    location: location.optional(),
+    /** The boot disk and local SSDs. */
+    storage: machineRuleFields.storage
+      .unwrap()
+      .extend({
+        /** Left to the driver. */
+        secondaryBootDisks: gke.rule.storage.unwrap().shape.secondaryBootDisks,
+      })
+      .optional(),
+    /** Use flex-start machines. Default: off. */
+    flexStart: machineRuleFields.flexStart
+      .unwrap()
+      .extend({
+        /** Buy a node's replacement `leadTimeSeconds` before it expires, and drain it once that has joined. Default: off. */
+        nodeRecycling: gke.rule.flexStart.unwrap().shape.nodeRecycling,
+      })
+      .optional(),
+    /** With `flexStart`: how long a pod waits for this rule's machines before the next rule is tried. Default: until the cloud refuses. */
+    capacityCheckWaitTimeSeconds: gke.rule.capacityCheckWaitTimeSeconds,
+    /** A floor for the nodes that meet this rule. */
+    minimumCapacity: minimumCapacity.optional(),
+    /** Within a rule, the engine always buys what costs least. */
+    allocationStrategy: lowestCost,
+    /** Left to the driver. */
+    acceleratorNetworkProfile: gke.rule.acceleratorNetworkProfile,
+    /** Left to the driver. */
+    gpuDirect: gke.rule.gpuDirect,
+    /** Left to the driver. */
+    minCpuPlatform: gke.rule.minCpuPlatform,
+    ...defaultableFields,
     /** Existing pools to grow, in no order. It goes with no other field but `priorityScore`. */
     nodepools: z.array(resourceName).min(1).max(100).optional(),
     /** Replaces the list's order: higher goes first, and up to three rules may tie. On every rule, or on none. */
@@ -50,6 +103,12 @@ const rule = z
     crossCheck((it, refuse) => {
       checkMachineRule(it, refuse);
       checkPoolsRule(it, refuse);
+      const { flexStart, maxRunDurationSeconds: life = LIMITS.longestWait / SECOND } = it;
+      if (it.capacityCheckWaitTimeSeconds && !flexStart?.enabled)
+        refuse("capacityCheckWaitTimeSeconds", "needs flexStart");
+      if (flexStart?.nodeRecycling && !flexStart.enabled) refuse("flexStart.nodeRecycling", "needs flexStart.enabled");
+      if ((flexStart?.nodeRecycling?.leadTimeSeconds ?? 0) >= life)
+        refuse("flexStart.nodeRecycling.leadTimeSeconds", `must be under the ${life} s that a machine runs`);
       if (
         it.storage?.localSSDCount &&
         it.reservations &&
@@ -78,24 +137,46 @@ export const classSpecFields = {
   /** The rules, best first. */
   priorities: priorities(rule),
   /** For rules that have no such field of their own. */
-  priorityDefaults: z.strictObject({ location: location.optional() }).optional(),
+  priorityDefaults: z.strictObject(defaultableFields).optional(),
+  /** A floor for all the class's nodes together. */
+  minimumCapacity: minimumCapacity.optional(),
+  /** Within a rule, the engine always buys what costs least. */
+  allocationStrategyDefaults: z
+    .strictObject({ flexStart: lowestCost, onDemand: lowestCost, spot: lowestCost })
+    .optional(),
   /** Whether the class may create pools, rather than only grow those that carry its label. Default: off. */
   nodePoolAutoCreation: z.strictObject({ enabled: z.boolean().default(false) }).prefault({}),
   /** For all the class's nodes. */
   nodePoolConfig: z
-    .strictObject({ nodeLabels: labels.optional(), taints: taints.optional(), serviceAccount: z.email().optional() })
+    .strictObject({
+      nodeLabels: labels.optional(),
+      taints: taints.optional(),
+      serviceAccount: z.email().optional(),
+      /** Left to the driver. */
+      dra: gke.pool.dra,
+      /** Left to the driver. */
+      gvnic: gke.pool.gvnic,
+      /** Left to the driver. */
+      imageStreaming: gke.pool.imageStreaming,
+      /** GKE's default, `cos_containerd`, means the driver's default image. The other is left to the driver. */
+      imageType: z.enum(["cos_containerd", "ubuntu_containerd"]).optional(),
+      /** `ARM` is left to the driver. The engine itself taints no Arm node. */
+      taintConfig: gke.pool.taintConfig,
+      /** Nodes are upgraded only when `version` changes. */
+      autoUpgrade: z.literal(false).optional(),
+    })
     .optional(),
   /** When no rule can be met, `ScaleUpAnyway` takes any of the class's pools, or else E2 (any family on another cloud). Default: `ScaleUpAnyway`. */
   whenUnsatisfiable: whenUnsatisfiable.default("ScaleUpAnyway"),
-  /** When an underused node is removed. */
+  /** When a node is removed, or swapped for a cheaper one. */
   autoscalingPolicy: z
     .strictObject({
-      /** Default: 10. */
+      /** How long a node stays once it could go. Default: 10. */
       consolidationDelayMinutes: autoscalingFields.consolidationDelayMinutes.default(10),
-      /** A node is underused when its pods request less than this percentage of both CPU and memory. Default: 50. */
-      consolidationThreshold: percent.default(50),
-      /** The same for a node with GPUs, where only they count. 0 means 100. Default: 50. */
-      gpuConsolidationThreshold: percent.default(50),
+      /** Only a node whose pods request less than this percentage of both CPU and memory may go. Default: any node whose going saves money. */
+      consolidationThreshold: percent.optional(),
+      /** The same for a node with GPUs, where only they count. 0 means 100. */
+      gpuConsolidationThreshold: percent.optional(),
     })
     .prefault({}),
   activeMigration: z
@@ -110,6 +191,7 @@ export const classSpecFields = {
 };
 
 export const classSpec = z.strictObject(classSpecFields);
+export type ClassSpec = z.output<typeof classSpec>;
 
 const { upgradeSettings, drain, maintenanceWindows } = settingFields;
 
@@ -120,6 +202,15 @@ const classSettings = classSpec.extend({
   ...inheritedFields,
   /** The zones of the pools that it creates. Required with `nodePoolAutoCreation`. */
   nodeLocations: settingFields.nodeLocations.optional(),
+  /** Room that is kept free for pods to come, in pieces of about one core. Default: none. */
+  headroom: z
+    .strictObject({
+      /** Such as `"8"` or `"500m"`. */
+      cpu: cpuQuantity.optional(),
+      /** Such as `"32Gi"`. */
+      memory: memoryQuantity.optional(),
+    })
+    .optional(),
   /** The spending guard: no node is added past these totals. */
   limits: z
     .strictObject({

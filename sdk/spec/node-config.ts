@@ -155,5 +155,7 @@ export const templateSchema = z.strictObject({
   nodeConfig: machineConfig,
   networkConfig: networkConfig.optional(),
   maxPodsPerNode: maxPodsPerNode.optional(),
+  /** The fields of a compute class that are left to the driver, by their path in the class. */
+  features: z.record(z.string(), z.unknown()).optional(),
 });
 export type Template = z.output<typeof templateSchema>;

@@ -43,5 +43,6 @@ export function revisionOf(template: Template) {
   const { driverConfig = {}, ...known } = template.nodeConfig;
   // Only the driver knows whether `false`, 0 or the order of a list matters, so its settings count exactly.
   const exact = canonical(driverConfig) === "{}" ? undefined : canonical(driverConfig);
-  return `r1-${digest(significant({ ...template, nodeConfig: { ...known, driverConfig: exact } }), 12)}`;
+  const features = template.features && canonical(template.features);
+  return `r1-${digest(significant({ ...template, features, nodeConfig: { ...known, driverConfig: exact } }), 12)}`;
 }

@@ -23,6 +23,9 @@ export interface Origin {
   maxPodsPerNode?: number;
   nodeLabels?: Record<string, string>;
   taints?: Taint[];
+  features?: Template["features"];
+  /** How long a flex-start request may queue before it counts as refused. */
+  queueTimeout?: number;
 }
 
 export const storedSpec = z.strictObject({

@@ -3,6 +3,7 @@ import { Argument, program } from "commander";
 import { table } from "../../sdk/cli/table.js";
 import { cleanUp } from "../support/cleanup.js";
 import { stopSharedSandbox } from "../support/sandbox.js";
+import { cost } from "./cost.js";
 import { forecast } from "./forecast.js";
 import { importing } from "./importing.js";
 import { type Benchmark, type Measurement, type Options, verdictOn } from "./measurement.js";
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   reaction,
   scaling,
   planning,
+  cost,
   importing,
   previewing,
   "many-pools": manyPools,
@@ -31,10 +33,10 @@ program
   .name("npm run bench --")
   .addArgument(new Argument("[name...]", "default: all").choices(Object.keys(BENCHMARKS)))
   .option("--json", "print JSON")
-  .option("--seed <text>", "chooses the workloads of rollout", "1")
+  .option("--seed <text>", "chooses the workloads of rollout, and more for cost, where it may be a list", "1")
   .option(
     "--only <pattern>",
-    'the runs of rollout or traffic to make, such as "boot-limited ours"',
+    'the runs of rollout, cost or traffic to make, such as "boot-limited ours"',
     (it) => new RegExp(it),
     /./,
   )

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
-import { autoscale } from "../../sdk/engine/autoscaler/autoscale.js";
+import { autoscale, NO_MEMORY } from "../../sdk/engine/autoscaler/autoscale.js";
 import { ClusterView } from "../../sdk/engine/model/cluster-view.js";
 import type { Placement } from "../../sdk/engine/model/cluster.js";
 import { GroupSource } from "../../sdk/runtime/class/inputs.js";
@@ -104,7 +104,8 @@ async function plan(apps: number, placementOf: (app: string) => Partial<Placemen
       [],
     );
     const start = performance.now();
-    const { placings } = autoscale({ ...group, view, serves: () => true });
+    const pods = new Map(view.pods.all().map(({ uid }) => [uid, { seenAt: 0 }]));
+    const { placings } = autoscale({ ...group, view, serves: () => true }, { ...NO_MEMORY, pods });
     if (placings.filter(({ node }) => node).length === PENDING) took = performance.now() - start;
   });
   await sim.run(runner.done);

@@ -3,6 +3,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import type { InstanceProperties } from "../../sdk/clouds/gce/compute.js";
 import { instanceOf } from "../../sdk/clouds/gce/instance.js";
 import { joinSettings, KUBEADM_CONFIG, STARTUP_SCRIPT } from "../../sdk/clouds/gce/startup.js";
+import { SYSCTLS } from "../../sdk/spec/features.js";
 import { JOIN_KEY } from "../../sdk/spec/names.js";
 import type { MachineConfig } from "../../sdk/spec/node-config.js";
 import { OWNER, requestFor, ZONE } from "../support/machines.js";
@@ -22,6 +23,28 @@ describe("the instance that the Compute Engine driver asks for", () => {
     assert.equal(instance({ spot: true }).scheduling?.instanceTerminationAction, "DELETE");
     assert.equal(instance({ machineType: "g2-standard-4" }).scheduling?.onHostMaintenance, "TERMINATE");
     assert.deepEqual(instance({}).scheduling, {});
+  });
+
+  it("has the fields of a compute class that the driver honours, with each sysctl on one line", () => {
+    const request = requestFor("a");
+    const sysctls = { "net.ipv4.tcp_rmem": "1 2\nkernel.panic = 1", "kernel.dmesg_restrict": true };
+    const features = { [SYSCTLS]: sysctls, gvnic: true, minCpuPlatform: "AMD Milan", enableNestedVirtualization: true };
+    const asked = { ...request, template: { ...request.template, features } };
+    const { networkInterfaces, minCpuPlatform, advancedMachineFeatures } = instanceOf("p", OWNER, asked, {});
+    assert.deepEqual(
+      [
+        networkInterfaces?.[0]?.nicType,
+        minCpuPlatform,
+        advancedMachineFeatures,
+        JSON.parse(joinSettings(asked, "")).sysctls,
+      ],
+      [
+        "GVNIC",
+        "AMD Milan",
+        { enableNestedVirtualization: true },
+        "net.ipv4.tcp_rmem = 1 2 kernel.panic = 1\nkernel.dmesg_restrict = 1",
+      ],
+    );
   });
 
   it("takes twice as many addresses from `podRange` as it has pods", () => {

@@ -8,6 +8,9 @@ import { CHECKOUT } from "../support/environment.js";
 const REFERENCE = join(CHECKOUT, "docs/reference.md");
 const DESCRIPTIONS = join(CHECKOUT, "sdk/kubernetes/descriptions.json");
 
+/** Google documents the fields of these, which only a driver reads. */
+const AS_ON_GKE = /^(nodeSystemConfig|gpuSharing|secondaryBootDisks|dra|gvnic|imageStreaming|taintConfig)$/;
+
 const RESOURCES = [
   { name: "NodePool", file: "sdk/spec/pool.ts", input: "PoolInput", source: "sdk/resources/node-pool.ts" },
   {
@@ -40,7 +43,7 @@ export async function generated(): Promise<Record<string, string>> {
   const program = ts.createProgram(files, {
     strict: true,
     module: ts.ModuleKind.NodeNext,
-    target: ts.ScriptTarget.ES2025,
+    target: ts.ScriptTarget.ESNext,
     types: [],
   });
   const checker = program.getTypeChecker();
@@ -70,7 +73,7 @@ export async function generated(): Promise<Record<string, string>> {
       const path = `${prefix}${field.name}${list ? "[]" : ""}`;
       const required = field.flags & ts.SymbolFlags.Optional || path === "name" ? "" : ", required";
       const row = `| \`${path}\` | ${shown.replaceAll(" | ", ", ")}${required} | ${docOf(field).replaceAll("|", "\\|")} |`;
-      return [row, ...new Set(objects.flatMap((it) => rows(it, `${path}.`)))];
+      return [row, ...new Set(AS_ON_GKE.test(field.name) ? [] : objects.flatMap((it) => rows(it, `${path}.`)))];
     });
   }
 

@@ -43,10 +43,20 @@ describe("a compute class", () => {
     assert.deepEqual(await machines(), ["n2d-standard-4"]);
     await apps.ready("app", 2);
 
+    assert.match(await status("batch"), /It costs \$0.169\/h at list prices: 100% on priorities\[2\]/);
+    const planned = await stack.nodepools("plan", "batch", "--node-version", "1.33.4").succeeds();
+    assert.match(planned.stdout, /It buys .* and removes 1 machine \(1 n2d-standard-4\)/);
+    stack.declare(BATCH.replace('"priorities"', '"minimumCapacity":{"targetNodeCount":3},$&'));
+    assert.match((await stack.preview()).output, /batch: +It buys \d machines[^]*at list prices/);
+    stack.declare(BATCH.replace('"priorities"', '"nodePoolConfig":{"imageStreaming":{"enabled":true}},$&'));
+    await assert.rejects(stack.preview(), /nodePoolConfig.imageStreaming is not honoured/);
+    stack.declare(BATCH);
+
     const account = await controllerAccount(sandbox, stack);
     const controller = await account.start();
     await stack.kubectl("scale", "deployment/app", "--replicas=4");
     const pods = await apps.ready("app", 4);
+    assert.match((await controller.get("/metrics")).text, /nodepools_class_rule_ratio\{class="batch",rule="2"\} 1/);
     assert.deepEqual(await machines(), ["n2d-standard-4", "n2d-standard-4"]);
     const why = /by priorities\[2\]\. Passed over priorities\[0\]: stockout.*priorities\[1\]: stockout/;
     await watchUntil(client, pathOf("events"), { fieldSelector: "reason=TriggeredScaleUp" }, (events: CoreV1Event[]) =>

@@ -32,6 +32,20 @@ const SETTINGS: ClassInput["upgradeSettings"][] = [
   { strategy: "BLUE_GREEN", blueGreenSettings: { autoscaledRolloutPolicy: { waitForDrainDuration: "2m" } } },
 ];
 
+/** Under steady demand a class stops buying and removing, and keeps no empty node but for its floor or its headroom. */
+async function assertComesToRest({ sim, input }: ClassScene) {
+  const purchasesAndMachines = () => [sim.cloud.history.length, sim.cloud.machines.length];
+  await sim.advance(2 * HOUR);
+  const atRest = purchasesAndMachines();
+  await sim.advance(20 * MINUTE);
+  assert.deepEqual(purchasesAndMachines(), atRest, "machines still come and go");
+  const nodes = sim.view.nodes.all();
+  const empty = nodes.filter(({ name }) => !sim.view.pods.by("node", name).length);
+  const floor = input.minimumCapacity?.targetNodeCount ?? 0;
+  assert.ok(nodes.length >= floor, "it is under its floor");
+  assert.ok(empty.length <= (input.headroom ? 3 : 0) || nodes.length === floor, "an empty node stays");
+}
+
 export async function classStorm(seed: number, cloud: keyof typeof CLOUDS = "google") {
   const { family, rules, zones, input, simulator } = CLOUDS[cloud];
   const random = randomFrom(seed);
@@ -46,6 +60,7 @@ export async function classStorm(seed: number, cloud: keyof typeof CLOUDS = "goo
       autoscalingPolicy: { consolidationDelayMinutes: 1 },
       upgradeSettings: pick(SETTINGS),
       ...pick([{}, MIGRATING]),
+      ...pick([{}, {}, { minimumCapacity: { targetNodeCount: 2 } }, { headroom: { cpu: "3" } }]),
     },
     { ...simulator, latency: pick([0, 20, 400]) },
   );
@@ -63,12 +78,15 @@ export async function classStorm(seed: number, cloud: keyof typeof CLOUDS = "goo
     batch.ask("plain", 2, 500);
     await batch.serve("api", between(2, 6), 1500);
     sim.addBudget({ name: "api" });
+    batch.ask("cursed", 0, 200);
+    sim.plane.scheduler.refuses = (pod) => pod.owner?.name === "cursed";
     start(scene.startController());
     await blow({
       "a new version": () => edit({ version: pick(VERSIONS) }),
       "new rules": () => edit({ priorities: pick(rules) }),
       "a change of demand": () => sim.scale(pick(apps), between(2, 9)),
       "another change of demand": () => sim.scale("api", between(2, 9)),
+      "a pod that the scheduler never places": () => sim.scale("cursed", 1),
       "a family sold out": () => {
         sim.cloud.stock(family, 0);
         brief(() => sim.cloud.stock(family, Infinity), 10 * MINUTE);
@@ -80,8 +98,10 @@ export async function classStorm(seed: number, cloud: keyof typeof CLOUDS = "goo
     const isServed = () =>
       apps.every(batch.isServed) && sim.view.nodes.all().every(({ version }) => version === batch.input.version);
     await sim.until(isServed, HOUR);
+    await assertComesToRest(batch);
     // Whatever is left once nothing asks for it has leaked.
-    for (const app of apps) sim.scale(app, 0);
+    for (const app of [...apps, "cursed"]) sim.scale(app, 0);
+    await batch.up({ minimumCapacity: undefined, headroom: undefined });
     await sim.until(() => !sim.pools.size, HOUR);
     const left = [sim.cloud.machines, sim.view.nodes.all(), sim.plane.tokens.outstanding(), scene.failures];
     assert.deepEqual(left.flat(), []);

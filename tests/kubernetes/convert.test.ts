@@ -58,14 +58,13 @@ describe("reading Kubernetes objects", () => {
     );
   });
 
-  it("counts only disks as scratch, and only named claims", () => {
+  it("counts only named claims", () => {
     const volumes = [
       { name: "a", emptyDir: { medium: "Memory" } },
       { name: "b", ephemeral: {} },
       { name: "c", persistentVolumeClaim: { claimName: "data" } },
     ];
-    assert.deepEqual([podOf({ volumes }).scratch, podOf({ volumes }).claims], [false, ["data"]]);
-    assert.ok(podOf({ volumes: [{ name: "a", emptyDir: {} }] }).scratch);
+    assert.deepEqual(podOf({ volumes }).claims, ["data"]);
   });
 
   it("resolves the namespaces and the label keys of an affinity term", () => {

@@ -8,8 +8,10 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
 import { inspectFile } from "../../sdk/manifests/inspect.js";
-import { loadComputeClasses, readClassManifests } from "../../sdk/manifests/load.js";
+import { type LoadedClass, loadComputeClasses, readClassManifests } from "../../sdk/manifests/load.js";
 import { gkeClassSpec } from "../../sdk/spec/gke-class/index.js";
+import { ClassScene } from "../support/class-scene.js";
+import { A } from "../support/scene.js";
 import { saved } from "./files.js";
 
 const corpus = process.env.COMPUTE_CLASS_CORPUS ?? assert.fail("Set COMPUTE_CLASS_CORPUS to a folder");
@@ -55,6 +57,41 @@ describe("the schema of a GKE ComputeClass", () => {
     const comparable = (all: typeof ours) =>
       Object.fromEntries([...all].filter(([path]) => !/(gpuDirect|acceleratorNetworkProfile)$/.test(path)));
     assert.deepEqual(comparable(ours), comparable(theirs));
+  });
+});
+
+describe("the public classes", () => {
+  const HONOURS = "acceleratorNetworkProfile dra gpu imageStreaming nodeSystemConfig".split(" ");
+
+  /** Gives the class a pod and, where its rules name pools, those pools. */
+  async function run(input: LoadedClass) {
+    const rules = [...(input.priorities ?? []), input.priorityDefaults];
+    const zones = rules.flatMap((rule) => rule?.location?.zones ?? []);
+    const nodeLocations = zones.length
+      ? [...new Set(zones)].filter((it) => it.startsWith(zones[0]!.slice(0, -2)))
+      : [A];
+    const batch = new ClassScene(
+      { ...input, nodeLocations, nodePoolAutoCreation: { enabled: true }, limits: { cores: 10_000 } },
+      { honours: HONOURS },
+    );
+    for (const pool of input.priorities?.flatMap((rule) => rule.nodepools ?? []) ?? [])
+      await batch.tie(pool, "n2-standard-4", { nodeLocations });
+    for (const { name } of input.priorities?.flatMap((rule) => rule.reservations?.specific ?? []) ?? [])
+      for (const zone of nodeLocations) batch.sim.cloud.reserve({ name, zone, machineType: "n2-standard-4", count: 0 });
+    await batch.serve("app", 1, 100, { placement: { tolerations: [{ operator: "Exists" }] } });
+    const given = Object.keys(batch.sim.cloud.machines[0]?.request?.template.features ?? {});
+    assert.equal(given.includes("imageStreaming"), Boolean(input.nodePoolConfig?.imageStreaming?.enabled));
+  }
+
+  it("give a pod its node, at least 28 of them, on a driver that honours what they leave to it", async () => {
+    const classes = filesIn("manifests").flatMap(({ file }) =>
+      inspectFile(file).classes.some(({ unsupported }) => unsupported.length) ? [] : loadComputeClasses(file),
+    );
+    const failures: string[] = [];
+    for (const input of classes)
+      await run(input).catch((error) => failures.push(`${input.name}: ${error.message.slice(0, 300)}`));
+    assert.deepEqual(failures, []);
+    assert.ok(classes.length >= 28, `only ${classes.length}`);
   });
 });
 

@@ -89,12 +89,17 @@ export function workloads(client: KubeClient) {
       return create<k8s.V1Pod>("pods", app, spec, metadata);
     },
 
-    /** A claim that is bound to a volume on one node's disk. Resolves to the entry for a pod's `volumes`. */
-    async localVolume(name: string, node: string): Promise<k8s.V1Volume> {
-      const common = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
-      const size = { storage: "1Gi" };
+    /** A claim that is bound to a volume on one node's disk. */
+    localVolume(name: string, node: string): Promise<k8s.V1Volume> {
       const here = { key: "kubernetes.io/hostname", operator: "In", values: [node] };
       const nodeAffinity = { required: { nodeSelectorTerms: [{ matchExpressions: [here] }] } };
+      return workloads(client).boundVolume(name, { local: { path: "/mnt/data" }, nodeAffinity });
+    },
+
+    /** A claim that is bound to a new volume with these fields. Resolves to the entry for a pod's `volumes`. */
+    async boundVolume(name: string, fields: k8s.V1PersistentVolumeSpec): Promise<k8s.V1Volume> {
+      const common = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
+      const size = { storage: "1Gi" };
       const claims = `/api/v1/namespaces/${namespace}/persistentvolumeclaims`;
       const reaches = (path: string, phase: string) =>
         watchUntil(
@@ -105,7 +110,7 @@ export function workloads(client: KubeClient) {
         );
       await client.post(pathOf("persistentvolumes"), {
         metadata: { name },
-        spec: { ...common, capacity: size, local: { path: "/mnt/data" }, nodeAffinity },
+        spec: { ...common, capacity: size, ...fields },
       });
       // A claim that the binder sees before its volume waits for a resync, of up to 15 s.
       await reaches(pathOf("persistentvolumes"), "Available");

@@ -4,6 +4,7 @@ import type { MachineRequest, Owner } from "../../runtime/ports.js";
 import { bootDiskTypes, canAttach, shapeOf } from "../google/catalogue.js";
 import { KUBELET_MAX_PODS } from "../../spec/allocatable.js";
 import { HOUR, SECOND } from "../../spec/duration.js";
+import { SYSCTLS } from "../../spec/features.js";
 import { LIMITS } from "../../spec/limits.js";
 import { CloudLabel, JOIN_KEY } from "../../spec/names.js";
 import { familyOf, regionOf } from "../../spec/google-names.js";
@@ -18,6 +19,9 @@ const DISK_SIZE_GB = 100;
 /** The longest that Compute Engine queues a flex-start request. */
 const QUEUE_TIME = 2 * HOUR;
 export const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
+
+/** The fields of a compute class that Compute Engine has too, or that the startup script sets. */
+export const HONOURED = [SYSCTLS, "enableNestedVirtualization", "gvnic", "minCpuPlatform"];
 
 export const providerIdOf = (project: string, zone: string, name: string) => `gce://${project}/${zone}/${name}`;
 const seconds = (ms: number) => ({ seconds: String(Math.round(ms / SECOND)) });
@@ -109,6 +113,10 @@ export function instanceOf(project: string, owner: Owner, request: MachineReques
       acceleratorType: pathOr(`zones/${zone}/acceleratorTypes`, it.acceleratorType ?? ""),
     })),
     scheduling: schedulingOf(config, base, Boolean(accelerators?.length ?? shapeOf(config.machineType)?.gpu)),
+    minCpuPlatform: template.features?.minCpuPlatform as string | undefined,
+    advancedMachineFeatures: template.features?.enableNestedVirtualization
+      ? { ...base.advancedMachineFeatures, enableNestedVirtualization: true }
+      : undefined,
     reservationAffinity: affinity && { ...affinity, key: affinity.values?.length ? RESERVATION_KEY : undefined },
     ...(config.flexStart && {
       params: { requestValidForDuration: seconds(QUEUE_TIME) },
@@ -167,6 +175,7 @@ function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperti
     first.network = network && pathOr("global/networks", network);
     first.subnetwork = subnetwork && pathOr(`regions/${regionOf(zone)}/subnetworks`, subnetwork);
   }
+  if (template.features?.gvnic) first.nicType = "GVNIC";
   if (podRange) first.aliasIpRanges = [{ subnetworkRangeName: podRange, ipCidrRange: podCidrOf(template) }];
   // Leaving it out and `true` give one revision, so they must give the same machine, whatever the template has.
   if (enablePrivateNodes !== false) first.accessConfigs = [];

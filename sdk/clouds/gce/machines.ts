@@ -9,7 +9,7 @@ import { googleCatalogue } from "../google/catalogue.js";
 import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
 import { type GoogleError, guarded, refusal } from "../google/errors.js";
 import { Compute, errorOf, type Instance } from "./compute.js";
-import { instanceOf, isReservedOnly, machineOf, nodeLabelsOf } from "./instance.js";
+import { HONOURED, instanceOf, isReservedOnly, machineOf, nodeLabelsOf } from "./instance.js";
 import { headroomIn, openReservationRoom, shapesIn } from "./offer.js";
 
 /** Each attempt has an id of its own, and any runner that repeats the request derives the same ones. */
@@ -19,6 +19,7 @@ const attemptId = (requestId: string, attempt: number) =>
 /** Compute Engine instances, which belong to the pool whose id they carry as a label. */
 export class GceMachines implements Machines {
   readonly catalogue = googleCatalogue;
+  readonly honours = HONOURED;
   private readonly compute: Compute;
   private readonly reserving = new Set<Promise<Machine>>();
 

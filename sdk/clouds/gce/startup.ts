@@ -1,7 +1,16 @@
 /** How a machine joins. The script is constant and reads its settings as data, so no user text ever runs. */
 import type { MachineRequest } from "../../runtime/ports.js";
+import { SYSCTLS } from "../../spec/features.js";
 import { JOIN_KEY, kubeletMaySet, Label } from "../../spec/names.js";
 import { regionOf } from "../../spec/google-names.js";
+
+/** As lines of a file in `/etc/sysctl.d`. A value cannot start another line. */
+const sysctlsOf = ({ features }: MachineRequest["template"]) =>
+  Object.entries((features?.[SYSCTLS] ?? {}) as Record<string, string | number | boolean>)
+    .map(
+      ([name, value]) => `${name} = ${String(typeof value === "boolean" ? Number(value) : value).replace(/\s+/g, " ")}`,
+    )
+    .join("\n");
 
 /** The value of the metadata key. It carries the labels that a cloud controller would add, as there may be none. */
 export function joinSettings({ join, zone, template, labels, taints }: MachineRequest, providerId: string): string {
@@ -21,6 +30,7 @@ export function joinSettings({ join, zone, template, labels, taints }: MachineRe
       ...template.nodeConfig.kubeletExtraArgs,
       ...(template.nodeConfig.externalCloudProvider && { "cloud-provider": "external" }),
     },
+    sysctls: sysctlsOf(template),
     providerId,
   });
 }
@@ -78,6 +88,7 @@ printf '%s\\n' overlay br_netfilter > /etc/modules-load.d/kubernetes.conf
 modprobe -a overlay br_netfilter
 printf '%s = 1\\n' net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables \\
   > /etc/sysctl.d/99-kubernetes.conf
+setting sysctls >> /etc/sysctl.d/99-kubernetes.conf
 sysctl -p /etc/sysctl.d/99-kubernetes.conf
 
 export DEBIAN_FRONTEND=noninteractive

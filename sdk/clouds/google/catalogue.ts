@@ -101,4 +101,5 @@ export const googleCatalogue: Catalogue = {
   canAttachGpu: attachableGpu,
   defaultFamily: "e2",
   permanentTaints: ["cloud.google.com/gke-"],
+  zoneLabels: ["topology.gke.io/zone"],
 };

@@ -1,29 +1,19 @@
 /** One decision for one group. It only asks: each pool's disruption budget grants. */
-import { SECOND } from "../../spec/duration.js";
-import { Label } from "../../spec/names.js";
 import { Effects } from "../effects.js";
-import { isPinned } from "../termination/blockers.js";
-import { UNBOUND } from "../model/cluster-view.js";
-import { isBoundToNode, livePodsToDrain } from "../workloads/pod-classes.js";
-import { isLive, isDaemonOrStatic } from "../workloads/pods.js";
-import type { Node, Pod } from "../model/cluster.js";
+import type { Node } from "../model/cluster.js";
 import { Capacity, sizeOf } from "./capacity.js";
-import { consolidate, type Release, trackUse } from "./consolidate.js";
-import {
-  type ClassRecord,
-  DEFAULT_CLASS,
-  drainContextOf,
-  type Group,
-  type GroupPool,
-  type PoolTemplate,
-} from "./group.js";
+import { consolidate, type Survey } from "./consolidate.js";
+import { expiringNodes, podsToRehouse, replacedNodes } from "./expiry.js";
+import { fillFloors, floorsOf, headroomPieces, type Reserve } from "./floors.js";
+import type { Group, GroupPool, PoolNode, PoolTemplate } from "./group.js";
 import { awaitLastMove, migrate } from "./migrate.js";
-import { learn } from "./refusals.js";
+import { learnFromNodes } from "./node-models.js";
+import { type PendingPod, servePods } from "./pending.js";
+import type { ClassRecord } from "./record.js";
+import { learnFromRefusals } from "./refusals.js";
+import type { Plan } from "./savings.js";
 import { type Placing, ScaleUp } from "./scale-up.js";
 import { Tiers } from "./tiers.js";
-
-/** A pod that the scheduler has not judged by then is held by something else, such as a scheduling gate. */
-const SCHEDULED_WITHIN = 10 * SECOND;
 
 export interface Request {
   kind: PoolTemplate;
@@ -33,90 +23,107 @@ export interface Request {
   release?: string[];
 }
 
+/** A runner's short-term memory of a group. Losing it costs a restarted timer or a new plan, and never safety. */
+export interface GroupMemory {
+  timers: ReadonlyMap<string, number>;
+  /** By UID. */
+  pods: ReadonlyMap<string, PendingPod>;
+  survey?: Survey;
+}
+
+export const NO_MEMORY: GroupMemory = { timers: new Map(), pods: new Map() };
+
 export interface Scaling {
   record: ClassRecord;
+  memory: GroupMemory;
+  /** At most one for each pool. */
   requests: Request[];
   /** Created pools that are no longer needed. */
   empty: GroupPool[];
   marks: { node: Node; since: string | null }[];
   /** Of the pods that needed a place, or that a migration moves. */
   placings: Placing[];
-  released: (Release & { why: "underused" | "migration" })[];
+  reserves: Reserve[];
+  /** A swap that this decision has begun. */
+  swap?: Plan;
+  released: (PoolNode & { why: "consolidation" | "migration" | "expiry" })[];
   /** Nodes are still coming or going. */
   busy: boolean;
   wakeAt: number;
 }
 
-function classOf({ placement }: Pod): string {
-  const required = placement.nodeAffinity?.flat().find((it) => it.key === Label.computeClass && it.operator === "In");
-  return placement.nodeSelector?.[Label.computeClass] ?? required?.values[0] ?? DEFAULT_CLASS;
-}
-
-export const waitingPods = ({ view, serves }: Pick<Group, "view" | "serves">) =>
-  view.pods.by("node", UNBOUND).filter((pod) => isLive(pod) && !isDaemonOrStatic(pod) && serves(classOf(pod)));
-
-/** Pods on a draining node need a place too, and get it before they are evicted. */
-const displacedPods = ({ view, pools }: Group) =>
-  pools.flatMap((pool) =>
-    (pool.spec.deleting ? [] : pool.record.retirements).flatMap(({ providerId, cause }) => {
-      const node = view.nodes.by("providerId", providerId).find((it) => it.ready === "True");
-      const context = drainContextOf(view, pool);
-      const pods = livePodsToDrain(context, node);
-      // The pool is about to back out of this removal.
-      if (cause === "unneeded" && pods.some((pod) => isPinned(context, pod))) return [];
-      return pods.filter((pod) => pod.owner && !isBoundToNode(context, pod));
-    }),
-  );
-
 const isShrinking = ({ record }: GroupPool) => record.retirements.some(({ cause }) => cause === "unneeded");
 
-const isAtRest = ({ record }: GroupPool) => !record.launches.length && !record.retirements.length;
+const isEmpty = (pool: GroupPool) =>
+  !sizeOf(pool) && !pool.nodes.length && !pool.record.launches.length && !pool.record.retirements.length;
 
-export function autoscale(observed: Group): Scaling {
+function requestsFor({ growth }: Capacity, released: PoolNode[]): Request[] {
+  const requests = new Map<string, Request>(growth);
+  for (const [pool, nodes] of Map.groupBy(released, (it) => it.pool)) {
+    const release = nodes.flatMap(({ node }) => node.providerId ?? []);
+    requests.set(pool.pool, { ...requests.get(pool.pool), kind: pool, release });
+  }
+  return [...requests.values()];
+}
+
+export function autoscale(observed: Group, memory: GroupMemory): Scaling {
   const group = { ...observed, record: structuredClone(observed.record) };
   const { record, pools, now } = group;
-  const effects = new Effects(now, { outcomes: new Map(), timers: new Map() });
+  const effects = new Effects(now, { outcomes: new Map(), timers: memory.timers });
   const tiers = new Tiers(group);
-  learn(group, tiers);
+  learnFromRefusals(group, tiers);
+  learnFromNodes(group);
   for (const { until } of record.backoffs) effects.awaitTime(until);
 
-  const waiting = waitingPods(group);
-  const capacity = new Capacity(group);
-  const placings = new ScaleUp(group, capacity, tiers).place([
-    ...waiting.filter((pod) => pod.unschedulable),
-    ...displacedPods(group),
-  ]);
-  const requests: Request[] = [...capacity.growth.values()];
-  const { marks, due } = trackUse(group, effects);
-  const released: Scaling["released"] = [];
+  const expiring = expiringNodes(group, tiers, effects);
+  const capacity = Capacity.of(group, expiring);
+  const scaleUp = new ScaleUp(group, tiers);
+  const rehoused = expiring.flatMap((it) => podsToRehouse(group, it));
+  const served = servePods({ group, capacity, scaleUp }, effects, memory.pods, rehoused);
+  const floors = floorsOf(group, tiers);
+  const reserves = fillFloors(group, floors, capacity, scaleUp);
+  // Headroom takes no room in `capacity`, as a consolidation may move it to other nodes.
+  const spare = scaleUp.place(capacity.fork(), headroomPieces(group));
+  const headroom = spare.flatMap(({ pod, node }) => (node && group.view.nodes.get(node.name) === node ? pod : []));
+  for (const { offer } of spare) if (offer) capacity.add(offer);
+  reserves.push(...spare.map((it) => ({ ...it, field: "headroom" })));
 
-  // Nothing is given up while a pod is about to land, as the room that it takes cannot be seen yet.
-  const landing =
-    placings.some((it) => it.node) ||
-    waiting.some((pod) => !pod.unschedulable && !effects.awaitTime(pod.createdAt + SCHEDULED_WITHIN));
-  const migration = landing ? undefined : migrate(group, tiers, effects);
-  if (migration?.ready) {
-    record.moves.push(now);
-    released.push({ pool: migration.pool, node: migration.node, why: "migration" });
-  } else if (migration) {
-    requests.push(...migration.capacity.growth.values());
-    placings.push(...migration.placings);
-  } else if (!landing) {
-    const open = capacity.nodes.filter((node) => !capacity.incoming.has(node));
-    released.push(...consolidate(group, tiers, due, open).map((it) => ({ ...it, why: "underused" as const })));
-  }
-  for (const pool of pools) {
-    const release = released.flatMap((it) => (it.pool === pool && it.node.providerId) || []);
-    if (release.length) requests.push({ kind: pool, release });
-  }
+  const around = { group, tiers, scaleUp, capacity, floors, headroom };
+  const replaced = replacedNodes(group, expiring, capacity, served.placings);
+  const migration = record.swap || expiring.length ? undefined : migrate(around, effects);
+  const awaited = new Set([...served.placings.flatMap(({ node }) => node ?? []), ...expiring.map(({ node }) => node)]);
+  const isMoving = migration !== undefined || replaced.length > 0;
+  const { marks, survey, ...plan } = consolidate(around, effects, { last: memory.survey, awaited, isMoving });
+  const swap = plan.offers.length ? plan : undefined;
+  const moved = migration?.ready ? [migration] : [];
+  const purchased = migration?.ready ? [] : (migration?.placings ?? []);
+  if (migration?.ready) record.moves.push(now);
+  for (const offer of [...plan.offers, ...purchased.flatMap(({ offer }) => offer ?? [])]) capacity.add(offer);
 
-  const isEmpty = (pool: GroupPool) =>
-    pool.origin && !pool.spec.deleting && !sizeOf(pool) && !pool.nodes.length && isAtRest(pool);
-  const empty = pools.filter((pool) => isEmpty(pool) && !requests.some(({ kind }) => kind.pool === pool.pool));
+  const released: Scaling["released"] = [
+    ...replaced.map((it) => ({ ...it, why: "expiry" as const })),
+    ...moved.map(({ pool, node }) => ({ pool, node, why: "migration" as const })),
+    ...(swap ? [] : plan.going).map(({ pool, node }) => ({ pool, node, why: "consolidation" as const })),
+  ];
+  const requests = requestsFor(capacity, released);
+  const empty = pools.filter((it) => it.origin && !it.spec.deleting && isEmpty(it) && !capacity.growth.has(it.pool));
   const busy =
-    Boolean(requests.length || empty.length || migration) ||
+    Boolean(requests.length || empty.length || migration || record.swap) ||
+    served.isGathering ||
     capacity.incoming.size > 0 ||
     pools.some(isShrinking) ||
     !awaitLastMove(group, effects);
-  return { record, requests, empty, marks, placings, released, busy, wakeAt: effects.wakeAt };
+  return {
+    record,
+    memory: { timers: effects.timers, pods: served.memory, survey },
+    requests,
+    empty,
+    marks,
+    placings: [...served.placings, ...purchased],
+    reserves,
+    swap,
+    released,
+    busy,
+    wakeAt: effects.wakeAt,
+  };
 }

@@ -1,13 +1,17 @@
 /** The group's nodes as they will be once all that has been asked for has come, and what more may be asked for. */
 import { gpusOf } from "../../spec/catalogue.js";
 import { backoffFor, isSoldOutLike } from "../provisioning/unavailable-offerings.js";
-import { Packing } from "../scheduling/fit.js";
+import { Label } from "../../spec/names.js";
+import type { Packing } from "../scheduling/fit.js";
+import { shouldHideHostname, withoutHostname } from "../scheduling/hostname-spread.js";
+import { CORDON } from "../scheduling/node-filters.js";
 import { isInitialized } from "../model/pool-member.js";
 import type { Backoff } from "../model/pool-record.js";
 import { hasColours } from "../provisioning/desired-size.js";
 import { doublesPool, rulesIn } from "../rollout/strategies/rules.js";
 import type { Node } from "../model/cluster.js";
-import { expectedNode, type Group, type GroupPool, isLeaving, isTarget, type PoolTemplate, zoneOf } from "./group.js";
+import { type Group, type GroupPool, isLeaving, isTarget, type PoolNode, type PoolTemplate, zoneOf } from "./group.js";
+import { expectedNode, packingOf } from "./node-models.js";
 import type { Offer } from "./tiers.js";
 
 export type UnavailableReason =
@@ -29,28 +33,71 @@ export class Capacity {
   /** Nodes that can take pods now or soon, of any pool or none. */
   readonly nodes: Node[];
   /** Those of them that are not there yet. */
-  readonly incoming = new Set<Node>();
+  readonly incoming: Set<Node>;
   /** What this decision adds, by pool and zone. */
-  readonly growth = new Map<string, { kind: PoolTemplate; add: Record<string, number> }>();
-  private readonly inZone = new Map<string, number>();
-  private readonly used = { cores: 0, gpus: 0 };
+  readonly growth: Map<string, { kind: PoolTemplate; add: Readonly<Record<string, number>> }>;
+  /** The nodes that are to stay, by pool and zone. */
+  private readonly holdings: Map<string, { kind: PoolTemplate; zone: string; count: number }>;
+  private readonly inZone: Map<string, number>;
+  private readonly used: { cores: number; gpus: number };
 
-  constructor(private readonly group: Group) {
-    const { view, pools } = group;
-    this.packing = new Packing(view);
-    const unproven = new Set(
-      pools.flatMap((pool) => pool.nodes.filter((node) => !isInitialized(node) || isLeaving(pool, node))),
-    );
-    this.nodes = view.nodes.all().filter((node) => node.ready === "True" && !node.unschedulable && !unproven.has(node));
-    for (const pool of pools) {
-      for (const [zone, size] of Object.entries(pool.record.sizes)) {
-        this.charge(pool, zone, size);
-        if (!pool.stuck) this.expect(pool, zone, size);
-      }
-    }
+  private constructor(
+    private readonly group: Group,
+    from?: Capacity,
+  ) {
+    this.packing = from?.packing.fork() ?? packingOf(group);
+    this.nodes = [...(from?.nodes ?? [])];
+    this.incoming = new Set(from?.incoming);
+    this.growth = new Map(from?.growth);
+    this.holdings = new Map(from?.holdings);
+    this.inZone = new Map(from?.inZone);
+    this.used = { cores: 0, gpus: 0, ...from?.used };
   }
 
+  /** The `expiring` nodes take no more pods, and count toward no floor. */
+  static of(group: Group, expiring: readonly PoolNode[]): Capacity {
+    const { view, pools } = group;
+    const capacity = new Capacity(group);
+    const closed = new Set([
+      ...pools.flatMap((pool) => pool.nodes.filter((node) => !isInitialized(node) || isLeaving(pool, node))),
+      ...expiring.map(({ node }) => node),
+    ]);
+    for (const node of view.nodes.all())
+      if (node.ready === "True" && !node.unschedulable && !closed.has(node)) capacity.nodes.push(node);
+    for (const pool of pools) {
+      for (const { cause, providerId } of pool.record.retirements)
+        if (cause === "unneeded") for (const node of view.nodes.by("providerId", providerId)) capacity.cordon(node);
+      for (const [zone, size] of Object.entries(pool.record.sizes)) {
+        capacity.charge(pool, zone, size);
+        if (!pool.stuck) capacity.expect(pool, zone, size);
+      }
+    }
+    for (const { pool, node } of expiring) capacity.hold(pool, zoneOf(node), -1);
+    return capacity;
+  }
+
+  /** A copy to try things on. */
+  fork = () => new Capacity(this.group, this);
+
   nodesIn = (zone: string) => this.inZone.get(zone) ?? 0;
+
+  addedTo = (pool: string) => sum(Object.values(this.growth.get(pool)?.add ?? {}));
+
+  isNodeComing = (pool: string) => this.incoming.values().some((node) => node.labels[Label.pool] === pool);
+
+  count = (counts: (kind: PoolTemplate, zone: string) => boolean) =>
+    sum([...this.holdings.values()].map(({ kind, zone, count }) => (counts(kind, zone) ? count : 0)));
+
+  /** Takes the node away. It still counts toward the limits, as its replacement must be bought while it runs. */
+  retire({ pool, node }: PoolNode) {
+    this.hold(pool, zoneOf(node), -1);
+    this.cordon(node);
+  }
+
+  private cordon(node: Node) {
+    const drained = shouldHideHostname(this.group.view, node) ? withoutHostname(node) : node;
+    this.packing.addNode({ ...drained, unschedulable: true, taints: [...node.taints, CORDON] });
+  }
 
   /** Why no node can be had this way now. */
   whyUnavailable({ kind, zone, rank }: Offer): UnavailableReason | undefined {
@@ -77,23 +124,28 @@ export class Capacity {
     const added = this.growth.get(pool)?.add ?? {};
     const full =
       (kind.record.sizes[zone] ?? 0) + (added[zone] ?? 0) >= maxNodeCount ||
-      sizeOf(kind) + sum(Object.values(added)) >= totalMaxNodeCount;
+      sizeOf(kind) + this.addedTo(pool) >= totalMaxNodeCount;
     return full ? { kind: "poolFull", pool } : undefined;
   }
 
   /** A node to try a pod on. `commit` keeps it, and `packing.removeNode` drops it. */
   sketch({ kind, zone }: Pick<Offer, "kind" | "zone">, name = `new ${this.nodes.length}`): Node {
-    const node = expectedNode(kind, zone, name);
+    const node = expectedNode(this.group, kind, zone, name);
     this.packing.addNode(node);
     return node;
   }
 
   commit({ kind, zone }: Offer, node: Node) {
-    const growth = this.growth.get(kind.pool) ?? { kind, add: {} };
-    growth.add[zone] = (growth.add[zone] ?? 0) + 1;
-    this.growth.set(kind.pool, growth);
+    const { add = {} } = this.growth.get(kind.pool) ?? {};
+    this.growth.set(kind.pool, { kind, add: { ...add, [zone]: (add[zone] ?? 0) + 1 } });
     this.charge(kind, zone, 1);
     this.countOn(node);
+  }
+
+  add(offer: Offer): Node {
+    const node = this.sketch(offer);
+    this.commit(offer, node);
+    return node;
   }
 
   private countOn(node: Node) {
@@ -101,7 +153,13 @@ export class Capacity {
     this.incoming.add(node);
   }
 
+  private hold(kind: PoolTemplate, zone: string, count: number) {
+    const key = `${kind.pool} ${zone}`;
+    this.holdings.set(key, { kind, zone, count: (this.holdings.get(key)?.count ?? 0) + count });
+  }
+
   private charge(kind: PoolTemplate, zone: string, count: number) {
+    this.hold(kind, zone, count);
     this.inZone.set(zone, this.nodesIn(zone) + count);
     this.used.cores += count * coresOf(kind);
     this.used.gpus += count * gpuCountOf(kind);

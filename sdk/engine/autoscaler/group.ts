@@ -1,15 +1,14 @@
 /** What the autoscaler sees. A group is one compute class with its pools, or all autoscaled pools that have no class. */
-import { z } from "zod";
 import type { Catalogue } from "../../spec/catalogue.js";
 import type { ClassSettings } from "../../spec/compute-class.js";
 import { Label } from "../../spec/names.js";
 import type { Taint, Template } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
-import { FORMAT, type Origin, type PoolSpec } from "../../spec/stored.js";
+import type { Origin, PoolSpec } from "../../spec/stored.js";
 import type { ClusterView } from "../model/cluster-view.js";
-import { isInitialized } from "../model/pool-member.js";
-import { backoff, type PoolRecord } from "../model/pool-record.js";
-import { type NodeTemplate, templateNode } from "../scheduling/template-node.js";
+import type { PoolRecord } from "../model/pool-record.js";
+import type { ClassRecord } from "./record.js";
+import type { NodeTemplate } from "../scheduling/template-node.js";
 import type { Node } from "../model/cluster.js";
 
 /** The class that serves pods which ask for none. Its nodes have no taint. */
@@ -33,19 +32,10 @@ export interface GroupPool extends PoolTemplate {
   nodes: Node[];
 }
 
-export const classRecord = z.object({
-  format: z.literal(FORMAT),
-  /** The pools' refusals, which must outlive the pools. */
-  backoffs: z.array(backoff),
-  /** When nodes were let go for better ones, within the last hour. */
-  moves: z.array(z.number()),
-  /** Rounds of machines that the cloud took back. */
-  losses: z.object({ rounds: z.int(), at: z.number() }).optional(),
-  /** The digest of the rules, and when they last changed. */
-  rules: z.object({ digest: z.string(), at: z.number() }).optional(),
-  attempt: z.int(),
-});
-export type ClassRecord = z.output<typeof classRecord>;
+export interface PoolNode {
+  pool: GroupPool;
+  node: Node;
+}
 
 export interface Group {
   /** Absent for the pools that have no class. */
@@ -77,14 +67,3 @@ export const isLeaving = ({ record }: GroupPool, node: Node) =>
   record.retirements.some((it) => it.providerId === node.providerId);
 
 export const isTarget = ({ record }: GroupPool, node: Node) => node.labels[Label.revision] === record.target;
-
-/** A node of this kind as it will be once it has joined. A real one of the same type knows its room best. */
-export function expectedNode(kind: PoolTemplate | GroupPool, zone: string, name: string): Node {
-  const node = templateNode(kind.catalogue, kind, zone, name);
-  if (!("nodes" in kind)) return node;
-  const { machineType } = kind.template.nodeConfig;
-  const twin = kind.nodes.find(
-    (it) => isTarget(kind, it) && isInitialized(it) && it.labels[Label.machineType] === machineType,
-  );
-  return twin ? { ...node, allocatable: twin.allocatable } : node;
-}

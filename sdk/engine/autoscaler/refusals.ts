@@ -9,10 +9,10 @@ import type { Tiers } from "./tiers.js";
 /** Losses this close together are one round. */
 const ROUND = 5 * MINUTE;
 
-export function learn({ pools, record, now, settings, attempt }: Group, tiers: Tiers) {
+export function learnFromRefusals({ pools, record, now, settings, attempt }: Group, tiers: Tiers) {
   const rules = digest([settings.priorities, settings.priorityDefaults], 8);
   if (rules !== record.rules?.digest) record.rules = { digest: rules, at: now };
-  if (attempt !== record.attempt) Object.assign(record, { attempt, backoffs: [] });
+  if (attempt !== record.attempt) Object.assign(record, { attempt, backoffs: [], purchases: undefined });
 
   for (const pool of pools) {
     for (const { zone, failure, at } of pool.record.backoffs) {

@@ -1,12 +1,13 @@
 /** Finds a place for each pod: on the nodes that there are, and then down the tiers, on the cheapest new ones. */
-import { Label } from "../../spec/names.js";
-import type { Resources } from "../../spec/shape.js";
-import { workloadOf } from "../model/cluster-view.js";
-import { type Misfit, Packing } from "../scheduling/fit.js";
+import { SECOND } from "../../spec/duration.js";
 import type { Node, Pod } from "../model/cluster.js";
+import type { Misfit } from "../scheduling/fit.js";
+import { type Batch, batchesOf, interleave } from "./batches.js";
 import type { Capacity, UnavailableReason } from "./capacity.js";
-import { expectedNode, type Group } from "./group.js";
+import type { Group } from "./group.js";
+import type { Allowance, Purchases } from "./purchases.js";
 import type { Offer, Tiers } from "./tiers.js";
+import { TrialFill } from "./trial-fill.js";
 
 /** Why a rule gave a pod no node. */
 export type PassedOver = { rule?: number } & (
@@ -19,165 +20,170 @@ export interface Placing {
   /** Set where a node is added for it. */
   offer?: Offer;
   passedOver: PassedOver[];
+  /** Why no rule, or no further rule, was tried. */
+  stop?: Allowance["stop"] | { kind: "checkingCapacity"; until: number } | { kind: "claim" };
 }
 
-/** A pool that exists is worth this much more than another that would have to be created. */
-const NEW_POOL_PENALTY = 1.1;
-
-const demandOf = (pod: Pod): Resources => ({ ...pod.placement.requests, pods: 1 });
-
-/** Pods that one answer serves, largest first. */
-function batchesOf(pods: Pod[]): Pod[][] {
-  const batches = new Map<string, Pod[]>();
-  const texts = new Map<unknown, string>();
-  for (const pod of pods) {
-    texts.set(pod.placement, texts.get(pod.placement) ?? JSON.stringify(pod.placement));
-    const key = [workloadOf(pod) ?? pod.namespace, pod.claims, texts.get(pod.placement)].join(" ");
-    if (!batches.get(key)?.push(pod)) batches.set(key, [pod]);
-  }
-  const sizeOf = ([pod]: Pod[], name: string) => pod?.placement.requests[name] ?? 0;
-  return [...batches.values()].sort(
-    (a, b) => sizeOf(b, "cpu") - sizeOf(a, "cpu") || sizeOf(b, "memory") - sizeOf(a, "memory"),
-  );
+export interface PlaceOptions {
+  /** The nodes to use. Default: all that are there or on their way. */
+  nodes?: readonly Node[];
+  /** The offers that may be bought. Default: all. */
+  accepts?: (offer: Offer) => boolean;
+  /** Only the tiers before this rank are looked at. */
+  before?: number;
+  purchases?: Purchases;
 }
+
+interface Waiting {
+  pod: Pod;
+  batch: Batch;
+}
+
+/** What a pool that exists is worth beside one that would have to be created. A user has made theirs to be used. */
+const PREFERENCE = { usersPool: 1.1, createdPool: 1.01 };
+/** The pods that a trial node is filled from. No node holds more. */
+const WINDOW = 256;
+
+/** Where such a pod may go changes as other pods are placed, so a node that has refused it is asked again. */
+const dependsOnOthers = ({ placement }: Pod) => Boolean(placement.spread ?? placement.podAffinity);
 
 export class ScaleUp {
-  /** Empty nodes of each offer, with their DaemonSets, kept apart so that they count toward nobody's spread. */
-  private readonly templateNodes: Packing;
-  private readonly samples = new Map<Offer, { node: Node; free: Resources }>();
-  /** What the pods that have no place yet request together. */
-  private readonly unplaced: Record<string, number> = {};
+  private readonly trials: TrialFill;
 
   constructor(
-    group: Group,
-    private readonly capacity: Capacity,
+    private readonly group: Group,
     private readonly tiers: Tiers,
   ) {
-    this.templateNodes = new Packing(group.view);
+    this.trials = new TrialFill(group);
   }
 
-  /** With `only`, just those of the present nodes and the tiers before `before` are used. */
-  place(pods: Pod[], only?: { nodes: Node[]; before: number; arch?: string }): Placing[] {
-    const { packing } = this.capacity;
-    const nodes = [...(only?.nodes ?? this.capacity.nodes)];
-    const placings: Placing[] = [];
-    /** Like pods skip the nodes that one of them has found full, unless where they may go depends on each other. */
-    const fill = (batch: Pod[], from: number, add?: (pod: Pod, left: number) => Placing) => {
-      const { spread, podAffinity } = batch[0]?.placement ?? {};
-      let cursor = from;
-      for (const [index, pod] of batch.entries()) {
-        const node = packing.find(pod, nodes.slice((spread ?? podAffinity) ? from : cursor), pod.node);
-        const placing = node ? { pod, node, passedOver: [] } : add?.(pod, batch.length - index);
-        if (!placing?.node) return batch.slice(index).map((it) => ({ passedOver: [], ...placing, pod: it }));
-        cursor = node ? nodes.indexOf(node, (spread ?? podAffinity) ? from : cursor) : nodes.push(placing.node) - 1;
-        packing.place(pod, placing.node);
-        placings.push(placing);
-        if (add) this.count(pod, -1);
+  /** Puts pods on the nodes that are there or on their way, and buys none. */
+  fill(capacity: Capacity, pods: readonly Pod[], { nodes = capacity.nodes, purchases }: PlaceOptions = {}) {
+    const placed: Placing[] = [];
+    const left: Batch[] = [];
+    for (const batch of batchesOf(pods)) {
+      const refusedAt = purchases?.refusedAt(batch.first);
+      let open = refusedAt ? nodes.filter((it) => capacity.incoming.has(it) || it.createdAt > refusedAt) : nodes;
+      for (const [index, pod] of batch.pods.entries()) {
+        const node = capacity.packing.find(pod, open, pod.node);
+        if (!node) {
+          left.push({ first: pod, pods: batch.pods.slice(index) });
+          break;
+        }
+        capacity.packing.place(pod, node);
+        placed.push({ pod, node, passedOver: [] });
+        // The batch's next pod skips the nodes that this one has found full.
+        if (!dependsOnOthers(pod) && node !== open[0]) open = open.slice(open.indexOf(node));
       }
-      return [];
+    }
+    return { placed, left };
+  }
+
+  place(capacity: Capacity, pods: readonly Pod[], options: PlaceOptions = {}): Placing[] {
+    const present = [...(options.nodes ?? capacity.nodes)];
+    const { placed: placings, left } = this.fill(capacity, pods, options);
+    const added: Node[] = [];
+    const failures = new Map<Batch, Placing>();
+
+    /** True once the pod has its answer. */
+    const settle = ({ pod, batch }: Waiting, nodes: readonly Node[]) => {
+      const mayUsePresent = dependsOnOthers(pod) && !options.purchases?.refusedAt(batch.first);
+      const node =
+        capacity.packing.find(pod, dependsOnOthers(pod) ? added : nodes) ??
+        (mayUsePresent ? capacity.packing.find(pod, present, pod.node) : undefined);
+      const failure = failures.get(batch);
+      if (node) capacity.packing.place(pod, node);
+      if (node ?? failure) placings.push(node ? { pod, node, passedOver: [] } : { passedOver: [], ...failure, pod });
+      return node !== undefined || failure !== undefined;
     };
 
-    const left = batchesOf(pods).map((batch) => fill(batch, 0).map(({ pod }) => pod));
-    for (const pod of left.flat()) this.count(pod, 1);
-    const present = nodes.length;
-    for (const batch of left) {
-      const { spread, podAffinity } = batch[0]?.placement ?? {};
-      const misfits = new Map<Offer, Misfit | undefined>();
-      const unplaced = fill(batch, (spread ?? podAffinity) ? 0 : present, (pod, count) =>
-        this.addNode(pod, count, misfits, only),
-      );
-      for (const { pod } of unplaced) this.count(pod, -1);
-      placings.push(...unplaced);
+    const queue = interleave(left).reverse();
+    let window: Waiting[] = [];
+    while (queue.length || window.length) {
+      for (let next; window.length < WINDOW && (next = queue.pop());) if (!settle(next, added)) window.push(next);
+      const [lead, ...rest] = window;
+      if (!lead) break;
+      if (settle(lead, [])) {
+        window = rest;
+        continue;
+      }
+      const placing = this.addNode(capacity, lead, window, options);
+      placings.push(placing);
+      if (placing.node) {
+        capacity.packing.place(lead.pod, placing.node);
+        added.push(placing.node);
+      } else failures.set(lead.batch, placing);
+      const newest = placing.node ? [placing.node] : [];
+      const unserved = new Set<Batch>();
+      window = rest.filter((it) => {
+        if (unserved.has(it.batch) || !settle(it, newest)) unserved.add(it.batch);
+        return unserved.has(it.batch);
+      });
     }
     return placings;
   }
 
-  private count(pod: Pod, sign: 1 | -1) {
-    for (const [name, amount] of Object.entries(demandOf(pod)))
-      this.unplaced[name] = (this.unplaced[name] ?? 0) + sign * amount;
+  /** The most worth for the price first. */
+  private ranked(capacity: Capacity, offers: Offer[], window: Waiting[], missed: readonly string[]): Offer[] {
+    const values = new Map<string, number>();
+    const valueOf = (offer: Offer) =>
+      values.getOrInsertComputed(offer.kind.pool, (pool) => {
+        if (missed.includes(pool)) return 0;
+        const exists = "record" in offer.kind || capacity.growth.has(pool);
+        const preference = offer.kind.origin ? PREFERENCE.createdPool : PREFERENCE.usersPool;
+        return (this.trials.worthOn(offer, window) / offer.price) * (exists ? preference : 1);
+      });
+    return offers.toSorted((a, b) => valueOf(b) - valueOf(a) || capacity.nodesIn(a.zone) - capacity.nodesIn(b.zone));
   }
 
-  private sample(offer: Offer) {
-    const known = this.samples.get(offer);
-    if (known) return known;
-    const node = expectedNode(offer.kind, offer.zone, `sample ${this.samples.size}`);
-    this.templateNodes.addNode(node);
-    const sample = { node, free: this.templateNodes.free(node) };
-    this.samples.set(offer, sample);
-    return sample;
-  }
-
-  /** Of enough such nodes for all the pods that are left, `alike` of which are like this one. */
-  private estimate(offer: Offer, pod: Pod, alike: number) {
-    const { free } = this.sample(offer);
-    const { podAntiAffinity = [], hostPorts = [] } = pod.placement;
-    const solitary = hostPorts.length > 0 || podAntiAffinity.some((term) => term.topologyKey === Label.hostname);
-    // This runs for every offer and every new node, so it builds no lists.
-    let needed = alike / (free.pods ?? 0);
-    for (const name in this.unplaced) {
-      const room = free[name] ?? 0;
-      const amount = pod.placement.requests[name];
-      if (amount) needed = Math.max(needed, alike / Math.floor(room / amount));
-      if (room) needed = Math.max(needed, (this.unplaced[name] ?? 0) / room);
+  /** The first of the offers that can be had in a zone where other pods allow this one. */
+  private buy(capacity: Capacity, pod: Pod, offers: Offer[]): { node?: Node; offer?: Offer; crowded?: Misfit } {
+    let crowded: Misfit | undefined;
+    const triedZones = new Set<string>();
+    for (const offer of offers) {
+      if (triedZones.has(offer.zone) || capacity.whyUnavailable(offer)) continue;
+      triedZones.add(offer.zone);
+      const node = capacity.sketch(offer);
+      crowded = capacity.packing.misfit(pod, node);
+      if (!crowded) {
+        capacity.commit(offer, node);
+        return { node, offer };
+      }
+      capacity.packing.removeNode(node.name);
     }
-    const nodes = solitary ? alike : Math.ceil(needed);
-    return {
-      offer,
-      nodes,
-      cost:
-        nodes *
-        offer.price *
-        ("record" in offer.kind || this.capacity.growth.has(offer.kind.pool) ? 1 : NEW_POOL_PENALTY),
-    };
+    return { crowded };
   }
 
-  private addNode(
-    pod: Pod,
-    alike: number,
-    misfits: Map<Offer, Misfit | undefined>,
-    only?: { before: number; arch?: string },
-  ): Placing {
-    const { capacity } = this;
+  private addNode(capacity: Capacity, { pod, batch }: Waiting, window: Waiting[], options: PlaceOptions): Placing {
+    const { accepts = () => true, before = this.tiers.length } = options;
+    const purchases = pod.unschedulable ? options.purchases : undefined;
     const passedOver: PassedOver[] = [];
-    const misfitOf = (offer: Offer) => {
-      if (!misfits.has(offer)) {
-        const { node } = this.sample(offer);
-        const misfit =
-          only?.arch && only.arch !== node.labels[Label.arch] ? "selector" : this.templateNodes.misfit(pod, node);
-        misfits.set(offer, misfit === "affinity" || misfit === "spread" ? undefined : misfit);
-      }
-      return misfits.get(offer);
-    };
+    if (pod.awaitsClaim) return { pod, passedOver, stop: { kind: "claim" } };
+    const { missed = [], stop } = purchases?.review(batch.first, (pool) => capacity.isNodeComing(pool)) ?? {};
+    if (stop) return { pod, passedOver, stop };
 
-    for (let rank = 0; rank < (only?.before ?? this.tiers.length); rank++) {
-      const { rules, offers } = this.tiers.at(rank);
-      const suitable = offers.filter((offer) => !misfitOf(offer));
-      const ranked = suitable.map((offer) => this.estimate(offer, pod, alike));
-      ranked.sort(
-        (a, b) =>
-          a.cost - b.cost || a.nodes - b.nodes || capacity.nodesIn(a.offer.zone) - capacity.nodesIn(b.offer.zone),
-      );
-      let crowded: Misfit | undefined;
-      const triedZones = new Set<string>();
-      for (const { offer } of ranked) {
-        if (triedZones.has(offer.zone) || capacity.whyUnavailable(offer)) continue;
-        triedZones.add(offer.zone);
-        const node = capacity.sketch(offer);
-        crowded = capacity.packing.misfit(pod, node);
-        if (crowded) capacity.packing.removeNode(node.name);
-        else {
-          capacity.commit(offer, node);
-          return { pod, node, offer, passedOver };
-        }
+    let until = pod.createdAt;
+    for (let rank = 0; rank < before; rank++) {
+      const tier = this.tiers.at(rank);
+      const offers = tier.offers.filter(accepts);
+      const suitable = offers.filter((offer) => !this.trials.misfit(batch, offer));
+      const { node, offer, crowded } = this.buy(capacity, pod, this.ranked(capacity, suitable, window, missed));
+      if (offer) {
+        purchases?.noteBought(batch.first, offer.kind.pool);
+        return { pod, node, offer, passedOver };
       }
-      for (const rule of rules) {
-        const whyUnavailable = suitable.flatMap(
-          (offer) => (offer.rule === rule && capacity.whyUnavailable(offer)) || [],
-        )[0];
-        const largest = offers.findLast((offer) => offer.rule === rule);
-        const misfit = crowded ?? (largest && misfitOf(largest));
-        passedOver.push({ rule, ...(whyUnavailable ?? (misfit ? { kind: "misfit", misfit } : { kind: "noMachine" })) });
+      for (const { rule, index } of tier.rules) {
+        const ofRule = (it: Offer) => it.rule === index;
+        const reasons = suitable.filter(ofRule).map((it) => capacity.whyUnavailable(it));
+        // That the largest types would pass a limit is beside the point while a smaller one fails for another reason.
+        const why = reasons.find((it) => it && it.kind !== "limit") ?? (crowded ? undefined : reasons[0]);
+        const largest = offers.findLast(ofRule);
+        const misfit = crowded ?? (largest && this.trials.misfit(batch, largest));
+        passedOver.push({ rule: index, ...(why ?? (misfit ? { kind: "misfit", misfit } : { kind: "noMachine" })) });
+        if (why?.kind === "refused") until += (rule.capacityCheckWaitTimeSeconds ?? 0) * SECOND;
       }
+      if (until > pod.createdAt && until > this.group.now)
+        return { pod, passedOver, stop: { kind: "checkingCapacity", until } };
     }
     return { pod, passedOver };
   }

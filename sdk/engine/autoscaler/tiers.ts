@@ -1,12 +1,15 @@
 /** Orders what a class may use: its rules' existing pools, and the pools that it could create for them. */
 import { type Catalogue, gpusOf } from "../../spec/catalogue.js";
 import type { Rule } from "../../spec/compute-class.js";
+import { SECOND } from "../../spec/duration.js";
+import { featuresOfPoolConfig, featuresOfRule, mergeFeatures } from "../../spec/features.js";
 import { Label } from "../../spec/names.js";
 import { type Taint, taintId } from "../../spec/node-config.js";
 import { digest, isSameData } from "../../spec/revision.js";
 import { affinitiesOf, configOf } from "../../spec/rules.js";
 import type { Origin } from "../../spec/stored.js";
 import { applyOffering, machinesFor } from "../provisioning/offerings.js";
+import { listPriceOf } from "./cost.js";
 import { classTaint, DEFAULT_CLASS, type Group, type GroupPool, type PoolTemplate } from "./group.js";
 
 /** One way to get a node. */
@@ -19,21 +22,26 @@ export interface Offer {
   rule?: number;
 }
 
+/** With `priorityDefaults` filled in. What `ScaleUpAnyway` adds has no index. */
+export interface IndexedRule {
+  rule: Rule;
+  index?: number;
+}
+
 export interface Tier {
-  rules: (number | undefined)[];
+  rules: IndexedRule[];
   offers: Offer[];
 }
+
+/** The rule that `ScaleUpAnyway` adds. */
+const ANYWAY: Rule = {};
 
 /** Smaller types have no room left once the system has taken its share. */
 const LEAST_MEMORY_GB = 3;
 
-function priceOf({ catalogue, template }: PoolTemplate) {
-  const { machineType, spot, guestAccelerators } = template.nodeConfig;
-  const shape = catalogue.shapeOf(machineType);
-  if (!shape) return 0;
-  // An unpriced type still needs a place in the order.
-  return catalogue.hourlyPrice(shape, { spot, gpu: guestAccelerators?.[0] }) ?? shape.vcpus;
-}
+/** An unpriced type still needs a place in the order. */
+const priceOf = (kind: PoolTemplate) =>
+  listPriceOf(kind) ?? kind.catalogue.shapeOf(kind.template.nodeConfig.machineType)?.vcpus ?? 1;
 
 /** The family of the pools that are created for the rule. */
 const familyFor = ({ defaultFamily }: Catalogue, rule: Rule) =>
@@ -41,12 +49,13 @@ const familyFor = ({ defaultFamily }: Catalogue, rule: Rule) =>
 
 const allows = (wanted: unknown, found: unknown) => wanted === undefined || isSameData(wanted, found);
 
-function meetsMachineRule({ catalogue, template, origin }: GroupPool, rule: Rule, zone: string): boolean {
+function meetsMachineRule({ catalogue, template, origin }: PoolTemplate, rule: Rule, zone: string): boolean {
   const config = { spot: false, flexStart: false, ...template.nodeConfig };
   const shape = catalogue.shapeOf(config.machineType);
   const gpu = gpusOf(catalogue, config);
-  // A created pool ranks with the rule that would create it, so for it a rule that is silent on Spot means on-demand.
-  const wanted = configOf(origin ? { spot: false, flexStart: { enabled: false }, ...rule } : rule);
+  // A rule that is silent on Spot means on-demand. Only `ScaleUpAnyway` takes any pool that a user has made.
+  const takesAny = rule === ANYWAY && !origin;
+  const wanted = configOf(takesAny ? rule : { spot: false, ...(origin && { flexStart: { enabled: false } }), ...rule });
   const { consumeReservationType = "ANY_RESERVATION", values } = config.reservationAffinity ?? {};
   const usesReservation = affinitiesOf(rule, zone).some(
     (it) => allows(it?.consumeReservationType, consumeReservationType) && allows(it?.values, values),
@@ -63,8 +72,8 @@ function meetsMachineRule({ catalogue, template, origin }: GroupPool, rule: Rule
   );
 }
 
-/** A field that the rule leaves out matches any pool that a user made, `spot` included. */
-function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
+/** Any other field than `spot` that the rule leaves out matches every pool that a user has made. */
+export function meets(pool: PoolTemplate, rule: Rule, zone: string): boolean {
   if (rule.nodepools) return rule.nodepools.includes(pool.pool);
   const hasTaint = (taint: Taint) =>
     pool.taints.some((it) => taintId(it) === taintId(taint) && it.value === taint.value);
@@ -72,6 +81,9 @@ function meets(pool: GroupPool, rule: Rule, zone: string): boolean {
     (rule.location?.zones?.includes(zone) ?? true) &&
     meetsMachineRule(pool, rule, zone) &&
     allows(rule.maxPodsPerNode, pool.template.maxPodsPerNode) &&
+    Object.entries(featuresOfRule(rule) ?? {}).every(([name, value]) =>
+      allows(value, pool.template.features?.[name]),
+    ) &&
     Object.entries(rule.nodeLabels ?? {}).every(([key, value]) => pool.labels[key] === value) &&
     (rule.taints ?? []).every(hasTaint)
   );
@@ -93,10 +105,11 @@ export function poolTemplateOf(
     ...(serviceAccount && { serviceAccount }),
     machineType: "",
   };
+  const features = mergeFeatures(featuresOfPoolConfig(settings.nodePoolConfig), origin.features);
   const all = [...taints, ...(origin.taints ?? []), ...(name === DEFAULT_CLASS ? [] : [classTaint(name)])];
   return {
     pool: `${name.replace(/^(?=\d)/, "c").slice(0, 31)}-${digest([name, origin], 8)}`,
-    template: applyOffering({ ...base, nodeConfig, maxPodsPerNode: origin.maxPodsPerNode }, origin),
+    template: applyOffering({ ...base, nodeConfig, maxPodsPerNode: origin.maxPodsPerNode, features }, origin),
     labels: { ...nodeLabels, ...origin.nodeLabels, [Label.computeClass]: name },
     taints: [...new Map(all.map((taint) => [taintId(taint), taint])).values()],
     zones: settings.nodeLocations,
@@ -108,7 +121,14 @@ export function poolTemplateOf(
 function creatable(group: Group, rule: Rule, zone: string): PoolTemplate[] {
   if (rule.nodepools || !group.settings.nodePoolAutoCreation.enabled) return [];
   const shapes = (group.shapes.get(zone) ?? []).filter((shape) => shape.memoryGb >= LEAST_MEMORY_GB);
-  const { maxPodsPerNode, nodeLabels, taints } = rule;
+  const { maxPodsPerNode, nodeLabels, taints, capacityCheckWaitTimeSeconds: wait } = rule;
+  const common = {
+    maxPodsPerNode,
+    nodeLabels,
+    taints,
+    features: featuresOfRule(rule),
+    queueTimeout: wait && wait * SECOND,
+  };
   const { catalogue } = group;
   const machines = machinesFor({ catalogue, zone, shapes }, { ...rule, machineFamily: familyFor(catalogue, rule) });
   return machines.flatMap(({ shape, overrides }) => {
@@ -116,13 +136,13 @@ function creatable(group: Group, rule: Rule, zone: string): PoolTemplate[] {
     const held = group.reserved.get(overrides.reservationAffinity?.values?.[0] ?? "");
     if (held?.size && held.get(zone) !== shape.machineType) return [];
     const given = Object.entries(overrides).filter(([, value]) => value !== null && value !== false);
-    return poolTemplateOf(group, { overrides: Object.fromEntries(given), maxPodsPerNode, nodeLabels, taints }) ?? [];
+    return poolTemplateOf(group, { overrides: Object.fromEntries(given), ...common }) ?? [];
   });
 }
 
 /** Lazy, since most decisions never look past the first tier, and many at none. */
 export class Tiers {
-  private readonly rules: { rule: Rule; index?: number }[][];
+  private readonly byRank: IndexedRule[][];
   private readonly built = new Map<number, Tier>();
 
   constructor(private readonly group: Group) {
@@ -133,17 +153,24 @@ export class Tiers {
       rule: rule.nodepools ? rule : { ...priorityDefaults, ...rule },
       index,
     }));
-    this.rules = places.map((place) => rules.filter(({ rule, index }) => placeOf(rule, index) === place));
-    if (whenUnsatisfiable === "ScaleUpAnyway") this.rules.push([{ rule: {} }]);
+    this.byRank = places.map((place) => rules.filter(({ rule, index }) => placeOf(rule, index) === place));
+    if (whenUnsatisfiable === "ScaleUpAnyway") this.byRank.push([{ rule: ANYWAY }]);
   }
 
   get length() {
-    return this.rules.length;
+    return this.byRank.length;
   }
+
+  get rules() {
+    return this.byRank.flat();
+  }
+
+  /** The best rule that the pool meets. */
+  ruleOf = (pool: GroupPool, zone: string) => this.rules.find(({ rule }) => meets(pool, rule, zone));
 
   /** A pool belongs to the first tier that it meets, and after them all if it meets none. */
   rankOf(pool: GroupPool, zone: string): number {
-    const rank = this.rules.findIndex((tier) => tier.some(({ rule }) => meets(pool, rule, zone)));
+    const rank = this.byRank.findIndex((tier) => tier.some(({ rule }) => meets(pool, rule, zone)));
     return rank < 0 ? this.length : rank;
   }
 
@@ -156,7 +183,7 @@ export class Tiers {
   private build(rank: number): Tier {
     const { pools, settings } = this.group;
     const offers = new Map<string, Offer>();
-    const rules = this.rules[rank] ?? [];
+    const rules = this.byRank[rank] ?? [];
     for (const { rule, index } of rules) {
       const add = (kind: PoolTemplate, zone: string) => {
         const key = `${kind.pool} ${zone}`;
@@ -172,6 +199,6 @@ export class Tiers {
           add(pools.find((it) => it.pool === kind.pool) ?? kind, zone);
       }
     }
-    return { rules: rules.map(({ index }) => index), offers: [...offers.values()] };
+    return { rules, offers: [...offers.values()] };
   }
 }

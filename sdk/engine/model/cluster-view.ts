@@ -93,17 +93,19 @@ export class ClusterView {
     providerId: (node) => node.providerId,
     pool: (node) => node.labels[Label.pool],
   });
-  readonly pods = new Table<Pod, "node" | "workload" | "namespace" | "repels" | "starting" | "releasedBy">(
-    (pod) => pod.uid,
-    {
-      node: (pod) => pod.node ?? UNBOUND,
-      workload: workloadOf,
-      namespace: (pod) => pod.namespace,
-      starting: (pod) => (pod.node && isStarting(pod) ? "yes" : undefined),
-      releasedBy: (pod) => pod.released?.pool,
-      repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
-    },
-  );
+  readonly pods = new Table<
+    Pod,
+    "node" | "workload" | "namespace" | "repels" | "spreadsOverHosts" | "starting" | "releasedBy"
+  >((pod) => pod.uid, {
+    node: (pod) => pod.node ?? UNBOUND,
+    workload: workloadOf,
+    namespace: (pod) => pod.namespace,
+    starting: (pod) => (pod.node && isStarting(pod) ? "yes" : undefined),
+    releasedBy: (pod) => pod.released?.pool,
+    spreadsOverHosts: (pod) =>
+      pod.placement.spread?.some((it) => it.topologyKey === Label.hostname) ? "yes" : undefined,
+    repels: (pod) => (pod.placement.podAntiAffinity?.length ? "yes" : undefined),
+  });
   readonly pdbs = new Table<Pdb, "anchor">(idOf, { anchor: anchorOf });
   readonly volumes = new Table<Volume, "claim" | "local">((volume) => volume.name, {
     claim: (volume) => volume.claim,

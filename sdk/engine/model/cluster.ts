@@ -69,6 +69,8 @@ export interface Pod {
   startedIn?: number;
   /** The scheduler has tried, and found no node. */
   unschedulable: boolean;
+  /** That is because a claim of it is missing or has no volume, which no node would mend. */
+  awaitsClaim?: boolean;
   /** Set while it terminates: the end of its grace period. */
   deletingAt?: number;
   /** Set while it terminates: the grace period that its deletion gave it. */
@@ -94,8 +96,6 @@ export interface Pod {
   safeToEvict?: boolean;
   /** The folders and files of its node that it may write, those of the operating system left out. */
   hostPaths?: readonly string[];
-  /** Has a hostPath volume, or an emptyDir on disk. */
-  scratch: boolean;
   /** Names of its PersistentVolumeClaims, generic ephemeral ones left out. */
   claims: readonly string[];
   placement: Placement;

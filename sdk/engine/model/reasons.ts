@@ -9,7 +9,7 @@ export type Shortage = "node" | "match" | "room" | "boot" | "spread" | "affinity
 
 /** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
 export type DrainHold = { pod: string } & (
-  | { kind: "evicting" | "terminating" | "job" | "waitRule" | "bare" | "successor" | "critical" }
+  | { kind: "evicting" | "terminating" | "job" | "waitRule" | "bare" | "successor" | "critical" | "largerFirst" }
   | { kind: "budget" | "closedBudget" | "unhealthy"; budget: string; healthy: number; desired: number }
   | { kind: "failedBudget"; budget: string; message: string }
   | { kind: "twoBudgets"; budgets: string[] }

@@ -1,7 +1,7 @@
 /** Keeps each node's labels, taints and cordon as the pool wants them, and undoes only marks that we made. */
 import { z } from "zod";
 import { type Catalogue, gpusOf } from "../../spec/catalogue.js";
-import { Annotation, kubeletMaySet, Label, TaintKey } from "../../spec/names.js";
+import { Annotation, GPU_RESOURCE, kubeletMaySet, Label, TaintKey } from "../../spec/names.js";
 import { type Taint, taintId, type Template } from "../../spec/node-config.js";
 import { idOf } from "../model/cluster-view.js";
 import { tolerates } from "../scheduling/fit.js";
@@ -22,6 +22,8 @@ const marksSchema = z.object({
   cordon: z.boolean().optional(),
   /** When we took it out of the load balancers. */
   excludedAt: z.number().optional(),
+  /** The value of the hostname label that we have taken off. */
+  hostname: z.string().optional(),
 });
 
 /** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
@@ -56,6 +58,8 @@ export interface DesiredNodeState {
   preferNoSchedule?: boolean;
   /** Keep cluster-autoscaler from removing it. */
   scaleDownDisabled?: boolean;
+  /** See `scheduling/hostname-spread.ts`. */
+  hideHostname?: boolean;
 }
 
 export const OUTDATED: Taint = { key: TaintKey.outdated, value: "", effect: "PreferNoSchedule" };
@@ -64,6 +68,10 @@ export const hasOutdatedTaint = (node: Node) => node.taints.some((taint) => tain
 
 /** An agent removes such a taint when it is ready, so we set it once and never put it back. */
 export const isStartupTaint = ({ key }: Taint) => /(not-ready|\/uninitialized)$|^(startup|ignore)-taint\./.test(key);
+
+/** The cloud or its GPU agent puts such a taint on a node for good. */
+export const isCloudTaint = ({ permanentTaints }: Catalogue, taint: Taint) =>
+  !isStartupTaint(taint) && [GPU_RESOURCE, Label.arch, ...permanentTaints].some((start) => taint.key.startsWith(start));
 
 export const poolLabels = ({ settings, observed }: ReconcileContext, revision: string): Labels => ({
   ...settings.labels,
@@ -153,6 +161,9 @@ function patchFor(
     poolLabels(context, member.revision),
     desired.excludeFromLoadBalancers ? { [Label.excludeFromLoadBalancers]: "" } : {},
   );
+  const hostname = node.labels[Label.hostname] ?? had.hostname;
+  const shownHostname = desired.hideHostname ? undefined : hostname;
+  if (shownHostname !== node.labels[Label.hostname]) labels.changes[Label.hostname] = shownHostname ?? null;
   const annotations = mapChanges(
     node.annotations,
     had.annotations,
@@ -186,6 +197,7 @@ function patchFor(
     taints: wanted.map(taintId),
     cordon,
     excludedAt: excluded ? excludedAt : undefined,
+    hostname: desired.hideHostname ? hostname : undefined,
   });
   // A node that is still joining gets the annotation with its first real change.
   const stale = member.initialized && marks !== node.annotations[Annotation.marks];
@@ -202,8 +214,10 @@ const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: s
 export function syncNodeMetadata(context: ReconcileContext, member: PoolMember, desired: DesiredNodeState) {
   const { node, machine, termination } = member;
   if (!node || !machine || termination?.stage === "deleting") return;
-  const { cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled } = desired;
-  const wished = [cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled].map(Boolean).join();
+  const { cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled, hideHostname } = desired;
+  const wished = [cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled, hideHostname]
+    .map(Boolean)
+    .join();
   const last = inLine.get(node);
   if (last?.settings === context.settings && last.machine === machine && last.wished === wished) return;
 

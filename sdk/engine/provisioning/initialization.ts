@@ -1,19 +1,20 @@
 /** Decides when a new machine has become a node that counts. */
 import { gpusOf } from "../../spec/catalogue.js";
 import { MINUTE, SECOND } from "../../spec/duration.js";
-import { GPU_RESOURCE, GROUP, Label, TaintKey } from "../../spec/names.js";
+import { GROUP, TaintKey } from "../../spec/names.js";
 import { type Taint, taintId } from "../../spec/node-config.js";
 import { noteJoined } from "./unavailable-offerings.js";
 import { applyOffering } from "./offerings.js";
 import { idOf } from "../model/cluster-view.js";
-import { admits } from "../scheduling/fit.js";
+import { workloadPodsOn } from "../workloads/pods.js";
+import { admits, Packing } from "../scheduling/fit.js";
 import { endLaunch } from "./launch.js";
-import { isStartupTaint } from "../nodes/metadata.js";
+import { isCloudTaint, isStartupTaint } from "../nodes/metadata.js";
 import type { ProvisionedMember } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
 import type { NotInitializedReason } from "../model/reasons.js";
 import type { Launch } from "../model/pool-record.js";
-import type { DaemonSet, Node } from "../model/cluster.js";
+import type { DaemonSet, Node, Pod } from "../model/cluster.js";
 
 /** A Node that is older than its machine shows the previous machine as Ready, until Kubernetes misses its kubelet. */
 const STALE_READY = MINUTE;
@@ -21,15 +22,28 @@ const STALE_READY = MINUTE;
 /** The DaemonSet controller creates a node's pod within moments, unless the API server refuses it. */
 const DAEMON_CREATED_WITHIN = 10 * SECOND;
 
-/** Taints that others put on a node for good. Any other that the pool did not ask for means "not ready yet". */
-const PERMANENT_TAINTS = [GPU_RESOURCE, Label.arch, TaintKey.unschedulable, `${GROUP}/`];
+/** Any other taint that neither the pool nor the cloud has put there means "not ready yet". */
+const isOurs = ({ key }: Taint) => key === TaintKey.unschedulable || key.startsWith(`${GROUP}/`);
 
 const releaseOf = (version: string) => /^\d+\.\d+\.\d+/.exec(version)?.[0];
+
+/**
+ * Pods that were waiting can fill a new node before a DaemonSet's pod of no higher priority is scheduled. That says
+ * nothing against the node, and its replacement would fare the same.
+ */
+function isCrowdedOut({ view }: ReconcileContext, pod: Pod, node: Node): boolean {
+  if (!pod.unschedulable || !admits(node, pod.placement)) return false;
+  const packing = new Packing(view);
+  if (packing.misfit(pod, node) !== "room") return false;
+  for (const other of workloadPodsOn(view, node)) packing.lift(other);
+  return !packing.misfit(pod, node);
+}
 
 /** Whether the node still lacks this DaemonSet's pod. One that is ready on no established node is not waited for. */
 function needsDaemonSet(context: ReconcileContext, daemonSet: DaemonSet, node: Node) {
   const pods = context.view.pods.by("workload", `DaemonSet ${idOf(daemonSet)}`);
   if (!admits(node, daemonSet.placement) || pods.some((pod) => pod.ready && pod.node === node.name)) return false;
+  if (pods.some((pod) => isCrowdedOut(context, pod, node))) return false;
   if (pods.some((pod) => pod.ready)) return true;
   if (!pods.length) return !context.awaitDuration(`no pod of ${idOf(daemonSet)} on ${node.uid}`, DAEMON_CREATED_WITHIN);
   const joining = new Set(context.members.map((member) => member.launch && member.node?.name));
@@ -62,12 +76,12 @@ function whyNotInitialized(
   }
   const own = new Set(context.settings.taints.filter((taint) => !isStartupTaint(taint)).map(taintId));
   const startup = new Set(context.settings.startupTaints.map(taintId));
-  const permanent = [...PERMANENT_TAINTS, ...context.catalogue.permanentTaints];
   const isTemporary = (taint: Taint) =>
     startup.has(taintId(taint)) ||
     (taint.effect !== "PreferNoSchedule" &&
       !own.has(taintId(taint)) &&
-      !permanent.some((it) => taint.key.startsWith(it)));
+      !isOurs(taint) &&
+      !isCloudTaint(context.catalogue, taint));
   const taint = node.taints.find(isTemporary);
   if (taint) return { kind: "taint", name: taint.key };
 

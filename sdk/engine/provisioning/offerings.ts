@@ -25,7 +25,7 @@ export function applyOffering(template: Template, { overrides }: Pick<Offering, 
 }
 
 /** Whether the shape has the rule's GPUs of its own, or can have them attached. */
-function offersGpus(catalogue: Catalogue, shape: Shape, { gpu }: MachineRule): boolean {
+export function offersGpus(catalogue: Catalogue, shape: Shape, { gpu }: MachineRule): boolean {
   if (!gpu) return true;
   const { type = shape.gpu?.type, count } = gpu;
   if (shape.gpu) return shape.gpu.type === type && shape.gpu.count === (count || shape.gpu.count);

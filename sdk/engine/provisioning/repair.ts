@@ -81,7 +81,8 @@ function follow(context: ReconcileContext, member: PoolMember) {
 
   const { launch } = member;
   const isLost = machine ? machine.state === "stopped" : launch?.made !== undefined;
-  if (isLost) {
+  const queueTimeout = machine?.state === "queued" ? context.spec.origin?.queueTimeout : undefined;
+  if (isLost || (launch && queueTimeout && context.awaitTime(launch.askedAt + queueTimeout))) {
     discard(context, member, "lost");
     if (launch) leaveQueue(context, member, launch);
   } else if (launch && member.initialized && isProvisioned(member)) {

@@ -57,5 +57,9 @@ export function isWitness(context: ReconcileContext, rollout: Rollout, member: P
 export function witnessesFirst(context: ReconcileContext, rollout: Rollout, line: PoolMember[]): PoolMember[] {
   if (rollout.verified || !rollout.proven || !context.members.some((it) => isWitness(context, rollout, it)))
     return line;
-  return line.filter((member) => member.node?.ready !== "True" || isWitness(context, rollout, member));
+  const eligible = line
+    .values()
+    .filter((member) => member.node?.ready !== "True" || isWitness(context, rollout, member));
+  // No more than these can start, and judging every pod of a large pool is slow.
+  return eligible.take(context.settings.upgradeSettings.maxParallel).toArray();
 }

@@ -1,11 +1,11 @@
 /** The one answer to "can this pod run there?". Wherever it says yes, kube-scheduler must agree. */
-import type { Resources } from "../../spec/shape.js";
+import { mostOfEach, type Resources } from "../../spec/shape.js";
 import { type ClusterView, idOf } from "../model/cluster-view.js";
 import { admits, CORDON, selects, tolerates, toleratesNode, volumeMisfit } from "./node-filters.js";
 import { Topology } from "./topology.js";
 import { memoized } from "../model/memo.js";
 import { isDaemonOrStatic } from "../workloads/pods.js";
-import type { Node, Placement, Pod } from "../model/cluster.js";
+import type { DaemonSet, Node, Placement, Pod } from "../model/cluster.js";
 
 export { admits, tolerates };
 
@@ -45,6 +45,19 @@ const usageOf = memoized((pods: readonly Pod[]) => {
   return usage;
 });
 
+const newestOf = memoized((pods: readonly Pod[]) =>
+  pods.reduce<Pod | undefined>(
+    (newest, pod) => (newest && newest.createdAt >= pod.createdAt ? newest : pod),
+    undefined,
+  ),
+);
+
+/** A LimitRange or an injected sidecar can make a DaemonSet's pods larger than its template. Undefined while it has none. */
+export function admittedRequestsOf(view: ClusterView, daemonSet: DaemonSet): Resources | undefined {
+  const pod = newestOf(view.pods.by("workload", `DaemonSet ${idOf(daemonSet)}`));
+  return pod && mostOfEach([daemonSet.placement.requests, pod.placement.requests]);
+}
+
 const lowestPriority = memoized((pods: readonly Pod[]) => Math.min(...pods.map((pod) => pod.priority)));
 
 /**
@@ -60,7 +73,20 @@ export class Packing {
   private topology?: Topology;
   private lastProbe?: Probe;
 
-  constructor(private readonly view: ClusterView) {}
+  /** `rememberedRequestsOf` gives what the pods of a DaemonSet requested, for one that has no pod now. */
+  constructor(
+    private readonly view: ClusterView,
+    private readonly rememberedRequestsOf: (daemonSet: string) => Resources | undefined = () => undefined,
+  ) {}
+
+  /** A copy to try things on. */
+  fork(): Packing {
+    const copy = new Packing(this.view, this.rememberedRequestsOf);
+    for (const [name, node] of this.nodes) copy.nodes.set(name, node);
+    for (const [uid, pod] of this.moved) copy.moved.set(uid, pod);
+    for (const [name, usage] of this.usages) copy.usages.set(name, usage);
+    return copy;
+  }
 
   /** Adds a node, or stands in for the one of that name, and charges it for DaemonSet pods that it still lacks. */
   addNode(node: Node) {
@@ -77,7 +103,10 @@ export class Packing {
     );
     const usage = this.own(name, usageOf(pods));
     for (const daemonSet of this.view.daemonSets.all()) {
-      if (!present.has(idOf(daemonSet)) && admits(node, daemonSet.placement)) charge(usage, daemonSet.placement, 1);
+      const { placement } = daemonSet;
+      if (present.has(idOf(daemonSet)) || !admits(node, placement)) continue;
+      const requests = admittedRequestsOf(this.view, daemonSet) ?? this.rememberedRequestsOf(idOf(daemonSet));
+      charge(usage, requests ? { ...placement, requests } : placement, 1);
     }
   }
 
@@ -148,6 +177,8 @@ export class Packing {
     this.topology?.count(pod, 1);
     this.lastProbe = undefined;
   }
+
+  used = (node: Node, resource: string) => this.usage(node.name).used[resource] ?? 0;
 
   /** Negative where the node is overcommitted. */
   free(node: Node): Resources {

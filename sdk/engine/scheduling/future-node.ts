@@ -16,37 +16,42 @@ const MACHINE_LABELS: string[] = [Label.spot, Label.flexStart, Label.accelerator
 /** Other labels repeat these under their own keys, as `topology.gke.io/zone` does. */
 const REPEATED = [Label.hostname, Label.zone, Label.arch, Label.machineType];
 
-/** A node to learn from, and the keys of its labels that all its like have. An agent sets those on a new node too. */
+/** A node to learn from. */
 interface Model {
   node: Node;
   template?: Template;
-  commonKeys: string[];
+  labels: Labels;
+}
+
+/** The node's labels that all its like have, and that are not the pool's own. An agent sets those on a new node too. */
+export function commonLabelsOf(node: Node, alike: readonly Node[]): Labels {
+  const isCommon = ([key]: [string, string]) =>
+    !managedMetadataOf(node).labels.includes(key) && alike.every((it) => Object.hasOwn(it.labels, key));
+  return Object.fromEntries(Object.entries(node.labels).filter(isCommon));
 }
 
 const modelsOf = memoized((context: ReconcileContext): Model[] => {
   const initialized = context.members.flatMap((it) => (it.initialized && it.node ? { ...it, node: it.node } : []));
-  const groups = new Map<string, Model>();
-  for (const { node, revision } of initialized) {
-    const key = `${revision} ${node.labels[Label.machineType]}`;
-    const model = groups.get(key) ?? {
-      node,
-      template: context.template(revision),
-      commonKeys: Object.keys(node.labels),
-    };
-    groups.set(key, { ...model, commonKeys: model.commonKeys.filter((it) => Object.hasOwn(node.labels, it)) });
-  }
+  const groups = Map.groupBy(initialized, ({ node, revision }) => `${revision} ${node.labels[Label.machineType]}`);
+  const models = [...groups.values()].flatMap(([first, ...others]) => {
+    if (!first) return [];
+    const labels = commonLabelsOf(
+      first.node,
+      others.map(({ node }) => node),
+    );
+    return { node: first.node, template: context.template(first.revision), labels };
+  });
   const target = context.template(context.record.target);
   const likeness = ({ node, template }: Model) =>
     (template === target ? 2 : 0) + (node.labels[Label.machineType] === target?.nodeConfig.machineType ? 1 : 0);
-  return [...groups.values()].sort((a, b) => likeness(b) - likeness(a));
+  return models.sort((a, b) => likeness(b) - likeness(a));
 });
 
-function inheritedLabels({ node, commonKeys }: Model, own: Labels): Labels {
-  const changes = new Map(REPEATED.map((key) => [node.labels[key], own[key]]));
-  const keys = commonKeys.filter(
-    (key) => !managedMetadataOf(node).labels.includes(key) && !MACHINE_LABELS.includes(key),
-  );
-  return Object.fromEntries(keys.map((key) => [key, changes.get(node.labels[key]) ?? node.labels[key] ?? ""]));
+/** A real node's labels, as a new node with its `own` hostname, zone and machine would have them. */
+export function inheritedLabels(labels: Labels, own: Labels): Labels {
+  const changes = new Map(REPEATED.map((key) => [labels[key], own[key]]));
+  const inherited = Object.entries(labels).filter(([key]) => !MACHINE_LABELS.includes(key));
+  return Object.fromEntries(inherited.map(([key, value]) => [key, changes.get(value) ?? value]));
 }
 
 /** What the real node has, changed by as much as the estimates for its machine and for the new one differ. */
@@ -73,7 +78,7 @@ export function futureNode(context: ReconcileContext, zone: string, name: string
   const before = templateNode(context.catalogue, { ...kind, template: modelTemplate }, zone, name);
   return {
     ...estimate,
-    labels: { ...inheritedLabels(model, estimate.labels), ...estimate.labels },
+    labels: { ...inheritedLabels(model.labels, estimate.labels), ...estimate.labels },
     allocatable: corrected(model.node.allocatable, before.allocatable, estimate.allocatable),
   };
 }

@@ -1,5 +1,6 @@
 /** A node as it is expected to be once its machine has joined. */
 import { type Catalogue, gpusOf } from "../../spec/catalogue.js";
+import { clientsPerGpu } from "../../spec/features.js";
 import { Label } from "../../spec/names.js";
 import type { Taint, Template } from "../../spec/node-config.js";
 import { isStartupTaint, machineLabels } from "../nodes/metadata.js";
@@ -31,13 +32,19 @@ export function templateNode(catalogue: Catalogue, given: NodeTemplate, zone: st
   const { template, pool, labels, taints } = given;
   const { machineType, diskSizeGb } = template.nodeConfig;
   const shape = catalogue.shapeOf(machineType);
-  const options = { maxPods: template.maxPodsPerNode, gpus: gpusOf(catalogue, template.nodeConfig)?.count, diskSizeGb };
+  const gpus = gpusOf(catalogue, template.nodeConfig)?.count;
+  const options = {
+    maxPods: template.maxPodsPerNode,
+    gpus: gpus && gpus * clientsPerGpu(template.features),
+    diskSizeGb,
+  };
   return {
     uid: name,
     name,
     resourceVersion: "",
     createdAt: 0,
     labels: {
+      ...shape?.labels,
       ...machineLabels(catalogue, template),
       ...labels,
       [Label.pool]: pool,

@@ -31,12 +31,20 @@ export const pdbHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod,
 export const isOperatorPdb = ({ drain }: DrainContext, pdb: Pdb) =>
   drain.operatorBudgets.some((pattern) => matchesWildcard(pattern, idOf(pdb)));
 
-/** It keeps its node from a removal that nobody has asked for, where any doubt counts. */
-export function isPinned(context: DrainContext, pod: Pod): boolean {
-  if (pod.placement.unsupported !== undefined || localVolumesOf(context.view, pod).length) return true;
-  if (isExpendable(context, pod)) return false;
-  return pod.safeToEvict === false || isProtected(context, pod) || !pod.owner || pod.scratch || pod.runsToCompletion;
+export type Pin = "constraint" | "localVolume" | "marked" | "bare" | "job";
+
+/** What of the pod keeps its node from a removal that nobody has asked for, where any doubt counts. */
+export function pinOf(context: DrainContext, pod: Pod): Pin | undefined {
+  if (pod.placement.unsupported !== undefined) return "constraint";
+  if (localVolumesOf(context.view, pod).length) return "localVolume";
+  if (isExpendable(context, pod)) return undefined;
+  if (pod.safeToEvict === false || isProtected(context, pod)) return "marked";
+  if (!pod.owner) return "bare";
+  return pod.runsToCompletion ? "job" : undefined;
 }
+
+export const isPinned = (context: DrainContext, pod: Pod) =>
+  pinOf(context, pod) !== undefined || lossOf(context, pod) !== undefined;
 
 export function twoPdbsOver({ view }: DrainContext, pod: Pod): DrainHold | undefined {
   const pdbs = pod.phase === "Pending" ? [] : view.pdbsOf(pod);

@@ -3,28 +3,23 @@ import { MINUTE, SECOND } from "../../spec/duration.js";
 import type { Action } from "../model/actions.js";
 import { retryDelay } from "../effects.js";
 import { pdbHold, alwaysBlocks } from "./blockers.js";
-import { idOf, workloadOf } from "../model/cluster-view.js";
+import { idOf } from "../model/cluster-view.js";
 import { Destinations, twinOf } from "../scheduling/destinations.js";
 import { hasOutdatedTaint } from "../nodes/metadata.js";
 import type { ReconcileContext } from "../context.js";
 import { isReplica, needsDestination } from "../workloads/pod-classes.js";
-import { isLive, isTerminating, workloadPodsOn } from "../workloads/pods.js";
+import { isLive } from "../workloads/pods.js";
+import { lackingSuccessors } from "../workloads/shortfalls.js";
 import type { DrainHold } from "../model/reasons.js";
 import { type Departure, evictionVerdict } from "./verdict.js";
 import { releasedWithoutSuccessors } from "./successors.js";
-import type { Pdb, Node, Pod } from "../model/cluster.js";
+import type { Pdb, Pod } from "../model/cluster.js";
 
 /** An operator may be waiting for the request itself, so even a shut budget is asked now and then. */
 const TRY_DESPITE_PDB_AFTER = 2 * MINUTE;
 const TRY_DESPITE_PDB_EVERY = 30 * SECOND;
 
 type Eviction = Extract<Action, { kind: "evict" }>;
-
-/** The terminating pods on these nodes whose owners have yet to make the pods that will need a place. */
-export function lackingSuccessors({ view, accounts }: ReconcileContext, nodes: readonly (Node | undefined)[]): Pod[] {
-  const terminating = nodes.flatMap((node) => workloadPodsOn(view, node).filter(isTerminating));
-  return terminating.filter((pod) => pod.owner && accounts.of(workloadOf(pod) ?? "").absent > 0);
-}
 
 export class Evictions {
   /** Disruptions that we have caused, and that each budget's status does not show yet. */

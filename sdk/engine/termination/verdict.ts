@@ -3,6 +3,7 @@ import { refusedSuccessor, twoPdbsOver, unreadyPredecessorOf } from "./blockers.
 import { CAUSES } from "../disruption/causes.js";
 import { idOf, workloadOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
+import { awaitLargerPods } from "./eviction-order.js";
 import { futureNode, misfitAlone } from "../scheduling/future-node.js";
 import { lossOf } from "./local-data.js";
 import { countOf, type PoolMember } from "../model/pool-member.js";
@@ -81,6 +82,9 @@ function mayAwaitReplacement({ context, evictions, cause, zone }: Departure, pod
   return leftHere <= (pdb ? evictions.allowedBy(pdb) : paceOf(context, account, pod).spare);
 }
 
+const largerPodsFirst: Check = ({ context, cause }, pod) =>
+  CAUSES[cause].voluntary && awaitLargerPods(context, pod) ? { kind: "largerFirst", pod: idOf(pod) } : undefined;
+
 /** Takes room for the pod elsewhere, so it comes last. */
 const reserveDestination: Check = (departure, pod) => {
   const { context, evictions, cause } = departure;
@@ -106,6 +110,7 @@ const CHECKS: Check[] = [
   ({ context, evictions }, pod) => releaseForSuccessor(context, () => evictions.destinations, pod),
   workloadCannotSpare,
   ownerWouldNotReplace,
+  largerPodsFirst,
   reserveDestination,
 ];
 

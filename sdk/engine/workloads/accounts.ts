@@ -95,6 +95,12 @@ export class Accounts {
     };
   }
 
+  /** A quick answer for the thousands of workloads that are as they were at the start. False proves nothing. */
+  isPlainlyWhole(workload: string, { readyAtStart, standbys }: LedgerEntry): boolean {
+    if (standbys || this.unseen.has(workload)) return false;
+    return tallyOf(this.view.pods.by("workload", workload)).ready >= readyAtStart;
+  }
+
   /** The zones in which the workload has a ready pod now. */
   zonesOf(workload: string): string[] {
     const { pods, nodes } = this.view;
@@ -131,7 +137,7 @@ export class Accounts {
 
   /** Strikes off what has come back. Once the pool's work has ended, only workloads that are still short stay. */
   settle({ workEnded }: { workEnded: boolean }) {
-    for (const [workload, { owner, state, mostReady }] of [...this.ledger]) {
+    for (const [workload, { owner, state, mostReady }] of this.stored) {
       if (owner !== "owed" && state !== "carried" && !workEnded) continue;
       const { ready, required } = this.of(workload);
       if (owner === "owed" && ready >= mostReady) this.update(workload, { owner: "unknown" });

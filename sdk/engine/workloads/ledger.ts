@@ -17,20 +17,31 @@ export interface LedgerEntry {
 /** By workload, as `Deployment default/web`. */
 export type Ledger = ReadonlyMap<string, LedgerEntry>;
 
-/** One line for each workload. Unlike thousands of objects, one text costs nothing to copy and compare in each decision. */
-export function formatLedger(ledger: Ledger): string {
-  const lines = [...ledger].map(([workload, { readyAtStart, mostReady, standbys, state, owner, zones }]) =>
+/** The line of each entry that has been parsed or formatted. Few of a large ledger's entries change at a time. */
+const lines = new WeakMap<LedgerEntry, string>();
+
+function lineOf(workload: string, entry: LedgerEntry): string {
+  return lines.getOrInsertComputed(entry, ({ readyAtStart, mostReady, standbys, state, owner, zones }) =>
     [workload, readyAtStart, mostReady, standbys, state, owner, ...zones].join(" "),
   );
-  return lines.join("\n");
 }
 
-export function parseLedger(text: string | undefined): Ledger {
-  const entries = (text ? text.split("\n") : []).map((line) => {
-    const [kind, id, readyAtStart, mostReady, standbys, state, owner, ...zones] = line.split(" ");
-    const counts = { readyAtStart: Number(readyAtStart), mostReady: Number(mostReady), standbys: Number(standbys) };
-    const entry = { ...counts, state, owner, zones };
-    return [`${kind} ${id}`, entry as LedgerEntry] as const;
+/** One line for each workload. Unlike thousands of objects, one text costs nothing to copy and compare in each decision. */
+export const formatLedger = (ledger: Ledger) =>
+  Array.from(ledger, ([workload, entry]) => lineOf(workload, entry)).join("\n");
+
+function parseLine(line: string): [string, LedgerEntry] {
+  const [kind, id, readyAtStart, mostReady, standbys, state, owner, ...zones] = line.split(" ");
+  const counts = { readyAtStart: Number(readyAtStart), mostReady: Number(mostReady), standbys: Number(standbys) };
+  return [`${kind} ${id}`, { ...counts, state, owner, zones } as LedgerEntry];
+}
+
+/** Lines that are as in the `earlier` ledger are not parsed again. */
+export function parseLedger(text: string | undefined, earlier: Ledger = new Map()): Ledger {
+  const known = [...earlier];
+  const entries = (text ? text.split("\n") : []).map((line, index) => {
+    const same = known[index];
+    return same && lineOf(...same) === line ? same : parseLine(line);
   });
   return new Map(entries);
 }

@@ -6,9 +6,9 @@ import { countOf, isActive } from "../model/pool-member.js";
 import { memoized } from "../model/memo.js";
 import type { ReconcileContext } from "../context.js";
 import { isPreemptible, localVolumesOf } from "./pod-classes.js";
-import { isLive, isServing, isStarting } from "./pods.js";
+import { isLive, isServing, isStarting, isTerminating, workloadPodsOn } from "./pods.js";
 import type { Evidence } from "../model/reasons.js";
-import type { Pod, PodRefusal } from "../model/cluster.js";
+import type { Node, Pod, PodRefusal } from "../model/cluster.js";
 
 /** A controller makes a successor within moments. After this, its Events are searched for the reason. */
 const EXPLAIN_AFTER = 3 * SECOND;
@@ -128,7 +128,8 @@ function shortfallOf(context: ReconcileContext, account: Account): Shortfall | u
 export const shortfallsOf = memoized((context: ReconcileContext): Shortfall[] => {
   const { accounts, view } = context;
   const workloads = new Set<string>();
-  for (const [workload, { state }] of accounts.ledger) if (state === "moved") workloads.add(workload);
+  for (const [workload, entry] of accounts.ledger)
+    if (entry.state === "moved" && !accounts.isPlainlyWhole(workload, entry)) workloads.add(workload);
   for (const pod of context.record.rollout ? view.pods.by("starting", "yes") : []) {
     const workload = nodeNames(context).fresh.has(pod.node) && workloadOf(pod);
     if (workload && accounts.ledger.get(workload)?.state === "unmoved") workloads.add(workload);
@@ -166,4 +167,10 @@ export function awaitRecovery(context: ReconcileContext, shortfalls: readonly Sh
     context.wait({ kind: "verifying", workloads, evidence, deadline }, deadline === undefined ? "resting" : "working");
   }
   return !shortfalls.length;
+}
+
+/** The terminating pods on these nodes whose owners have yet to make the pods that will need a place. */
+export function lackingSuccessors({ view, accounts }: ReconcileContext, nodes: readonly (Node | undefined)[]): Pod[] {
+  const terminating = nodes.flatMap((node) => workloadPodsOn(view, node).filter(isTerminating));
+  return terminating.filter((pod) => pod.owner && accounts.of(workloadOf(pod) ?? "").absent > 0);
 }

@@ -21,6 +21,9 @@ const REPLICA_SET_OWNERS = { [Label.podTemplateHash]: "Deployment", "rollouts-po
 /** The reasons for which every container waits at first. */
 const STARTING = ["ContainerCreating", "PodInitializing"];
 
+/** kube-scheduler's `VolumeBinding` plugin refuses a pod in these words before it has looked at any node. */
+const NO_CLAIM = /unbound immediate PersistentVolumeClaims|persistentvolumeclaim "[^"]*" (not found|is being deleted)/;
+
 /** A mark counts only on a pod that has lost its hash, and that the ReplicaSet of that hash still owns. */
 export function releaseOf({ annotations, labels, ownerReferences }: k8s.V1ObjectMeta): Pod["released"] {
   const [pool, hash] = annotations?.[Annotation.released]?.split(" ") ?? [];
@@ -92,6 +95,7 @@ export function toPod(raw: k8s.V1Pod): Pod {
         ? timeOf(condition("Ready")?.lastTransitionTime) - timeOf(status.startTime)
         : undefined,
     unschedulable: !spec.nodeName && condition("PodScheduled")?.reason === "Unschedulable",
+    awaitsClaim: NO_CLAIM.test(condition("PodScheduled")?.message ?? ""),
     deletingAt: metadata.deletionTimestamp && timeOf(metadata.deletionTimestamp),
     deletionGrace: metadata.deletionGracePeriodSeconds && metadata.deletionGracePeriodSeconds * SECOND,
     gracePeriod: (spec.terminationGracePeriodSeconds ?? 30) * SECOND,
@@ -106,7 +110,6 @@ export function toPod(raw: k8s.V1Pod): Pod {
     assigned: isAssigned(metadata),
     safeToEvict: safeToEvictOf(metadata),
     hostPaths: unlessEmpty(dataPathsOf(raw)),
-    scratch: volumes.some(({ hostPath, emptyDir }) => hostPath || (emptyDir && !emptyDir.medium)),
     claims: shared(volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? [])),
     placement: toPlacement({ namespace, labels, spec, status }),
   };

@@ -1,6 +1,7 @@
 /** What the hooks do for a `ComputeClass`. */
 import pLimit from "p-limit";
-import { waitingPods } from "../../engine/autoscaler/autoscale.js";
+import { driversOf, loadMachines, marketFor } from "../../clouds/index.js";
+import { waitingPods } from "../../engine/autoscaler/pending.js";
 import { classTaint, DEFAULT_CLASS } from "../../engine/autoscaler/group.js";
 import { tolerates } from "../../engine/scheduling/fit.js";
 import type { Pod } from "../../engine/model/cluster.js";
@@ -13,6 +14,7 @@ import {
   serveClass,
   splitClass,
 } from "../../runtime/class/operations.js";
+import { beyondDriver } from "../../runtime/class/driver-limits.js";
 import { plural } from "../../runtime/status/messages.js";
 import { secretFault } from "../../runtime/pool/store.js";
 import { ownerOf, type Session } from "../../runtime/session.js";
@@ -25,6 +27,7 @@ import {
   poolsIn,
 } from "../../runtime/class/resource.js";
 import { asPools, isCurrent, type PoolDoc } from "../../runtime/pool/resource.js";
+import { classSnapshotOf, describeClassForecast, forecastClass } from "../../simulator/class-forecast.js";
 import { type ClassInput, classSchema, type StoredClass } from "../../spec/compute-class.js";
 import { SECOND } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
@@ -97,6 +100,19 @@ export const classKind: ResourceKind<ClassInput> = {
     const { view } = await cluster.watch(() => {});
     const waiting = waitingPods({ view, serves: (asked) => asked === input.name }).filter((pod) => pod.unschedulable);
     return waiting.length ? `It has ${plural(waiting.length, "pod")} waiting for a node` : undefined;
+  },
+
+  async beyondDriver(input) {
+    const wanted = classSchema.parse(input);
+    return beyondDriver(wanted, () => loadMachines(wanted.cloud, ownerOf("", input.name), driversOf(wanted.cloud)));
+  },
+
+  async preview(cluster, name, input) {
+    if (name !== input.name) return { lines: ["No forecast, as a class of another name serves other pods"] };
+    const snapshot = await classSnapshotOf(cluster, name, (_, ...rest) =>
+      marketFor(input.cloud, ...rest, driversOf(input.cloud)),
+    );
+    return { lines: describeClassForecast(await forecastClass(snapshot, splitClass(input))) };
   },
 
   rolling({ watch }, input) {

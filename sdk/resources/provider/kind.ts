@@ -43,8 +43,10 @@ export interface ResourceKind<Input> extends Deletable {
   outputs(cluster: Cluster, name: string): Promise<object>;
   /** Why the cluster needs a run although the inputs are as before. A failed update leaves no other trace. */
   drift(cluster: Cluster, input: Input, stored: Props<Input>): Promise<string | undefined>;
+  /** The valid inputs that this cloud's driver cannot honour. */
+  beyondDriver?(input: Input): Promise<{ field: string; message: string }[]>;
   /** What an update would do to the one that is called `name` now. */
-  preview?(cluster: Cluster, name: string, input: Input): Promise<Preview>;
+  preview(cluster: Cluster, name: string, input: Input): Promise<Preview>;
   /** The pools whose machines may be replaced once this input is written. */
   rolling(session: Session, input: Input): string[];
   write(session: Session, input: Input, ownership: Ownership): Promise<void>;

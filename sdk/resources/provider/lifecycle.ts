@@ -122,19 +122,18 @@ export function hooksOf<Input extends Common>(
 
   /** Prints the forecast. A forecast that cannot be made never fails a preview, and a certain stranding of pods does. */
   async function preview(olds: Props<Input>, news: Props<Input>) {
-    if (!kind.preview) return;
     const { name } = olds;
     if (hasUnknowns(given(news))) return print(`${name}: No forecast, as some inputs are not known yet`);
-    const result = await withKeptCluster(news, async (cluster) => kind.preview?.(cluster, name, given(news))).catch(
+    const result = await withKeptCluster(news, async (cluster) => kind.preview(cluster, name, given(news))).catch(
       (error: unknown): Preview => ({ lines: [`No forecast: ${messageOf(error).split("\n")[0]}`] }),
     );
     // The pods may be meant for a pool or a class that the same update creates or changes.
     const mayGainRoom = thisRun.edited.values().some((other) => other !== news.owner);
-    if (result?.refusal && !mayGainRoom) {
+    if (result.refusal && !mayGainRoom) {
       const otherwise = "If other resources of this update make the room, update those first, with `--target`";
       asUserError(name, "Nothing was changed")(new UserError(`${result.refusal} ${otherwise}`));
     }
-    for (const line of result?.lines ?? []) print(`${name}: ${line}`);
+    for (const line of result.lines) print(`${name}: ${line}`);
   }
 
   return {
@@ -147,6 +146,11 @@ export function hooksOf<Input extends Common>(
         const server = await withCluster(news, (cluster) => cluster.identify()).catch(() => undefined);
         const skew = server && skewOf(version, server.version);
         if (skew) failures.push(failure("version", skew));
+      }
+      if (!failures.length && !hasUnknowns(inputOf(news))) {
+        // The driver may not be able to load yet. The update checks again.
+        const problems = await kind.beyondDriver?.(inputOf(news)).catch(() => []);
+        failures.push(...(problems ?? []).map(({ field, message }) => failure(field, message)));
       }
       return { inputs: news, failures };
     },

@@ -1,5 +1,5 @@
 /** The lease holder's loop for one group: it turns the autoscaler's decisions into requests to the pools. */
-import { autoscale, type Request, type Scaling } from "../../engine/autoscaler/autoscale.js";
+import { autoscale, NO_MEMORY, type Request, type Scaling } from "../../engine/autoscaler/autoscale.js";
 import type { Group, PoolTemplate } from "../../engine/autoscaler/group.js";
 import { poolTemplateOf } from "../../engine/autoscaler/tiers.js";
 import { inheritedFields } from "../../spec/compute-class.js";
@@ -17,7 +17,7 @@ import type { Session } from "../session.js";
 import { asClass, type ClassDoc, classLeaseAndSecretName, classOwner, type ClassStatus, poolsIn } from "./resource.js";
 import { asPool, leaseAndSecretName, isCurrent, type PoolDoc, retryOnConflict } from "../pool/resource.js";
 
-/** Pods come in bursts, and a burst is cheaper to serve whole. */
+/** A busy cluster changes all the time, so changes this close together share one decision. */
 const BATCH = 200;
 /** A pool that has not answered by then is passed over. */
 const ANSWER_WITHIN = 10 * SECOND;
@@ -32,6 +32,7 @@ class GroupController {
   private readonly report: ScalingReport;
   /** The generation of the class that each created pool was last written from. */
   private readonly passedOn = new Map<string, number>();
+  private memory = NO_MEMORY;
   private versions = "";
   private stirredAt?: number;
   /** Since when each pool has owed an answer. */
@@ -77,12 +78,16 @@ class GroupController {
     [this.versions, this.stirredAt] = [versions, undefined];
     if (doc && mayAct() && (await this.updatePools(doc, group))) return clock.now();
 
-    const scaling = autoscale(group);
-    this.source.remember(scaling.record);
+    const scaling = autoscale(group, this.memory);
+    this.memory = scaling.memory;
     const { status, lines } = this.report.of(doc, group, scaling);
     if (!mayAct()) return Infinity;
-    const storing = doc && !isSameData(status, doc.status ?? null) && cluster.classes.replaceStatus(doc, status);
-    // The record holds no intent, so nothing needs to wait for it. All must have ended before the next decision.
+    const storing = doc
+      ? !isSameData(status, doc.status ?? null) && cluster.classes.replaceStatus(doc, status)
+      : this.source.storeClassless(scaling.record);
+    // A swap that was bought for but not recorded would be bought for again. Nothing else needs to wait for the record.
+    if (scaling.swap) await storing;
+    // All must have ended before the next decision.
     const results = await Promise.allSettled([storing, ...this.carryOut(doc, scaling)]);
     this.observer.onScaling(status, lines);
     for (const result of results) if (result.status === "rejected") throw result.reason;

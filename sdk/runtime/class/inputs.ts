@@ -2,35 +2,47 @@
 import type { z } from "zod";
 import { DEFAULT_CLASS, type Group, type GroupPool } from "../../engine/autoscaler/group.js";
 import type { Node } from "../../engine/model/cluster.js";
-import { catalogueOf } from "../../spec/catalogue.js";
+import { type ClassRecord, classRecord, NEW_CLASS_RECORD } from "../../engine/autoscaler/record.js";
+import { catalogueOf, withShapes } from "../../spec/catalogue.js";
 import type { Cloud } from "../../spec/cloud.js";
 import { type ClassSecret, storedClass } from "../../spec/compute-class.js";
 import { DAY, HOUR } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import { parse } from "../../spec/parse.js";
-import { digest } from "../../spec/revision.js";
+import { digest, isSameData } from "../../spec/revision.js";
 import { affinitiesOf } from "../../spec/rules.js";
 import type { Shape } from "../../spec/shape.js";
-import { FORMAT, type Overrides, type PoolSecret } from "../../spec/stored.js";
+import type { Overrides, PoolSecret } from "../../spec/stored.js";
+import { putSecret } from "../pool/store.js";
 import { readCatalogue } from "../ports.js";
 import type { Session } from "../session.js";
 import { type ClassDoc, classLeaseAndSecretName } from "./resource.js";
 import { leaseAndSecretName, isCurrent, type PoolDoc, specOf } from "../pool/resource.js";
 
 const CLASSLESS = storedClass.shape.settings.parse({});
+const CLASSLESS_NAME = classLeaseAndSecretName(undefined);
 
 export class GroupSource {
   private readonly cache = new Map<string, { tag: unknown; value: unknown }>();
-  private record: Group["record"] = { format: FORMAT, backoffs: [], moves: [], attempt: 0 };
+  /** Of the pools that have no class. */
+  private record?: ClassRecord;
 
   constructor(
     private readonly session: Session,
     private readonly name: string | undefined,
   ) {}
 
-  /** The pools that have no class have no record in the cluster, and need none: each pool keeps its own refusals. */
-  remember(record: Group["record"]) {
+  /** The pools that have no class have no custom resource for their record, so a Secret holds it. */
+  async storeClassless(record: ClassRecord) {
+    if (isSameData(record, this.record)) return;
+    const { cluster } = this.session;
     this.record = record;
+    await putSecret(cluster, CLASSLESS_NAME, await cluster.secrets.get(CLASSLESS_NAME), record);
+  }
+
+  private async readClassless(): Promise<ClassRecord> {
+    this.record ??= classRecord.safeParse((await this.session.cluster.secrets.get(CLASSLESS_NAME))?.spec).data;
+    return (this.record ??= NEW_CLASS_RECORD);
   }
 
   sealedOf = (doc: ClassDoc) => this.secret<ClassSecret>(classLeaseAndSecretName(doc.name), doc.spec.sealed);
@@ -49,7 +61,9 @@ export class GroupSource {
       zones.map(async (zone) => [zone, sealed ? await this.shapes(sealed, zone) : []] as const),
     );
     const reserved = sealed && spec ? await this.reserved(sealed, spec, zones) : new Map();
-    const catalogue = sealed ? await this.catalogue(sealed.cloud, zones) : catalogueOf([]);
+    const sold = shapes.flatMap(([, ofZone]) => ofZone);
+    const catalogue = sealed ? withShapes(await this.catalogue(sealed.cloud, zones), sold) : catalogueOf([]);
+    const record = doc ? (doc.status?.record ?? NEW_CLASS_RECORD) : await this.readClassless();
     // A pool that cannot be read says so in its own loop, and must not stop the others.
     const loaded = await Promise.all(docs.map((it) => this.load(it).catch(() => undefined)));
 
@@ -83,7 +97,7 @@ export class GroupSource {
       name,
       serves: (asked) =>
         (watch.classes.has(asked) ? asked : watch.classes.has(DEFAULT_CLASS) ? DEFAULT_CLASS : undefined) === name,
-      attempt: spec?.attempt ?? 0,
+      attempt: spec?.attempt ?? pools.reduce((sum, pool) => sum + pool.spec.attempt, 0),
       settings: spec?.settings ?? CLASSLESS,
       base: spec && {
         version: spec.version,
@@ -94,7 +108,7 @@ export class GroupSource {
       shapes: new Map(shapes),
       reserved,
       pools,
-      record: doc?.status?.record ?? this.record,
+      record,
       view: watch.view,
       now: clock.now(),
     };
@@ -102,7 +116,12 @@ export class GroupSource {
 
   private async load({ name, spec }: PoolDoc) {
     const { templates, cloud } = await this.secret<PoolSecret>(leaseAndSecretName(name), spec.sealed);
-    return { templates, catalogue: await this.catalogue(cloud, spec.settings.nodeLocations) };
+    const { nodeLocations } = spec.settings;
+    const catalogue = await this.catalogue(cloud, nodeLocations);
+    if (Object.values(templates).every(({ nodeConfig }) => catalogue.shapeOf(nodeConfig.machineType)))
+      return { templates, catalogue };
+    const sold = await Promise.all(nodeLocations.map((zone) => this.shapes({ cloud }, zone)));
+    return { templates, catalogue: withShapes(catalogue, sold.flat()) };
   }
 
   private catalogue(cloud: Cloud, zones: string[]) {
@@ -114,9 +133,11 @@ export class GroupSource {
   private machines = ({ cloud }: { cloud: Cloud }) =>
     this.session.machines(cloud, this.session.ownerOf(this.name ?? ""));
 
-  private shapes(sealed: ClassSecret, zone: string): Promise<Shape[]> {
+  private shapes(sealed: { cloud: Cloud }, zone: string): Promise<Shape[]> {
     const day = Math.floor(this.session.clock.now() / DAY);
-    return this.cached(`shapes ${zone}`, day, async () => (await this.machines(sealed)).shapes(zone));
+    return this.cached(`shapes ${digest([sealed.cloud, zone], 12)}`, day, async () =>
+      (await this.machines(sealed)).shapes(zone),
+    );
   }
 
   /** A rule may name a reservation without its zone or its machine type, and only that type in that zone can use it. */

@@ -12,6 +12,7 @@ import { assertSameHome, lacksSecret, putSecret, writePool } from "../pool/store
 import { type Cluster, readCatalogue } from "../ports.js";
 import { assertSkew, writeOwned } from "../store/write-owned.js";
 import type { Session } from "../session.js";
+import { beyondDriver } from "./driver-limits.js";
 import { asClass, classLeaseAndSecretName, classOwner, poolsIn } from "./resource.js";
 import { asPools, retryOnConflict } from "../pool/resource.js";
 import { printing, runManager } from "../run/manager.js";
@@ -47,6 +48,10 @@ export async function applyClass(session: Session, input: ClassInput, ownership:
   const { name } = input;
   const { spec: wanted, sealed } = splitClass(input);
   assertSkew(session, `Compute class ${name}`, wanted.version, asClass(session.watch.classes.get(name))?.spec.version);
+  const parsed = parse(classSchema, input, `Compute class ${name}`);
+  const problems = await beyondDriver(parsed, async () => session.machines(parsed.cloud, session.ownerOf(name)));
+  if (problems.length)
+    throw new UserError(`Compute class ${name}: ${problems.map((it) => `${it.field} ${it.message}`).join("; ")}`);
   await cluster.install();
   await writeOwned({
     title: "Compute class",

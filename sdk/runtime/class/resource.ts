@@ -1,9 +1,11 @@
 /** Reads what the cluster holds of a compute class, and says which pools are whose. */
 import { z } from "zod";
-import { classRecord, classTaint, DEFAULT_CLASS } from "../../engine/autoscaler/group.js";
+import { classTaint, DEFAULT_CLASS } from "../../engine/autoscaler/group.js";
+import { classRecord } from "../../engine/autoscaler/record.js";
 import type { StoredClass } from "../../spec/compute-class.js";
 import { Label } from "../../spec/names.js";
 import { FORMAT } from "../../spec/stored.js";
+import { classCost } from "../status/class-cost.js";
 import { commonStatusFields } from "../store/conditions.js";
 import { withObservedGeneration } from "../pool/migrations.js";
 import type { Doc, Watch } from "../ports.js";
@@ -23,6 +25,10 @@ export const classStatus = z.object({
   notes: z.array(z.string()),
   /** The latest decisions, each with the rules that were passed over. */
   decisions: z.array(z.string()),
+  /** What its nodes cost, at list prices. */
+  cost: classCost.optional(),
+  /** Why its nodes are not removed, with the first few nodes for each reason. */
+  staying: z.array(z.object({ reason: z.string(), count: z.int(), nodes: z.array(z.string()) })).optional(),
   /** What the next runner needs to continue. Never edit it. */
   record: classRecord,
 });

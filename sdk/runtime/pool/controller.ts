@@ -1,7 +1,7 @@
 /** The lease holder's loop for one pool: observe, decide, record, act. */
 import type { Action, Outcome } from "../../engine/model/actions.js";
 import { reconcile, type Decision } from "../../engine/reconcile.js";
-import { parseLedger } from "../../engine/workloads/ledger.js";
+import { type Ledger, parseLedger } from "../../engine/workloads/ledger.js";
 import { memoized } from "../../engine/model/memo.js";
 import type { Peer } from "../../engine/context.js";
 import type { Catalogue } from "../../spec/catalogue.js";
@@ -58,8 +58,6 @@ const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
 
 const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
 
-const ledgerOf = memoized(({ status }: PoolDoc) => parseLedger(status?.record?.workloads));
-
 const peerOf = memoized((doc: PoolDoc): Peer => {
   const { name, spec, status } = doc;
   const { retirements = [], recycling } = status?.record ?? {};
@@ -68,8 +66,9 @@ const peerOf = memoized((doc: PoolDoc): Peer => {
     name,
     deleting: spec.deleting !== undefined,
     retiring: new Set(retirements.map(({ providerId }) => providerId)),
+    unneeded: retirements.flatMap(({ cause, providerId }) => (cause === "unneeded" ? providerId : [])),
     recycling: recycling?.started ? withTurn : recycling?.claimed && "claimed",
-    ledger: ledgerOf(doc),
+    ledger: parseLedger(status?.record?.workloads),
   };
 });
 
@@ -79,6 +78,7 @@ export class PoolController {
   private readonly cloud: MachinePoller;
   private readonly stopwatch: Stopwatch;
   private loaded?: Loaded;
+  private ledger: { text?: string; parsed: Ledger } = { parsed: new Map() };
   private decidedAt = -Infinity;
   private writtenAt = -Infinity;
   private emptiedAt?: number;
@@ -125,6 +125,12 @@ export class PoolController {
     return { spec, sealed, machines, catalogue, generation: doc.generation };
   }
 
+  private ledgerOf({ status }: PoolDoc): Ledger {
+    const text = status?.record.workloads;
+    if (text !== this.ledger.text) this.ledger = { text, parsed: parseLedger(text, this.ledger.parsed) };
+    return this.ledger.parsed;
+  }
+
   /** Gives the time to wake at. */
   private async step(doc: PoolDoc | undefined): Promise<number | "ended"> {
     const { session, pool, cloud } = this;
@@ -157,7 +163,7 @@ export class PoolController {
       view: watch.view,
       catalogue,
       machines: cloud.cache.all(),
-      ledger: ledgerOf(doc),
+      ledger: this.ledgerOf(doc),
       peers: asPools(watch.pools.values())
         .filter(({ name }) => name !== pool)
         .map(peerOf),

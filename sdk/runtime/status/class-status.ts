@@ -1,10 +1,15 @@
 /** What the autoscaler tells people: the class's status, and Events on the pods. */
 import type { Scaling } from "../../engine/autoscaler/autoscale.js";
 import type { Group } from "../../engine/autoscaler/group.js";
+import type { Survey } from "../../engine/autoscaler/consolidate.js";
+import type { ClassRecord } from "../../engine/autoscaler/record.js";
+import type { Placing } from "../../engine/autoscaler/scale-up.js";
+import { backoffFor } from "../../engine/provisioning/unavailable-offerings.js";
 import type { Pod } from "../../engine/model/cluster.js";
 import { Label } from "../../spec/names.js";
 import { conditionsOf } from "../store/conditions.js";
-import { describePlacing } from "./scaling-messages.js";
+import { costOf } from "./class-cost.js";
+import { describePlacing, describeStay, describeSwap, RELEASES } from "./scaling-messages.js";
 import { plural, timeOf } from "./messages.js";
 import type { Session } from "../session.js";
 import { type ClassDoc, classLabelOf, type ClassStatus } from "../class/resource.js";
@@ -12,7 +17,8 @@ import { asPools } from "../pool/resource.js";
 
 const CONDITION_OF = { Ready: "Ready", Scaling: "Progressing", Stuck: "Degraded" } as const;
 
-const DECISIONS_KEPT = 10;
+const DECISIONS_KEPT = 20;
+const STAYS_KEPT = { reasons: 50, nodes: 20 };
 /** Thousands of like pods need not each be told. */
 const EVENTS_PER_DECISION = 50;
 
@@ -31,13 +37,34 @@ function misconfigurations({ watch }: Session, { name, settings, pools }: Group)
     );
 }
 
+function isRetry({ offer }: Placing, { backoffs }: ClassRecord): boolean {
+  if (!offer) return false;
+  const { catalogue, template } = offer.kind;
+  return backoffFor(backoffs, { catalogue, zone: offer.zone, config: template.nodeConfig }) !== undefined;
+}
+
+function stayingIn({ view }: Group, { stays }: Survey): ClassStatus["staying"] {
+  const present = [...stays].filter(([name]) => view.nodes.get(name));
+  return [...Map.groupBy(present, ([, stay]) => describeStay(stay))]
+    .map(([reason, nodes]) => ({
+      reason,
+      count: nodes.length,
+      nodes: nodes
+        .map(([name]) => name)
+        .sort()
+        .slice(0, STAYS_KEPT.nodes),
+    }))
+    .sort((a, b) => b.count - a.count || (a.reason < b.reason ? -1 : 1))
+    .slice(0, STAYS_KEPT.reasons);
+}
+
 export class ScalingReport {
   /** What each pod that has no place was last told. */
   private told = new Map<string, string>();
 
   constructor(private readonly session: Session) {}
 
-  of(doc: ClassDoc | undefined, group: Group, { record, placings, released, busy }: Scaling) {
+  of(doc: ClassDoc | undefined, group: Group, { record, memory, placings, reserves, swap, released, busy }: Scaling) {
     const classed = doc !== undefined;
     const added = new Map(
       placings.flatMap((it) => (it.offer ? [[it.node, describePlacing(it, classed)] as const] : [])),
@@ -59,11 +86,20 @@ export class ScalingReport {
 
     const lines = [
       ...counted([...added.values()], "node"),
-      ...released.map(
-        ({ node, why }) =>
-          `Removing ${node.name}, as ${why === "migration" ? "its pods have room under a better rule" : "it is underused"}`,
+      ...counted(
+        reserves.flatMap((it) => (it.offer ? `For ${it.field}: ${describePlacing(it, classed)}` : [])),
+        "node",
       ),
+      ...(swap ? [describeSwap(swap)] : []),
+      ...released.map(({ node, why }) => `Removing ${node.name}, as ${RELEASES[why]}`),
     ];
+    // A machine that is sold out is asked for again and again, which must not push the other decisions out.
+    const retries = [...placings, ...reserves].flatMap((it) =>
+      isRetry(it, record) ? describePlacing(it, classed) : [],
+    );
+    const earlier = (doc?.status?.decisions ?? []).filter(
+      (line) => !retries.some((it) => line.includes(it.split(". ")[0] ?? "")),
+    );
     const fatal = record.backoffs.find(({ failure, until }) => failure.scope === "all" && until > group.now);
     const notes = [
       ...(fatal
@@ -73,6 +109,7 @@ export class ScalingReport {
         unplaced.map(({ text }) => text),
         "pod",
       ).slice(0, 5),
+      ...new Set(reserves.flatMap((it) => (it.node ? [] : `${it.field} is not met. ${describePlacing(it, classed)}`))),
       ...misconfigurations(this.session, group),
     ];
     const phase = busy ? "Scaling" : fatal ? "Stuck" : "Ready";
@@ -90,9 +127,9 @@ export class ScalingReport {
       waiting: unplaced.length,
       message: standing.message,
       notes,
-      decisions: [...(doc?.status?.decisions ?? []), ...lines.map((line) => `${timeOf(group.now)} ${line}`)].slice(
-        -DECISIONS_KEPT,
-      ),
+      decisions: [...earlier, ...lines.map((line) => `${timeOf(group.now)} ${line}`)].slice(-DECISIONS_KEPT),
+      cost: costOf(group),
+      staying: memory.survey ? stayingIn(group, memory.survey) : doc?.status?.staying,
       record,
     };
     return { status, lines };

@@ -40,7 +40,7 @@ const quantities = ({ cpu, ...counts }: Resources) => ({
  * What this kubelet leaves for pods. It is worked out apart from the engine's estimate, and differs from it, so that
  * the sandbox can show that estimate wrong.
  */
-function allocatableOf({ vcpus, memoryGb }: Shape, maxPods = 110, gpus = 0): Resources {
+export function allocatableOf({ vcpus, memoryGb }: Shape, maxPods = 110, gpus = 0): Resources {
   const reservedMillicores = vcpus < 4 ? 70 : 80 + Math.floor(2.5 * (vcpus - 4));
   const reservedMebibytes = Math.min(0.18 * memoryGb * 1024, 2048 + 0.05 * memoryGb * 1024);
   return {
@@ -95,6 +95,8 @@ export function healthyStatus(
   };
 }
 
+const GPU_TAINT = { key: GPU_RESOURCE, value: "present", effect: "NoSchedule" };
+
 export function nodeFor(instance: Instance, settings: NodeSettings): V1Node {
   const { name, zone, shape } = instance;
   const labels = {
@@ -108,7 +110,10 @@ export function nodeFor(instance: Instance, settings: NodeSettings): V1Node {
   };
   return {
     metadata: { name, labels },
-    spec: { providerID: settings.providerId, taints: settings.taints },
+    spec: {
+      providerID: settings.providerId,
+      taints: [...settings.taints, ...(instance.image?.includes("gpu-taint") ? [GPU_TAINT] : [])],
+    },
     status: healthyStatus(instance, settings),
   };
 }

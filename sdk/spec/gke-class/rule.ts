@@ -89,7 +89,7 @@ const storage = some({
   }),
 );
 
-const fields = some({
+export const gkeRuleFields = some({
   ...defaultableFields,
   ...nodeFields,
   acceleratorNetworkProfile: like(/^[a-z]([-a-z\d]*[a-z\d])?$/, "auto").max(63),
@@ -117,7 +117,7 @@ const fields = some({
   storage,
   tpu: some({ type: text, count: int, topology: text }),
 });
-export type GkeRule = z.output<typeof fields>;
+export type GkeRule = z.output<typeof gkeRuleFields>;
 
 /** A floor on the number of nodes means nothing until their size is known. */
 export const fixesSize = (rule: GkeRule) =>
@@ -128,7 +128,7 @@ export const GRACEFUL_SHUTDOWN = "nodeSystemConfig.kubeletConfig.shutdownGracePe
 export const shutsDownGracefully = (it?: Pick<GkeRule, "nodeSystemConfig">) =>
   it?.nodeSystemConfig?.kubeletConfig?.shutdownGracePeriodSeconds !== undefined;
 
-export const gkeRule = fields.check(
+export const gkeRule = gkeRuleFields.check(
   crossCheck((it, refuse) => {
     checkMachineRule(it, refuse);
     checkPoolsRule(it, refuse);

@@ -114,7 +114,7 @@ describe("consolidation", () => {
     "a pod that is not safe to evict": { safeToEvict: false },
     "a Job's pod": { kind: "Job" },
     "a pod with no controller": { kind: "Pod" },
-    "a pod with scratch data": { scratch: true },
+    "a pod that writes to a hostPath": { hostPaths: ["/data"] },
     "a pod with a local volume": { kind: "StatefulSet", volume: { local: true } },
     "a pod whose constraints it cannot judge": { placement: { unsupported: "a scheduler of its own" } },
   };

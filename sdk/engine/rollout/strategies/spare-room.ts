@@ -1,6 +1,7 @@
 /** Two uses for free room on the new nodes: pods move there ahead of their drain, and old nodes go ahead of their turn. */
 import { Destinations } from "../../scheduling/destinations.js";
-import { type Evictions, lackingSuccessors } from "../../termination/evictions.js";
+import type { Evictions } from "../../termination/evictions.js";
+import { lackingSuccessors } from "../../workloads/shortfalls.js";
 import { tolerates } from "../../scheduling/fit.js";
 import { hasOutdatedTaint, OUTDATED } from "../../nodes/metadata.js";
 import { countOf, isUsable, type PoolMember } from "../../model/pool-member.js";
