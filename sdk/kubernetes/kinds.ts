@@ -39,7 +39,7 @@ export const CUSTOM_KINDS = {
     kind: "NodePool",
     plural: "nodepools",
     shortName: "pnp",
-    edition: 3,
+    edition: 2,
     columns: {
       Phase: { type: "string", field: "phase" },
       Paused: { type: "boolean", field: "paused" },

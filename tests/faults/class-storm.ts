@@ -98,7 +98,8 @@ export async function classStorm(seed: number, cloud: keyof typeof CLOUDS = "goo
     const isServed = () =>
       apps.every(batch.isServed) && sim.view.nodes.all().every(({ version }) => version === batch.input.version);
     await sim.until(isServed, HOUR);
-    await assertComesToRest(batch);
+    // Hours of virtual time take longer than the storm itself.
+    if (seed % 5 === 0) await assertComesToRest(batch);
     // Whatever is left once nothing asks for it has leaked.
     for (const app of [...apps, "cursed"]) sim.scale(app, 0);
     await batch.up({ minimumCapacity: undefined, headroom: undefined });

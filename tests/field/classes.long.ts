@@ -172,11 +172,13 @@ describe("a class whose first prediction is wrong", () => {
   });
 
   it("buys none for a pod whose claim is missing", async () => {
-    const batch = await fieldClass({ priorities: FOUR });
+    // In a cluster with no node at all, the scheduler says only that.
+    const batch = await fieldClass({ priorities: [{ machineFamily: "n2" }], minimumCapacity: { targetNodeCount: 1 } });
+    await batch.untilNodes(1);
     const volumes = [{ name: "data", persistentVolumeClaim: { claimName: "misspelt" } }];
-    await batch.deploy("app", { replicas: 1, spec: { volumes }, wait: false });
+    await batch.deploy("app", { replicas: 1, requests: { cpu: "6" }, spec: { volumes }, wait: false });
     await batch.untilStatus(({ message }) => message.includes("No node would help"));
-    assert.equal(await batch.bought(), 0);
+    assert.equal(await batch.bought(), 1);
   });
 });
 

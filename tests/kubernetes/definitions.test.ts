@@ -15,7 +15,7 @@ describe("the custom resources", () => {
     ]);
     assert.deepEqual(editions, [
       [2, "5977cdf8"],
-      [2, "f51f098c"],
+      [3, "70fca806"],
     ]);
   });
 

@@ -7,6 +7,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
+import { shapes } from "../../sdk/clouds/google/catalogue.js";
 import { inspectFile } from "../../sdk/manifests/inspect.js";
 import { type LoadedClass, loadComputeClasses, readClassManifests } from "../../sdk/manifests/load.js";
 import { gkeClassSpec } from "../../sdk/spec/gke-class/index.js";
@@ -63,6 +64,8 @@ describe("the schema of a GKE ComputeClass", () => {
 describe("the public classes", () => {
   const HONOURS = "acceleratorNetworkProfile dra gpu imageStreaming nodeSystemConfig".split(" ");
 
+  const TPU_HOST = { machineType: "ct6e-standard-4t", vcpus: 180, memoryGb: 720, arch: "amd64" } as const;
+
   /** Gives the class a pod and, where its rules name pools, those pools. */
   async function run(input: LoadedClass) {
     const rules = [...(input.priorities ?? []), input.priorityDefaults];
@@ -72,7 +75,7 @@ describe("the public classes", () => {
       : [A];
     const batch = new ClassScene(
       { ...input, nodeLocations, nodePoolAutoCreation: { enabled: true }, limits: { cores: 10_000 } },
-      { honours: HONOURS },
+      { honours: HONOURS, shapes: [...shapes, TPU_HOST] },
     );
     for (const pool of input.priorities?.flatMap((rule) => rule.nodepools ?? []) ?? [])
       await batch.tie(pool, "n2-standard-4", { nodeLocations });

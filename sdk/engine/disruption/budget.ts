@@ -118,6 +118,20 @@ function takeBackGrants(context: ReconcileContext, zone: string, old: ReadonlySe
   }
 }
 
+/**
+ * The autoscaler's nodes have left the zone's size but are still there. Waiting pods, their own among them, must not
+ * wait for those drains, so they count toward the size as far as the pool's maximum allows.
+ */
+function stillDraining(context: ReconcileContext, zone: string): number {
+  const { maxNodeCount = Infinity, totalMaxNodeCount = Infinity } = context.settings.autoscaling ?? {};
+  const { sizes } = context.record;
+  const isUnneeded = ({ termination, machine }: PoolMember) => machine && termination?.cause === "unneeded";
+  const here = countOf(context.inZone(zone), isUnneeded);
+  if (!here) return 0;
+  const total = Object.values(sizes).reduce((a, b) => a + b, 0) + countOf(context.members, isUnneeded) - here;
+  return Math.max(0, Math.min(here, maxNodeCount - (sizes[zone] ?? 0), totalMaxNodeCount - total));
+}
+
 /** Launches and replaces in one zone. Gives the members that the zone has too many of, if any. */
 function applyZoneBudget(
   context: ReconcileContext,
@@ -132,7 +146,7 @@ function applyZoneBudget(
   const staying = members.filter((member) => !old.has(member) && exists(member) && !member.termination);
 
   // A machine holds its place in the budget from the request until it is known to be gone.
-  const inBudget = size + request.surge - countOf(members, exists);
+  const inBudget = size + stillDraining(context, zone) + request.surge - countOf(members, exists);
   const fresh = countOf(context.members, (member) => exists(member) && !context.isOutdated(member));
   const revision = launchRevision(context);
   const canary = revision === context.record.target ? (request.canary ?? Infinity) - fresh : Infinity;

@@ -92,6 +92,17 @@ describe("consolidation by price", () => {
     assert.ok(batch.scene.output.filter((line) => line.includes("in place of")).length <= 7);
   });
 
+  it("grows a pool for a waiting pod while a node of that pool is still being drained", async () => {
+    const batch = await controlled([FOUR]);
+    batch.ask("filler", 2, WHOLE);
+    await batch.untilServed("filler");
+    batch.ask("slow", 2, 100, { gracePeriod: HOUR, stop: HOUR });
+    batch.sim.scale("filler", 0);
+    await batch.sim.until(() => batch.sim.podsOf("slow").some((pod) => pod.deletingAt), HOUR);
+    batch.sim.scale("filler", 2);
+    await batch.sim.until(() => batch.isServed("filler"), 5 * MINUTE);
+  });
+
   it("finishes a swap that another runner has begun", async () => {
     const batch = await shrunk([E2]);
     await batch.sim.until(() => batch.machines.length === 2);
