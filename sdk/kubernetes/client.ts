@@ -259,7 +259,7 @@ export class KubeClient {
     const attempt = () =>
       agent.request({
         origin: this.origin,
-        path: `${this.prefix}${path}${search.size ? `?${search}` : ""}`,
+        path: `${this.prefix}${path}${search.size ? `?${search.toString()}` : ""}`,
         method,
         headers: { ...headers, Accept: "application/json", "Content-Type": contentType, "User-Agent": "nodepools" },
         body: body === undefined ? undefined : JSON.stringify(body),

@@ -89,7 +89,7 @@ async function run(sandbox: TestSandbox, workload: string, isDressed: boolean) {
   await delay(shrunkAt + SETTLING - Date.now());
   const shrunk = await fleetOf(sandbox);
   await stopFollowing();
-  controller.kill();
+  await controller.kill();
   const evictions = (await sandbox.requests("admin")).filter(
     ({ resource, code }) => resource === "pods/eviction" && code < 300,
   );

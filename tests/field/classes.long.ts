@@ -1,7 +1,7 @@
 /** Compute classes under the real scheduler, where the first prediction of a node is wrong or too cautious. */
 import assert from "node:assert/strict";
 import type { V1Node, V1Pod, V1PodSpec } from "@kubernetes/client-node";
-import { ignoring } from "../../sdk/kubernetes/client.js";
+import { ignoring, type KubeObject } from "../../sdk/kubernetes/client.js";
 import { pathOf } from "../../sdk/kubernetes/kinds.js";
 import { withSession } from "../../sdk/runner.js";
 import { applyClass } from "../../sdk/runtime/class/operations.js";
@@ -55,7 +55,7 @@ async function fieldClass(given: Partial<ClassInput>, changeDriver = (machines: 
       client,
       pathOf("computeclasses"),
       {},
-      ([doc]: { status?: ClassStatus }[]) => doc?.status && check(doc.status),
+      ([doc]: (KubeObject & { status?: ClassStatus })[]) => doc?.status && check(doc.status),
     );
   const untilNodes = (count: number) =>
     watchUntil(client, pathOf("nodes"), {}, (nodes: V1Node[]) => nodes.length === count);

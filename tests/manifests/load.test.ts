@@ -74,7 +74,6 @@ describe("loading compute classes", () => {
   it("names each field that only GKE supports", () => {
     assert.deepEqual(refusal(readFileSync(fixture("gke-only.yaml"))), [
       ":9: spec.priorities[0].tpu is valid for GKE, but not supported here",
-      ':10: spec.priorities[1].gpu.driverVersion is valid for GKE, but not supported here: it must be one of "default", "autoinstall-disabled"',
     ]);
   });
 

@@ -105,6 +105,7 @@ export function autoscale(observed: Group, memory: GroupMemory): Scaling {
     ...moved.map(({ pool, node }) => ({ pool, node, why: "migration" as const })),
     ...(swap ? [] : plan.going).map(({ pool, node }) => ({ pool, node, why: "consolidation" as const })),
   ];
+  if (released.length && record.purchases?.some(({ open }) => open)) record.releasedAt = now;
   const requests = requestsFor(capacity, released);
   const empty = pools.filter((it) => it.origin && !it.spec.deleting && isEmpty(it) && !capacity.growth.has(it.pool));
   const busy =

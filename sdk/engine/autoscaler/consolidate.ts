@@ -112,11 +112,11 @@ function duePartOf(
   replan: (due: Candidate[]) => Plan,
 ) {
   const dueTimes = wanted.going.map(({ node }) => dueAt(group, node));
-  const isDue = ({ node }: Candidate) => effects.awaitTime(dueAt(group, node));
-  if (wanted.going.every(isDue)) return wanted;
+  const awaitDelay = ({ node }: Candidate) => effects.awaitTime(dueAt(group, node));
+  if (wanted.going.every(awaitDelay)) return wanted;
   const first = Math.min(...dueTimes);
   const hasCompany = !effects.awaitTime(Math.max(...dueTimes.filter((time) => time <= first + TOGETHER_WITHIN)));
-  return replan(tried.filter((it) => isDue(it) && !(hasCompany && it.pods.length)));
+  return replan(tried.filter((it) => awaitDelay(it) && !(hasCompany && it.pods.length)));
 }
 
 interface Circumstances {

@@ -102,13 +102,13 @@ export function servePods(
   const stateOf = (pod: Pod): PendingPod => memory.get(pod.uid) ?? { seenAt: now, decided: true };
   const sizes = new Map(pools.map((pool) => [pool.pool, pool.stuck ? 0 : sizeOf(pool)]));
   // A refusal takes a machine off its pool's size, and the pods then need another at once.
-  const hasPlan = (pod: Pod) => {
+  const keepToPlan = (pod: Pod) => {
     const { plan } = stateOf(pod);
     return plan !== undefined && (sizes.get(plan.pool) ?? 0) >= plan.size && !effects.awaitTime(plan.until);
   };
 
   // Packing these anew could leave some over that the first packing had room for, so nothing is bought for them yet.
-  const planned = scaleUp.fill(capacity, unschedulable.filter(hasPlan), { purchases });
+  const planned = scaleUp.fill(capacity, unschedulable.filter(keepToPlan), { purchases });
   const isBooting = capacity.incoming.values().some(({ name }) => view.nodes.get(name)?.ready !== "True");
   const isFilling = !isBooting && planned.placed.length > 0 && !effects.awaitDuration("filling", PLAN_KEPT.filling);
   const leftOver = isBooting || isFilling ? [] : planned.left.flatMap(({ pods }) => pods);
@@ -116,7 +116,7 @@ export function servePods(
   const fresh = unschedulable.filter((pod) => !stateOf(pod).decided);
   const seenAts = fresh.map((pod) => stateOf(pod).seenAt);
   const isGathering = !awaitEndOfBurst(effects, seenAts);
-  const due = unschedulable.filter((pod) => !hasPlan(pod) && (stateOf(pod).decided || !isGathering));
+  const due = unschedulable.filter((pod) => !keepToPlan(pod) && (stateOf(pod).decided || !isGathering));
   const decided = scaleUp.place(
     capacity,
     [...leftOver, ...due, ...displacedPods(group, { isVoluntary: false }), ...leaving],

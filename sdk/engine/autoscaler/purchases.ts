@@ -80,7 +80,10 @@ export class Purchases {
   private nodesOf = (pools: readonly string[]) =>
     this.group.pools.flatMap(({ pool, nodes }) => (pools.includes(pool) ? nodes : []));
 
-  /** A node that other pods have filled has helped somebody, and is neither a hit nor a miss. */
+  /**
+   * A node that other pods have filled has helped somebody, and is neither a hit nor a miss. That does not hold once
+   * we have let another node go, as those pods may only have moved.
+   */
   private judge(pod: Pod, { open, misses, refusedAt = -Infinity }: Purchase) {
     // A Node's creation time is in whole seconds.
     const arrived = this.nodesOf(open?.pools ?? []).filter((node) => open && node.createdAt > open.at - SECOND);
@@ -88,7 +91,9 @@ export class Purchases {
     const id = batchIdOf(pod);
     if (arrived.some((node) => this.podsOn(node).some((it) => batchIdOf(it) === id)))
       return this.change(pod, { open: undefined, misses: undefined });
-    const isMiss = arrived.some((node) => node.createdAt <= refusedAt || !this.podsOn(node).length);
+    const { releasedAt = -Infinity } = this.group.record;
+    const isMiss =
+      releasedAt >= open.at || arrived.some((node) => node.createdAt <= refusedAt || !this.podsOn(node).length);
     const pools = [...new Set([...(misses?.pools ?? []), ...open.pools])];
     const missed = { rounds: (misses?.rounds ?? 0) + 1, at: this.group.now, pools };
     this.change(pod, { open: undefined, misses: isMiss ? missed : misses });

@@ -56,6 +56,8 @@ export const classRecord = z.object({
   /** By DaemonSet: what its template requests, and what its pods did once they were admitted, where those differ. */
   daemonSets: z.record(z.string(), z.object({ template: resources, admitted: resources })).optional(),
   purchases: z.array(purchase).optional(),
+  /** When a node was last let go while a purchase had yet to be judged. */
+  releasedAt: time.optional(),
   /** The provider IDs of the nodes that go once these pools' cheaper nodes have joined. */
   swap: z.object({ nodes: z.array(z.string()), pools: z.array(z.string()), since: time }).optional(),
   /** Swaps in a row that could not be finished. */

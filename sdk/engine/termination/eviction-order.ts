@@ -27,10 +27,10 @@ function unneededNodes({ members, observed, view, settings }: ReconcileContext):
 
 const queueOf = memoized((context: ReconcileContext) => {
   const nodes = unneededNodes(context);
-  const isBeingScheduled = (pod: Pod) =>
+  const awaitScheduling = (pod: Pod) =>
     isLive(pod) && !pod.unschedulable && !context.awaitTime(pod.createdAt + JUDGED_WITHIN);
   const underWay = [
-    ...context.view.pods.by("node", UNBOUND).filter(isBeingScheduled),
+    ...context.view.pods.by("node", UNBOUND).filter(awaitScheduling),
     ...lackingSuccessors(context, nodes),
   ];
   // A system-critical pod waits for all the others of its node, so they must not wait for it.
