@@ -7,9 +7,9 @@ import { defaultImageOf } from "../sdk/clouds/gce/image.js";
 import type { Inputs } from "../sdk/resources/program/cluster-resource.js";
 import { noteOptions } from "../sdk/resources/program/lineage.js";
 import { NodePool, type NodePoolArgs } from "../sdk/resources/node-pool.js";
-import { bootDiskTypes } from "../sdk/clouds/google/catalogue.js";
+import { cannotMigrate, defaultBootDisk } from "../sdk/clouds/google/catalogue.js";
 import type { Cloud } from "../sdk/spec/cloud.js";
-import { familyOf, GOOGLE_ZONE, regionOf } from "../sdk/spec/google-names.js";
+import { GOOGLE_ZONE, regionOf } from "../sdk/spec/google-names.js";
 import { machineType as machineTypeSchema } from "../sdk/spec/node-config.js";
 import { parse } from "../sdk/spec/parse.js";
 import type { PoolInput } from "../sdk/spec/pool.js";
@@ -24,7 +24,7 @@ export interface GceNodePoolArgs extends Omit<NodePoolArgs, "cloud" | "nodeConfi
   accountId?: pulumi.Input<string>;
   /** The account's roles in the project. Default: writing logs and metrics. */
   roles?: string[];
-  /** Laid over the template, for what `nodeConfig` lacks, such as Shielded VM. Changing it replaces machines. */
+  /** Laid over the template, for what `nodeConfig` lacks, such as more disks. Changing it replaces machines. */
   template?: Partial<compute.InstanceTemplateArgs>;
 }
 
@@ -90,7 +90,7 @@ export class GceNodePool extends pulumi.ComponentResource {
     const disk = {
       boot: true,
       sourceImage: machineType.apply(defaultImageOf),
-      diskType: machineType.apply((it) => bootDiskTypes(familyOf(it))[0]),
+      diskType: machineType.apply(defaultBootDisk) as pulumi.Output<string>,
     };
     const networkInterface = pulumi
       .output(pool.networkConfig as pulumi.Input<PoolInput["networkConfig"]>)
@@ -107,13 +107,14 @@ export class GceNodePool extends pulumi.ComponentResource {
         disks: [disk],
         networkInterfaces: [networkInterface],
         canIpForward: true,
+        scheduling: machineType.apply((it) => (cannotMigrate(it) ? { onHostMaintenance: "TERMINATE" } : undefined)),
         serviceAccount: { email, scopes: ["cloud-platform"] },
         ...template,
       },
       {
         ...child,
-        // The pool sets each machine's type itself.
-        ignoreChanges: ["machineType"],
+        // The pool sets each machine's type itself, and the scheduling that goes with it.
+        ignoreChanges: template?.scheduling ? ["machineType"] : ["machineType", "scheduling"],
         // A detached rollout outlives the update that replaced the template, and a rollback needs the old one.
         retainOnDelete: pool.detach ? true : undefined,
       },

@@ -22,7 +22,8 @@ import { afterChecks, forUser, peer, requirePlain } from "./support.js";
 export interface GkeNodePoolArgs
   extends
     Pick<container.NodePoolArgs, "cluster" | "project" | "location" | "version" | "management" | "networkConfig">,
-    Inputs<Pick<PoolInput, "nodeLocations" | "nodeCount" | "autoscaling" | "maxPodsPerNode">> {
+    Pick<container.NodePoolArgs, "autoscaling">,
+    Inputs<Pick<PoolInput, "nodeLocations" | "nodeCount" | "maxPodsPerNode">> {
   /** Default: the resource's name and a random suffix, which lets a replacement exist before the old pool goes. */
   name?: pulumi.Input<string>;
   /** Some fields, such as `spot` and `serviceAccount`, replace the whole pool and bypass `upgradeSettings`. */
@@ -35,11 +36,15 @@ export interface GkeNodePoolArgs
 
 function nodeConfigOf({ nodeConfig, computeClass }: GkeNodePoolArgs, what: string) {
   const checked = (part: object) => pulumi.output(part).apply((it) => forUser(() => checkNodeConfig(it, what)));
-  const { labels, taints, maxRunDuration, reservationAffinity, flexStart, ...same } = nodeConfig;
+  const { labels, taints, maxRunDuration, reservationAffinity, flexStart, metadata, ...same } = nodeConfig;
   const inClass = pulumi.output(computeClass);
   return {
     ...(same as Inputs<Pick<GkeNodeConfig, "machineType">>),
     flexStart,
+    // GKE adds this key, and the provider would replace the pool to remove it.
+    metadata: checked({ metadata }).apply(
+      (it) => it.metadata && { "disable-legacy-endpoints": "true", ...it.metadata },
+    ),
     labels: pulumi
       .all([checked({ labels }), inClass])
       .apply(([it, value]) => (value ? { ...it.labels, [Label.computeClass]: value } : it.labels)),

@@ -1,6 +1,7 @@
 /** Our settings, checked and respelt for `gcp.container.NodePool`. */
 import { z } from "zod";
 import { DAY, HOUR, SECOND } from "../sdk/spec/duration.js";
+import { GKE_NODE_FIELDS } from "../sdk/spec/gke-fields.js";
 import { LIMITS } from "../sdk/spec/limits.js";
 import { Label } from "../sdk/spec/names.js";
 import type { Taint } from "../sdk/spec/node-config.js";
@@ -49,8 +50,13 @@ const UNUSED = { name: "pool", version: "1.0.0", cloud: { kind: "gce", project: 
 
 export function checkPool(settings: object, what: string) {
   const { computeClass: _, name = UNUSED.name, ...pool } = settings as Record<string, unknown>;
-  parse(gkeFields, settings, what);
-  parse(poolSchema, { ...UNUSED, ...pool, name }, what);
+  const { autoscaling, nodeConfig } = parse(gkeFields, settings, what);
+  // GKE has these, and our own pools on Compute Engine do not.
+  const { locationPolicy: _policy, ...limits } = (autoscaling ?? {}) as { locationPolicy?: string };
+  const ours = Object.entries(pool.nodeConfig as object).filter(([field]) => !(field in GKE_NODE_FIELDS));
+  const guestAccelerators = nodeConfig.guestAccelerators?.map(({ type, count }) => ({ type, count }));
+  const common = { autoscaling: autoscaling && limits, nodeConfig: { ...Object.fromEntries(ours), guestAccelerators } };
+  parse(poolSchema, { ...UNUSED, ...pool, ...common, name }, what);
 }
 
 export const checkNodeConfig = (part: object, what: string) =>

@@ -2,12 +2,14 @@ import { PolicyPack } from "@pulumi/policy";
 import { UserError } from "../sdk/spec/errors.js";
 import * as advice from "./advice.js";
 import * as classes from "./classes.js";
+import * as clusters from "./clusters.js";
 import * as limits from "./limits.js";
 import * as organisation from "./organisation.js";
 import type { Level } from "./policy.js";
 
 export * from "./advice.js";
 export * from "./classes.js";
+export * from "./clusters.js";
 export * from "./limits.js";
 export * from "./organisation.js";
 
@@ -15,6 +17,7 @@ export * from "./organisation.js";
 export const policies = [
   ...Object.values(limits),
   ...Object.values(classes),
+  ...Object.values(clusters),
   ...Object.values(organisation),
   ...Object.values(advice),
 ];

@@ -9,7 +9,7 @@ import { guarded, ifKnown } from "./unknowns.js";
 
 /** Our pools have Google's field names, so one type serves both. */
 export type PoolProps = Partial<Omit<PoolInput, "nodeConfig">> & {
-  nodeConfig?: Partial<PoolInput["nodeConfig"]> & { preemptible?: boolean };
+  nodeConfig?: Partial<PoolInput["nodeConfig"]>;
   initialNodeCount?: number;
   namePrefix?: string;
   location?: string;

@@ -32,6 +32,13 @@ function optionsOf<Options extends object>(command: Command) {
 }
 
 program
+  .command("check")
+  .description("say what would block a drain of any nodes and what it would hurt, and change nothing")
+  .option("-l, --selector <selector>", "the nodes' labels, as for kubectl (default: all but the control plane)")
+  .option("--json", "print JSON, with times in milliseconds")
+  .action(async (_, command: Command) => (await import("./check.js")).check(command.optsWithGlobals()));
+
+program
   .command("status [pool-or-class]")
   .description("show what a pool waits for and why, or why a compute class chose its machines")
   .option("--watch", "print again at each change")

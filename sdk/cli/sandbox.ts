@@ -1,6 +1,6 @@
 /** `nodepools sandbox`. */
 import { Command, InvalidArgumentError } from "commander";
-import type { SandboxMachine, SandboxOptions } from "../sandbox/api.js";
+import type { ForeignPool, SandboxMachine, SandboxOptions } from "../sandbox/api.js";
 import { layout, resolveDir } from "../sandbox/directory.js";
 import { openSandbox, startSandbox } from "../sandbox/index.js";
 import { stopSandbox } from "../sandbox/processes.js";
@@ -86,6 +86,29 @@ export function sandboxCommand(): Command {
       await openSandbox(dir).stock(family, limit, { spot, zone });
       console.log(`Stock of ${spot ? "Spot " : ""}${family} in ${zone ?? "all zones"}: ${limit ?? "unlimited"}.`);
     });
+
+  command(
+    "foreign-pool",
+    "make a GKE node pool that is not ours, to check and adopt, and return once its nodes are Ready",
+  )
+    .argument("<name>", "its nodes get the label cloud.google.com/gke-nodepool=NAME")
+    .argument("<count>", "how many nodes it has", parseCount)
+    .option("--zone <zone>", "default: us-central1-a")
+    .option("--machine-type <type>", "default: n2-standard-4")
+    .option("--node-version <version>", "default: the control plane's")
+    .action(
+      async (
+        name: string,
+        count: number,
+        { dir, nodeVersion, ...options }: Common & ForeignPool & { nodeVersion?: string },
+      ) => {
+        const { zone, machineType, version } = await openSandbox(dir).foreignPool(name, count, {
+          ...options,
+          version: nodeVersion,
+        });
+        console.log(`Node pool ${name}: ${count} of ${machineType} in ${zone}, at version ${version}.`);
+      },
+    );
 
   return sandbox;
 }

@@ -76,17 +76,21 @@ export async function loadModule(
       throw new MachineError(failureOf(error) ?? { kind: "unknown", scope: "all", message });
     }
   }
-  const ownersWith = machines.ownersWith?.bind(machines);
+  const optional = <Args extends unknown[], T>(method?: (...args: Args) => Promise<T>) =>
+    method && ((...args: Args) => typed(() => method(...args)));
   return {
     joinsUnaided: machines.joinsUnaided,
     honours: machines.honours,
     regionOf: (zone) => machines.regionOf?.(zone),
     create: (request) => typed(() => machines.create(request)),
-    list: () => typed(() => machines.list()),
+    list: (zones) => typed(() => machines.list(zones)),
     get: (machine) => typed(() => machines.get(machine)),
     delete: (machine) => typed(() => machines.delete(machine)),
     shapes: (zone) => typed(() => machines.shapes(zone)),
     headroom: (zone, template) => typed(() => machines.headroom?.(zone, template)),
-    ownersWith: ownersWith && ((label, value) => typed(() => ownersWith(label, value))),
+    ownersWith: optional(machines.ownersWith?.bind(machines)),
+    inspect: optional(machines.inspect?.bind(machines)),
+    adopt: optional(machines.adopt?.bind(machines)),
+    abandon: optional(machines.abandon?.bind(machines)),
   };
 }

@@ -92,7 +92,9 @@ export async function withoutSecrets(cloud: Cloud, load: () => Promise<Machines>
   }
 
   const driver = await redacting(load);
-  const ownersWith = driver.ownersWith?.bind(driver);
+  const optional = <Args extends unknown[], T>(method?: (...args: Args) => Promise<T>) =>
+    method && ((...args: Args) => redacting(() => method(...args)));
+  const inspect = driver.inspect?.bind(driver);
   return {
     joinsUnaided: driver.joinsUnaided,
     honours: driver.honours,
@@ -100,7 +102,7 @@ export async function withoutSecrets(cloud: Cloud, load: () => Promise<Machines>
     regionOf: driver.regionOf,
     create: (request) =>
       redacting(() => driver.create(request), { ...privatePartsOf(request.template), joinToken: request.join.token }),
-    list: () => redacting(() => driver.list()),
+    list: (zones) => redacting(() => driver.list(zones)),
     get: (machine) => redacting(() => driver.get(machine)),
     delete: (machine) => redacting(() => driver.delete(machine)),
     shapes: (zone) => redacting(() => driver.shapes(zone)),
@@ -109,6 +111,9 @@ export async function withoutSecrets(cloud: Cloud, load: () => Promise<Machines>
       const room = await redacting(() => driver.headroom(zone, template), given);
       return room && { ...room, limit: redact(room.limit, { ...always, ...given }) };
     },
-    ownersWith: ownersWith && ((label, value) => redacting(() => ownersWith(label, value))),
+    inspect: inspect && ((ids, template) => redacting(() => inspect(ids, template), privatePartsOf(template))),
+    ownersWith: optional(driver.ownersWith?.bind(driver)),
+    adopt: optional(driver.adopt?.bind(driver)),
+    abandon: optional(driver.abandon?.bind(driver)),
   };
 }

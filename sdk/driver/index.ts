@@ -2,6 +2,8 @@
 export type { Driver, DriverMachines } from "../clouds/module.js";
 export type { Failure, Machine } from "../engine/model/cluster.js";
 export {
+  type Adoptable,
+  type Adoption,
   type Headroom,
   type Join,
   MachineError,

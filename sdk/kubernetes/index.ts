@@ -12,7 +12,7 @@ import { issueJoinToken, revokeJoinToken } from "./join.js";
 import { forCustomKinds, pathOf } from "./kinds.js";
 import type { Source } from "./kubeconfig.js";
 import { effectiveVersion, type VersionInfo } from "./version.js";
-import { Watches } from "./watch.js";
+import { readView, Watches } from "./watch.js";
 import { deletePod, evict, podRefusalOf, releasePod, returnPod } from "./workloads.js";
 
 export { hasStaticToken, type Source } from "./kubeconfig.js";
@@ -20,6 +20,16 @@ export { hasStaticToken, type Source } from "./kubeconfig.js";
 /** A patch that gives another UID is refused as an attempt to change it. */
 const isWrongUid = (error: unknown) =>
   refusedWith(error, 422) && error.status.details?.causes?.some(({ field }) => field === "metadata.uid");
+
+/** The cluster as it is now, and the names of the nodes that the API server finds for a label selector. */
+export async function readCluster(source: Source, labelSelector?: string) {
+  const client = new KubeClient(source);
+  const [view, nodes] = await Promise.all([
+    readView(client),
+    labelSelector ? client.list<V1Node>(pathOf("nodes"), { labelSelector }) : undefined,
+  ]).finally(() => client.close());
+  return { view, selected: nodes && new Set(nodes.map((node) => identityOf(node).name)) };
+}
 
 /** Reads the kubeconfig, and makes no request yet. */
 export function connect(source: Source = {}): Cluster {

@@ -39,7 +39,7 @@ export const CUSTOM_KINDS = {
     kind: "NodePool",
     plural: "nodepools",
     shortName: "pnp",
-    edition: 2,
+    edition: 3,
     columns: {
       Phase: { type: "string", field: "phase" },
       Paused: { type: "boolean", field: "paused" },

@@ -10,7 +10,7 @@ import { toService, toPdb, toDaemonSet, toDeployment, toPod, toStatefulSet } fro
 import { customStorage, type RawDoc, toDoc } from "./docs.js";
 import { inform, type Informer } from "./informer.js";
 import { CUSTOM_KINDS, type CustomName, forCustomKinds, pathOf, type Resource } from "./kinds.js";
-import type { Sink } from "./replica.js";
+import { InformerCache, type Sink } from "./replica.js";
 
 type Sinks = Partial<Record<Resource, Sink<KubeObject, unknown> & { optional?: boolean }>>;
 
@@ -62,8 +62,8 @@ function storageSinks({ volumes }: ClusterView, changed: () => void): Sinks {
   };
 }
 
-function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Doc>>, changed: () => void): Sinks {
-  const sinks: Sinks = {
+function viewSinks(view: ClusterView, changed: () => void): Sinks {
+  return {
     nodes: tableSink(view.nodes, toNode, changed, isHeartbeat),
     pods: tableSink(view.pods, toPod, changed),
     poddisruptionbudgets: tableSink(view.pdbs, toPdb, changed),
@@ -74,6 +74,20 @@ function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Do
     services: tableSink(view.services, toService, changed),
     ...storageSinks(view, changed),
   };
+}
+
+/** Lists each kind once. It needs no right to watch, and none on our custom resources. */
+export async function readView(client: KubeClient): Promise<ClusterView> {
+  const view = new ClusterView();
+  const lists = Object.entries(viewSinks(view, () => {})).map(([resource, sink]) =>
+    new InformerCache(sink).replace(client.pages(pathOf(resource as Resource), {})),
+  );
+  await Promise.all(lists);
+  return view;
+}
+
+function sinksOf(view: ClusterView, documents: Record<CustomName, Map<string, Doc>>, changed: () => void): Sinks {
+  const sinks = viewSinks(view, changed);
   for (const name of Object.keys(documents) as CustomName[]) {
     const storage = customStorage(CUSTOM_KINDS[name]);
     sinks[storage.resource] = {

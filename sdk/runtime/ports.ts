@@ -3,7 +3,7 @@ import type { MachineOrder } from "../engine/model/actions.js";
 import type { ClusterView } from "../engine/model/cluster-view.js";
 import type { EvictionReply, Failure, Machine, Node, NodePatch, Pod, PodRefusal } from "../engine/model/cluster.js";
 import { type Catalogue, catalogueOf } from "../spec/catalogue.js";
-import type { Template } from "../spec/node-config.js";
+import type { MachineConfig, Template } from "../spec/node-config.js";
 import type { Shape } from "../spec/shape.js";
 
 export interface Clock {
@@ -149,8 +149,8 @@ export interface Machines {
   regionOf?(zone: string): string | undefined;
   /** Resolves once the machine exists. Repeating a request gives the same machine, never a second one. */
   create(request: MachineRequest): Promise<Machine>;
-  /** In every zone. It may lag, but fails whole rather than give a part. */
-  list(): Promise<Machine[]>;
+  /** In every zone. It may lag, but fails whole rather than give a part, unless `zones` are given and all answer. */
+  list(zones?: readonly string[]): Promise<Machine[]>;
   /** Never lags. */
   get(machine: Pick<Machine, "name" | "zone">): Promise<Machine | undefined>;
   /** Resolves once no machine with this id exists. It leaves another that has taken the name. */
@@ -163,6 +163,27 @@ export interface Machines {
    * class when the cluster cannot name them. It fails whole rather than give a part.
    */
   ownersWith?(label: string, value: string): Promise<Owner[]>;
+  /** Describes running machines that are to be adopted. It changes nothing, and refuses as `invalid` any that has another owner. */
+  inspect?(providerIds: readonly string[], template: Template): Promise<Adoptable[]>;
+  /** Makes those machines the owner's, as they run, so that `list` gives each with this revision. It may be repeated. */
+  adopt?(adoptions: readonly Adoption[]): Promise<void>;
+  /** Gives up all the owner's machines, as they run, and restores what `adopt` has switched off. It may be repeated. */
+  abandon?(): Promise<void>;
+}
+
+export interface Adoptable {
+  providerId: string;
+  /** What a rollback needs to buy another like it. */
+  nodeConfig: Pick<MachineConfig, "machineType"> & Partial<MachineConfig>;
+  /** Default: its node's. */
+  version?: string;
+  /** The fields of the template in which it differs, such as `nodeConfig.machineType`. With any, it is replaced. */
+  differences: string[];
+}
+
+export interface Adoption {
+  providerId: string;
+  revision: string;
 }
 
 export async function readCatalogue(machines: Machines, zones: readonly string[]): Promise<Catalogue> {

@@ -75,6 +75,15 @@ export interface Reservation {
   channel?: ErrorChannel;
 }
 
+export interface ForeignPool {
+  /** Default: `us-central1-a`. */
+  zone?: string;
+  /** Default: `n2-standard-4`. */
+  machineType?: string;
+  /** Default: the control plane's. */
+  version?: string;
+}
+
 export interface Controls {
   /** The machines that exist, oldest first, including those being created or deleted. */
   machines(): Promise<SandboxMachine[]>;
@@ -95,6 +104,10 @@ export interface Controls {
   reserve(reservation: Reservation): Promise<void>;
   /** Creates a global instance template from the properties of Compute Engine's API. */
   instanceTemplate(name: string, properties: Record<string, unknown>): Promise<void>;
+  /** Makes a GKE node pool that no pool of ours owns, with auto-repair on, and resolves once its nodes are Ready. */
+  foreignPool(name: string, count: number, options?: ForeignPool): Promise<Required<ForeignPool>>;
+  /** Limits the calls to Compute Engine in each minute of the clock; `null` lifts the limit. */
+  callQuota(limit: number | null): Promise<void>;
   /** The next `count` such calls take effect, and their connections drop with no reply. Default: `instances.insert`. */
   loseReplies(count: number, call?: string): Promise<void>;
   /** Takes a machine away with no drain: deletes or stops it, as its `instanceTerminationAction` says. */

@@ -3,10 +3,12 @@ import { z } from "zod";
 import { shapes } from "../clouds/google/catalogue.js";
 import { UserError } from "../spec/errors.js";
 import { familyOf } from "../spec/google-names.js";
-import { machineType, slug, zone } from "../spec/node-config.js";
+import { LIMITS } from "../spec/limits.js";
+import { machineType, slug, version, zone } from "../spec/node-config.js";
 import { parse } from "../spec/parse.js";
 import type { Controls } from "./api.js";
 import type { ControlPlane } from "./control-plane/control-plane.js";
+import type { emulateGke } from "./gke/routes.js";
 import type { Templates } from "./google/compute-routes.js";
 import type { Instance } from "./google/instance.js";
 import type { MachineStore } from "./google/machine-store.js";
@@ -21,6 +23,7 @@ interface Parts {
   controlPlane: ControlPlane;
   kubeletOf: KubeletOf;
   delays: Delays;
+  gke: ReturnType<typeof emulateGke>;
 }
 
 const count = z.int().min(0);
@@ -37,7 +40,7 @@ function control<Shape extends z.ZodRawShape>(parameters: Shape, act: (args: z.o
   };
 }
 
-export function controlRoutes({ server, store, templates, controlPlane, kubeletOf, delays }: Parts): Route[] {
+export function controlRoutes({ server, store, templates, controlPlane, kubeletOf, delays, gke }: Parts): Route[] {
   const { capacity } = store;
 
   function find(name: string): Instance {
@@ -48,6 +51,11 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
 
   const stockOptions = z.strictObject({ spot: z.boolean().optional(), zone: zone.optional(), channel }).default({});
   const quotaOptions = z.strictObject({ region: slug.optional(), channel }).default({});
+  const foreignOptions = z.strictObject({
+    zone: zone.default("us-central1-a"),
+    machineType: machineType.default("n2-standard-4"),
+    version,
+  });
   const reservation = z.strictObject({
     ...{ name: slug, zone, machineType, count, channel },
     specific: z.boolean().optional(),
@@ -56,7 +64,10 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
 
   const controls: Record<keyof Controls, ReturnType<typeof control>> = {
     machines: control({}, () =>
-      store.list().map((it) => ({ ...store.describe(it), joinError: kubeletOf(it)?.joinError })),
+      store
+        .list()
+        .filter((it) => !it.isDoomed)
+        .map((it) => ({ ...store.describe(it), joinError: kubeletOf(it)?.joinError })),
     ),
     history: control({}, () => store.history),
     stock: control({ family, count: limit, options: stockOptions }, ({ family, count, options }) => {
@@ -70,6 +81,18 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
     reserve: control({ reservation }, ({ reservation }) => capacity.reserve(reservation)),
     instanceTemplate: control({ name: slug, properties: z.looseObject({}) }, ({ name, properties }) => {
       templates.set(name, properties);
+    }),
+    foreignPool: control(
+      { name: slug, count: count.max(LIMITS.gke.nodesInZone), options: foreignOptions },
+      ({ name, count, options }) => {
+        const management = { autoRepair: true, autoUpgrade: true };
+        const { zone, machineType, version } = options;
+        gke.addForeign({ name, version, locations: [zone], management, config: { machineType } }, count);
+        return options;
+      },
+    ),
+    callQuota: control({ limit }, ({ limit }) => {
+      server.callQuota = limit;
     }),
     loseReplies: control({ count, call: z.string().default("instances.insert") }, ({ count, call }) =>
       server.loseReplies(count, call),

@@ -66,6 +66,9 @@ export function openSandbox(folder?: string): Sandbox {
     quota: remote("quota"),
     reserve: remote("reserve"),
     instanceTemplate: remote("instanceTemplate"),
+    foreignPool: async (...args) =>
+      (await import("./foreign-pool.js")).addForeignPool(kubeconfig, remote("foreignPool"), ...args),
+    callQuota: remote("callQuota"),
     loseReplies: remote("loseReplies"),
     preempt: remote("preempt"),
     partition: remote("partition"),

@@ -16,8 +16,8 @@ interface Run {
   duration: number;
 }
 
-/** A budget lets a few pods go, and the next few only when their successors are ready. */
-function longestChain({ view, moving, startOf, podStop }: Run): Bottleneck | undefined {
+/** A budget lets a few pods go, and the next few only when their successors are ready. The slowest comes first. */
+export function budgetChains({ view, moving, startOf, podStop }: Omit<Run, "timeline" | "duration">) {
   const covered = new Map<Pdb, Pod[]>();
   for (const pod of moving)
     for (const budget of view.pdbsOf(pod)) if (!covered.get(budget)?.push(pod)) covered.set(budget, [pod]);
@@ -33,7 +33,7 @@ function longestChain({ view, moving, startOf, podStop }: Run): Bottleneck | und
       time: Math.ceil(pods.length / atOnce) * each,
     } as const;
   });
-  return chains.sort((a, b) => b.time - a.time)[0];
+  return chains.sort((a, b) => b.time - a.time);
 }
 
 /** The time during which at least one of the spans is open. */
@@ -50,7 +50,7 @@ export function bottleneckOf(run: Run): Bottleneck {
   const spans = run.timeline.flatMap((row) => row.spans);
   const busy = coveredBy(spans);
   if (busy < run.duration / 2) return { kind: "wait", time: run.duration - busy };
-  const chain = longestChain(run);
+  const [chain] = budgetChains(run);
   // More surge would shorten the rest at best, so it helps little once one chain is most of the time.
   if (chain && chain.time > 0.6 * busy) return chain;
   const [boot = 0, drain = 0] = ["booting", "draining"].map((activity) =>

@@ -13,6 +13,8 @@ import type { World } from "./world.js";
 /** The longest that Compute Engine queues a flex-start request. */
 const QUEUE_TIME = 2 * HOUR;
 
+const NOBODY: Owner = { pool: "", id: "" };
+
 const keyOf = ({ zone, name }: Pick<Machine, "name" | "zone">) => `${zone}/${name}`;
 
 function report(machine: SimulatedMachine): Machine {
@@ -29,9 +31,12 @@ export class SimulatedCloud {
   readonly hosts = new Map<string, SimulatedMachine>();
   /** How long a list takes to show that a machine has come or gone. */
   listLag = 0;
+  /** How long a sold-out machine shows in the list before it vanishes and its request fails. */
+  soldOutShowsFor = 0;
   shapes: (zone: string) => Shape[] = () => this.world.settings.shapes;
 
   private readonly existing = new Map<string, SimulatedMachine>();
+  private readonly doomed = new Map<string, SimulatedMachine>();
   private readonly capacity = new Capacity();
   /** Like Compute Engine, it answers a repeated request as it did the first time, even with a failure. */
   private readonly outcomes = new Map<string, SimulatedMachine | Failure>();
@@ -127,7 +132,7 @@ export class SimulatedCloud {
   /** The port, as one pool sees it. */
   machinesOf(owner: Owner): Machines {
     const find = (which: Pick<Machine, "name" | "zone">) => {
-      const machine = this.existing.get(keyOf(which));
+      const machine = this.existing.get(keyOf(which)) ?? this.doomed.get(keyOf(which));
       return machine?.owner.id === owner.id ? machine : undefined;
     };
     const call = <T>(name: keyof Machines, work: () => T | Promise<T>) => this.call(name, work);
@@ -144,14 +149,41 @@ export class SimulatedCloud {
         }),
       list: () =>
         call("list", () =>
-          this.listed()
-            .filter((it) => it.owner.id === owner.id)
-            .map(report),
+          [...this.listed(), ...this.doomed.values()].filter((it) => it.owner.id === owner.id).map(report),
         ),
+      inspect: (providerIds, { nodeConfig }) =>
+        call("inspect", () =>
+          this.adoptable(owner, providerIds).map(({ providerId, machineType, spot }) => ({
+            providerId,
+            nodeConfig: { machineType, spot },
+            differences: machineType === nodeConfig.machineType ? [] : ["nodeConfig.machineType"],
+          })),
+        ),
+      adopt: (adoptions) =>
+        call("adopt", () => {
+          for (const { providerId, revision } of adoptions)
+            for (const machine of this.adoptable(owner, [providerId])) Object.assign(machine, { owner, revision });
+        }),
+      abandon: () =>
+        call("abandon", () => {
+          for (const machine of this.machines) if (machine.owner.id === owner.id) machine.owner = NOBODY;
+        }),
       shapes: (zone) => call("shapes", () => this.shapes(zone)),
       headroom: (zone, { nodeConfig }) =>
         call("headroom", () => headroomOf(this.capacity, demandOf(catalogue, zone, nodeConfig))),
     };
+  }
+
+  private adoptable(owner: Owner, providerIds: readonly string[]) {
+    const found = this.machines.filter(({ providerId }) => providerIds.includes(providerId));
+    const taken = found.find((it) => it.owner !== NOBODY && it.owner.id !== owner.id);
+    if (taken)
+      throw new MachineError({
+        kind: "invalid",
+        scope: "all",
+        message: `${taken.name} belongs to pool ${taken.owner.pool}`,
+      });
+    return found;
   }
 
   private async call<T>(name: keyof Machines, work: () => T | Promise<T>): Promise<T> {
@@ -178,7 +210,11 @@ export class SimulatedCloud {
     const outcome = this.outcomes.get(request.requestId) ?? this.attempt(owner, request);
     this.outcomes.set(request.requestId, outcome);
     const { provision, boot } = this.world.settings;
-    await this.reply("create", Math.min(provision, boot));
+    const isSoldOut = "kind" in outcome && outcome.kind === "stockout" && this.soldOutShowsFor > 0;
+    if (isSoldOut) this.doomed.set(keyOf(request), { ...this.describe(owner, request), state: "running" });
+    await this.reply("create", isSoldOut ? this.soldOutShowsFor : Math.min(provision, boot)).finally(() =>
+      this.doomed.delete(keyOf(request)),
+    );
     if ("kind" in outcome) throw new MachineError(outcome);
     if (outcome.goneAt === undefined) return report(outcome);
     throw new MachineError({ kind: "stockout", scope: "zone", message: `${request.name} was taken back at once` });
@@ -219,12 +255,14 @@ export class SimulatedCloud {
     await this.reply("delete", teardown);
   }
 
-  private add(owner: Owner, request: MachineRequest): SimulatedMachine {
+  private add = (owner: Owner, request: MachineRequest) => this.enter(this.describe(owner, request));
+
+  private describe(owner: Owner, request: MachineRequest): SimulatedMachine {
     const { name, zone, revision } = request;
     const { machineType, spot = false } = request.template.nodeConfig;
     const identity = { name, zone, id: this.world.unique(), providerId: `gce://simulated/${zone}/${name}` };
     const createdAt = this.world.now();
-    return this.enter({
+    return {
       ...identity,
       revision,
       machineType,
@@ -234,7 +272,7 @@ export class SimulatedCloud {
       owner,
       request,
       reported: false,
-    });
+    };
   }
 
   private enter(machine: SimulatedMachine) {

@@ -21,6 +21,7 @@ import { parse } from "../spec/parse.js";
 import { isSameData } from "../spec/revision.js";
 import { type pack, type PoolSecret, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
+import { meanOf, startTimeOf, startTimesIn } from "./start-times.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
 import { copyPool, machineOf, openForecastSession } from "./copy-pool.js";
 import { watchLosses, withoutPreStop } from "./lost-requests.js";
@@ -101,14 +102,6 @@ const LARGE_POOL = 100;
  */
 const LAG = { boot: 5, pod: 0.5 };
 
-const meanOf = (values: number[]) => (values.length ? values.reduce((a, b) => a + b) / values.length : undefined);
-
-/** A pod that has been unready since its start shows a start of days, so what is far above the median is left out. */
-function startTimeOf(pods: readonly Pod[]) {
-  const times = pods.flatMap((pod) => pod.startedIn ?? []).sort((a, b) => a - b);
-  return meanOf(times.filter((time) => time <= 3 * (times[times.length >> 1] ?? 0) + 2000 && time < HOUR));
-}
-
 function changesIn(before: object | undefined, after: object | undefined): string[] {
   const [old, next] = [before ?? {}, after ?? {}] as Record<string, unknown>[];
   return [...new Set(Object.keys({ ...old, ...next }))].filter((field) => !isSameData(old?.[field], next?.[field]));
@@ -153,12 +146,7 @@ export async function forecast(
     podStop: timing("podStop"),
   };
   const values = Object.fromEntries(Object.entries(timings).map(([what, { value }]) => [what, value]));
-  const starts = new Map<string | undefined, number | undefined>();
-  const startOf = (pod: Pod) => {
-    const workload = workloadOf(pod);
-    if (!starts.has(workload)) starts.set(workload, startTimeOf(view.pods.by("workload", workload ?? "")));
-    return starts.get(workload) ?? timings.podStart.value;
-  };
+  const startOf = startTimesIn(view, timings.podStart.value);
 
   const share = COARSEST[spec.settings.upgradeSettings.strategy === "BLUE_GREEN" ? "BLUE_GREEN" : "SURGE"];
   const pace = Math.floor(

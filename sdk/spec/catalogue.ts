@@ -13,6 +13,7 @@ export interface Catalogue {
   hourlyPrice(shape: Shape, options: { spot?: boolean; gpu?: Gpu }): number | undefined;
   canBootFrom(machineType: string, diskType: string): boolean;
   canAttachGpu(machineType: string, gpu: Gpu): boolean;
+  canAttachLocalSsds(machineType: string, count: number): boolean;
   /** For a class's rule that names no family. Absent, such a rule takes any. */
   defaultFamily?: string;
   /** How the keys start of the taints that the cloud puts on its nodes for good. */
@@ -37,6 +38,7 @@ export function catalogueOf(shapes: readonly Shape[], regionOf: Catalogue["regio
     hourlyPrice: ({ hourlyPrice }, { spot }) => (spot ? hourlyPrice?.spot : hourlyPrice?.onDemand),
     canBootFrom: (machineType, diskType) => byType.get(machineType)?.diskTypes?.includes(diskType) ?? true,
     canAttachGpu: () => false,
+    canAttachLocalSsds: () => true,
     permanentTaints: [],
     zoneLabels: [],
   };

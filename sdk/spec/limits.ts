@@ -21,6 +21,8 @@ export const LIMITS = {
   forcedGrace: HOUR,
   /** Minor versions that a kubelet may lag behind the API server, by Kubernetes' skew policy. */
   versionSkew: 3,
+  /** From GKE's pages on quotas and versions, and its API reference. */
+  gke: { versionSkew: 2, nodesInZone: 1000, resourceLabels: 64, labelCharacters: 1024 },
   /** These two keep the record small however large the pool is. */
   launchesAtOnce: 200,
   teardownsAtOnce: 200,

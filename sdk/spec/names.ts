@@ -19,6 +19,7 @@ export const Label = {
   spot: "cloud.google.com/gke-spot",
   flexStart: "cloud.google.com/gke-flex-start",
   accelerator: "cloud.google.com/gke-accelerator",
+  gkeNodePool: "cloud.google.com/gke-nodepool",
   computeClass: "cloud.google.com/compute-class",
   /** On a namespace: the class of its pods that ask for none. */
   defaultComputeClass: "cloud.google.com/default-compute-class",
@@ -31,7 +32,6 @@ export const Annotation = {
   admitted: `${GROUP}/admitted`,
   /** On a node: which of its labels, taints and annotations are ours to undo. */
   marks: `${GROUP}/marks`,
-  /** On a Deployment that we have scaled from one to two: the pool, and the UID of the pod that is moving. */
   /** On a pod that waits for its successor: the pool that drains it, and the `pod-template-hash` that it had. */
   released: `${GROUP}/released`,
   /** On a node that the autoscaler will remove if this lasts. */
@@ -63,6 +63,9 @@ export const GPU_RESOURCE = "nvidia.com/gpu";
 
 /** How the name of each of a pool's machines starts. */
 export const machinePrefix = (pool: string, ownerId: string) => `${pool}-${ownerId.slice(0, 6)}-`;
+
+export const isControlPlane = (labels: Readonly<Record<string, string>>) =>
+  ["control-plane", "master"].some((role) => `node-role.kubernetes.io/${role}` in labels);
 
 const WELL_KNOWN: string[] = [Label.hostname, Label.arch, Label.os, Label.zone, Label.region];
 

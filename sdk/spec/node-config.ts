@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { duration, MINUTE } from "./duration.js";
+import { gkeAcceleratorFields, gkeNodeFields } from "./gke-node-config.js";
 import { LIMITS } from "./limits.js";
 import { GROUP } from "./names.js";
 
@@ -93,7 +94,7 @@ export const machineConfig = z.strictObject({
   maxRunDuration: duration({ min: 10 * MINUTE, max: LIMITS.longestWait }).optional(),
   /** GPUs to attach. Default: those that come with the machine type. */
   guestAccelerators: z
-    .array(z.strictObject({ type: slug, count: z.int().min(1).max(16) }))
+    .array(z.strictObject({ type: slug, count: z.int().min(1).max(16), ...gkeAcceleratorFields }))
     .max(1)
     .optional(),
   /** Which Compute Engine reservations to use. Default: any that matches, and otherwise on-demand. */
@@ -114,8 +115,11 @@ export const machineConfig = z.strictObject({
       message: "must name one reservation with SPECIFIC_RESERVATION, and none otherwise",
     })
     .optional(),
-  /** The machines' service account. Default: the instance template's, or else none. */
-  serviceAccount: z.email().optional(),
+  /** The machines' service account. `default` is the project's. Default: the instance template's, or else none. */
+  serviceAccount: z
+    .string()
+    .refine((it) => it === "default" || z.email().safeParse(it).success, 'must be an email address, or "default"')
+    .optional(),
   /** The service account's scopes. Default: `cloud-platform`. */
   oauthScopes: z.array(resourcePath).max(50).optional(),
   /** Network tags. Default: none. */
@@ -128,6 +132,7 @@ export const machineConfig = z.strictObject({
     .optional(),
   /** JSON for a driver module, such as a subnet. Unlike `cloud.config`, it is part of the revision. Default: none. */
   driverConfig: z.record(z.string(), z.unknown()).optional(),
+  ...gkeNodeFields,
 });
 export type MachineConfig = z.output<typeof machineConfig>;
 
@@ -138,8 +143,8 @@ export const networkConfig = z.strictObject({
   subnetwork: resourcePath.optional(),
   /** The subnetwork's secondary range from which each machine gets its pods' addresses. Default: none, or GKE's own. */
   podRange: slug.optional(),
-  /** Give machines no external address. Default: true, so they need Cloud NAT to reach the internet. */
-  enablePrivateNodes: z.boolean().optional(),
+  /** Give machines no external address, so they need Cloud NAT. Default: true, and on GKE `cluster`, which is as the cluster has it. */
+  enablePrivateNodes: z.literal([true, false, "cluster"]).optional(),
 });
 
 export const version = z
@@ -147,7 +152,7 @@ export const version = z
   .regex(/^v?\d+\.\d+\.\d+(-[-.\w]{1,40})?$/, 'must be an exact Kubernetes version, such as "1.34.1"')
   .transform((text) => text.replace(/^v/, ""));
 
-export const maxPodsPerNode = z.int().min(8).max(256);
+export const maxPodsPerNode = z.int().min(8).max(512);
 
 /** Everything that can change only by replacing a machine. A revision is the hash of one. */
 export const templateSchema = z.strictObject({

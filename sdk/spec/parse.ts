@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { UserError } from "./errors.js";
+import { MISPLACED } from "./misplaced.js";
 
 export interface Problem {
   /** As `fallback[0].spot`. */
@@ -70,7 +71,10 @@ export function problemsOf(schema: z.ZodType, input: unknown): Problem[] {
       unknown: issue.code === "unrecognized_keys",
     });
     if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => problem([...issue.path, key], "is not a known field: check its spelling"));
+      const paths = issue.keys.map((key) => [...issue.path, key]);
+      return paths.map((path) =>
+        problem(path, MISPLACED.get(fieldOf(path)) ?? "is not a known field: check its spelling"),
+      );
     }
     const given = valueAt(input, issue.path);
     const quotable = isQuotable(issue, given);

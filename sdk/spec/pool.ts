@@ -46,6 +46,10 @@ export const autoscaling = z
     totalMinNodeCount: count.optional(),
     /** The most nodes in all zones together. */
     totalMaxNodeCount: count.optional(),
+    /** The pool grows in its smallest zone that suits the pods and has machines. Default: `BALANCED`. */
+    locationPolicy: z
+      .literal("BALANCED", 'can only be "BALANCED", which also moves on when a zone is sold out: remove it')
+      .optional(),
   })
   .check(
     crossCheck((it, refuse) => {
@@ -80,6 +84,8 @@ export const settingFields = {
   capacityTimeout: duration().optional(),
 };
 
+export const DELETION_POLICIES = ["DELETE", "ABANDON", "PREVENT"] as const;
+
 export const fallback = z.array(fallbackRule).max(LIMITS.rules).default([]);
 
 export const poolFields = z.strictObject({
@@ -109,6 +115,15 @@ export const poolFields = z.strictObject({
   detach: z.boolean().default(false),
   /** On deletion, delete the machines without a drain, as when the whole cluster goes. Default: false. */
   teardown: z.boolean().default(false),
+  /** Running nodes that become the pool's, as they are, when it is created. Default: none. */
+  adopt: z
+    .strictObject({
+      /** The labels of those nodes. */
+      nodeSelector: z.record(z.string(), z.string()).refine((all) => Object.keys(all).length > 0, "must have a label"),
+    })
+    .optional(),
+  /** On deletion, `ABANDON` hands the machines back as they run, and `PREVENT` refuses. Default: `DELETE`. */
+  deletionPolicy: z.enum(DELETION_POLICIES).default("DELETE"),
 });
 
 /** What autoscaled blue-green and flex-start need, in our pools and in GKE's alike. */

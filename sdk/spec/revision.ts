@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { gkeFieldsOf } from "./gke-node-config.js";
 import type { Template } from "./node-config.js";
 
 /** Sorts keys and drops undefined ones, so that equal data gives equal text. */
@@ -29,7 +30,7 @@ function significant(value: unknown): unknown {
   if (!value || typeof value !== "object") return value === false || value === 0 ? undefined : value;
   const entries = Object.entries(value)
     // The one flag whose default is true.
-    .map(([key, it]) => [key, significant(key === "enablePrivateNodes" && it !== undefined ? !it : it)] as const)
+    .map(([key, it]) => [key, significant(key === "enablePrivateNodes" && typeof it === "boolean" ? !it : it)] as const)
     .filter(([, it]) => it !== undefined);
   return entries.length ? Object.fromEntries(entries) : undefined;
 }
@@ -42,7 +43,8 @@ function significant(value: unknown): unknown {
 export function revisionOf(template: Template) {
   const { driverConfig = {}, ...known } = template.nodeConfig;
   // Only the driver knows whether `false`, 0 or the order of a list matters, so its settings count exactly.
-  const exact = canonical(driverConfig) === "{}" ? undefined : canonical(driverConfig);
+  const exactly = (data: object) => (canonical(data) === "{}" ? undefined : canonical(data));
+  const nodeConfig = { ...known, driverConfig: exactly(driverConfig), ofGke: exactly(gkeFieldsOf(known)) };
   const features = template.features && canonical(template.features);
-  return `r1-${digest(significant({ ...template, features, nodeConfig: { ...known, driverConfig: exact } }), 12)}`;
+  return `r1-${digest(significant({ ...template, features, nodeConfig }), 12)}`;
 }

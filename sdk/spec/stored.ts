@@ -67,8 +67,8 @@ export const storedSpec = z.strictObject({
     .optional(),
   /** For a pool that a compute class has created: what sets it apart from the class's others. */
   origin: z.custom<Origin>().optional(),
-  /** The pool is being deleted, with a drain or without one. */
-  deleting: z.enum(["drain", "teardown"]).optional(),
+  /** The pool is being deleted, with a drain or without one, or its machines are being handed back. */
+  deleting: z.enum(["drain", "teardown", "abandon"]).optional(),
 });
 export type StoredSpec = z.input<typeof storedSpec>;
 export type PoolSpec = z.output<typeof storedSpec>;

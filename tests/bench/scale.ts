@@ -33,6 +33,12 @@ async function statusTime(scene: Scene): Promise<Measurement> {
   return { name: `status of 100 nodes, median of ${RUNS}`, value: median(times), unit: "ms", target: SECOND };
 }
 
+async function checkTime(scene: Scene, target: number): Promise<Measurement> {
+  const nodepools = await commandsOn(scene, { pools: false });
+  const times = await timesOf(3, async () => assert.match((await nodepools("check").succeeds()).stdout, /^Checked/));
+  return { name: `check of ${scene.nodes.length} nodes, median of 3`, value: median(times), unit: "ms", target };
+}
+
 /** With no cloud to ask, the controller is shown no pool. What it holds of the cluster is the same. */
 async function controllerMemory(scene: Scene): Promise<Measurement> {
   const controller = (await commandsOn(scene, { pools: false }))("run", "--listen", "127.0.0.1:0");
@@ -69,7 +75,7 @@ async function decisionTimes(scene: Scene): Promise<Measurement[]> {
 }
 
 export const scale: Benchmark = async () => {
-  const status = await statusTime(await largePool(100));
-  const scene = await largePool(1000);
-  return [status, await controllerMemory(scene), ...(await decisionTimes(scene))];
+  const [small, large] = [await largePool(100), await largePool(1000)];
+  const checks = [await checkTime(small, 2 * SECOND), await checkTime(large, 15 * SECOND)];
+  return [await statusTime(small), ...checks, await controllerMemory(large), ...(await decisionTimes(large))];
 };

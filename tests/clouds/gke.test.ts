@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Compute } from "../../sdk/clouds/gce/compute.js";
-import { groupsOf } from "../../sdk/clouds/gke/group.js";
+import { NodePools } from "../../sdk/clouds/gke/node-pools.js";
 import { GkeMachines } from "../../sdk/clouds/gke/machines.js";
 import { assertUsable, nodePoolOf } from "../../sdk/clouds/gke/node-pool.js";
 import { gkeOf } from "../support/gke.js";
@@ -49,7 +49,9 @@ describe("the GKE driver", () => {
     const { box, container, compute, machines } = await scene();
     await box.stock("n2", 0);
     await container.createNodePool(nodePoolOf(OWNER, request, CLUSTER));
-    for (const group of (await container.nodePools()).flatMap((pool) => groupsOf(compute, pool))) {
+    for (const group of (await container.nodePools()).flatMap((pool) =>
+      new NodePools(container, compute, OWNER).groupsOf(pool),
+    )) {
       for (const suffix of ["aaaa", "bbbb"]) await group.add(suffix);
     }
     const failed = await machines.get(request);

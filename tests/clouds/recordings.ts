@@ -7,9 +7,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Compute } from "../../sdk/clouds/gce/compute.js";
 import { Container } from "../../sdk/clouds/gke/container.js";
-import { groupsOf } from "../../sdk/clouds/gke/group.js";
+import { NodePools } from "../../sdk/clouds/gke/node-pools.js";
 import { assertUsable, isOwnedBy, type NodePool, nodePoolOf } from "../../sdk/clouds/gke/node-pool.js";
-import { gkeRoutes } from "../../sdk/sandbox/gke/routes.js";
+import { emulateGke } from "../../sdk/sandbox/gke/routes.js";
 import { ApiError } from "../../sdk/sandbox/google/errors.js";
 import { MachineStore } from "../../sdk/sandbox/google/machine-store.js";
 import { Operations } from "../../sdk/sandbox/google/operations.js";
@@ -75,8 +75,8 @@ describe("the GKE driver, given Google's recorded replies", () => {
   it("finds each node pool's groups, and the start of their instances' names", async () => {
     for (const pool of REAL.pool as NodePool[]) {
       const real = REAL.group.find(({ selfLink }) => selfLink === pool.instanceGroupUrls?.[0]) ?? assert.fail();
-      const { compute, paths } = await replaying(real);
-      const [group] = groupsOf(compute, pool);
+      const { compute, container, paths } = await replaying(real);
+      const [group] = new NodePools(container, compute, OWNER).groupsOf(pool);
       assert.equal(`${await group?.baseInstanceName()}-grp`, real.name);
       assert.ok(String(real.zone).endsWith(`/${group?.zone}`));
       assert.ok(paths()[0]?.endsWith(`/zones/${group?.zone}/instanceGroupManagers/${real.name}`));
@@ -96,7 +96,7 @@ describe("the GKE driver, given Google's recorded replies", () => {
 describe("the emulation of GKE", () => {
   it("answers only with fields that Google's recorded replies have, of the same types", async () => {
     const delays = { operation: 0 };
-    const routes = gkeRoutes(new MachineStore(delays), new Operations(), delays);
+    const { routes } = emulateGke(new MachineStore(delays), new Operations(), delays);
     const call = (name: string, params = {}, body = {}) =>
       routes.find((it) => it.name === name)?.handle({ params, body, query: new URLSearchParams() }) as Record<
         string,

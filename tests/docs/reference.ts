@@ -3,10 +3,16 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format } from "prettier";
 import ts from "typescript";
+import { GKE_ACCELERATOR_FIELDS, GKE_NODE_FIELDS } from "../../sdk/spec/gke-fields.js";
 import { CHECKOUT } from "../support/environment.js";
+import { gkeFieldsSource } from "./gke-fields.js";
 
 const REFERENCE = join(CHECKOUT, "docs/reference.md");
 const DESCRIPTIONS = join(CHECKOUT, "sdk/kubernetes/descriptions.json");
+const GKE_FIELDS = join(CHECKOUT, "sdk/spec/gke-fields.ts");
+
+const isPassedOn = (prefix: string, name: string) =>
+  prefix.startsWith("nodeConfig.") && name in (prefix === "nodeConfig." ? GKE_NODE_FIELDS : GKE_ACCELERATOR_FIELDS);
 
 /** Google documents the fields of these, which only a driver reads. */
 const AS_ON_GKE = /^(nodeSystemConfig|gpuSharing|secondaryBootDisks|dra|gvnic|imageStreaming|taintConfig)$/;
@@ -58,6 +64,7 @@ export async function generated(): Promise<Record<string, string>> {
 
   function rows(parent: ts.Type, prefix: string): string[] {
     return checker.getPropertiesOfType(parent).flatMap((field) => {
+      if (isPassedOn(prefix, field.name)) return [];
       const whole = checker.getNonNullableType(checker.getTypeOfSymbol(field));
       const list = checker.isArrayType(whole);
       const type = list ? checker.getTypeArguments(whole as ts.TypeReference)[0]! : whole;
@@ -98,7 +105,12 @@ export async function generated(): Promise<Record<string, string>> {
   const sections = RESOURCES.map(({ name, file, input, source }) => {
     const outputs = checker
       .getPropertiesOfType(exported(source, name))
-      .filter((field) => field.declarations?.[0]?.getSourceFile().fileName.includes("/sdk/resources/"))
+      .filter(
+        (field) =>
+          field.declarations?.[0]?.getSourceFile().fileName.includes("/sdk/resources/") &&
+          docOf(field) &&
+          field.flags & ts.SymbolFlags.Property,
+      )
       .map((field) => `| \`${field.name}\` | ${docOf(field)} |`);
     return [
       `## ${name}\n\n| Input | Type | Meaning |\n|-|-|-|`,
@@ -110,9 +122,11 @@ export async function generated(): Promise<Record<string, string>> {
   const intro = `# Reference
 
 Generated from the schemas by \`npm run reference\`. A duration is a number and one unit: \`"3600s"\`, \`"90m"\`, \`"1.5h"\`,
-\`"3d"\`. A required field inside an optional object is required only with that object.`;
+\`"3d"\`. A required field inside an optional object is required only with that object. \`nodeConfig\` also takes
+[the other fields of Google's own](clouds.md#googles-own-fields).`;
   return {
     [REFERENCE]: await format([intro, ...sections].join("\n\n"), { parser: "markdown" }),
+    [GKE_FIELDS]: await format(gkeFieldsSource(), { parser: "typescript", printWidth: 120 }),
     [DESCRIPTIONS]: `${JSON.stringify(Object.fromEntries(descriptions), undefined, 2)}\n`,
   };
 }

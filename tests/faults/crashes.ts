@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { runManager } from "../../sdk/runtime/run/manager.js";
 import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
-import { Annotation } from "../../sdk/spec/names.js";
+import { Annotation, Label } from "../../sdk/spec/names.js";
 import { ClassScene } from "../support/class-scene.js";
 import { A, B, Scene } from "../support/scene.js";
 import { configured, cordoned, first, NEW } from "../support/shorthand.js";
@@ -92,6 +92,18 @@ const STORIES: Record<string, Story> = {
     const scene = await Scene.ready({ nodeCount: 2 });
     return { scene, start: () => scene.startDestroy() };
   },
+  "an adoption": async () => {
+    const scene = await (await serving({ nodeCount: 3 })).successor();
+    return { scene, start: () => scene.startUp() };
+  },
+  "an adoption that rolls": async () => {
+    const scene = await (await serving({})).successor(NEW);
+    return { scene, start: () => scene.startUp() };
+  },
+  "an abandonment": async () => {
+    const scene = await serving({ nodeCount: 3 });
+    return { scene, start: () => scene.startAbandon() };
+  },
   "a class's fallback": async () => {
     const batch = await servedClass(true);
     return { scene: batch.scene, start: () => batch.startUp() };
@@ -118,11 +130,15 @@ async function endOf({ sim, failures }: Scene) {
   await sim.advance(2 * MINUTE);
   return {
     machines: sim.cloud.machines
-      .map(({ zone, machineType, revision, node }) => [zone, machineType, revision, Boolean(node)].join(" "))
+      .map(({ zone, machineType, revision, node, owner }) =>
+        [zone, machineType, revision, Boolean(node), owner.pool].join(" "),
+      )
       .sort(),
     nodes: sim.view.nodes
       .all()
-      .map(({ version, unschedulable, taints }) => [version, unschedulable, taints.length].join(" "))
+      .map(({ version, unschedulable, taints, labels }) =>
+        [version, unschedulable, taints.length, labels[Label.pool]].join(" "),
+      )
       .sort(),
     unready: sim.view.pods.all().filter((pod) => !pod.ready).length,
     pools: [...sim.pools.keys()].sort(),

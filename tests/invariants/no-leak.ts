@@ -11,7 +11,9 @@ export const noLeak: Invariant = ({ world, breach }) => {
   /** The autoscaler's machines that are not known to have run a pod, by name, with when they were bought. */
   const idle = new Map<string, { boughtAt: number; joined: boolean }>();
 
-  const isOnRecord = (pool: PoolHistory, name: string) => JSON.stringify(pool.resource.status ?? "").includes(name);
+  // GKE chooses all of an instance's name but its end.
+  const isOnRecord = (pool: PoolHistory, name: string) =>
+    JSON.stringify(pool.resource.status ?? "").includes(name.startsWith("gke-") ? `-${name.slice(-4)}"` : name);
 
   function noteUse(name: string) {
     const purchase = idle.get(name);

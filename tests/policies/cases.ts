@@ -142,6 +142,14 @@ export const CASES: Record<Name, Case[]> = {
       says: /does not serve this class/,
     },
   ],
+  "no-inline-node-pools": [
+    {
+      on: [(cloud) => [inlinePool({}), ourPool({ cloud })]],
+      passes: { kind: "gce", project: "my-project" },
+      fails: { kind: "gke", project: "my-project", location: "us-central1" },
+      says: /would replace the cluster/,
+    },
+  ],
   "peak-extra-machines": [
     {
       on: POOLS,

@@ -1,7 +1,7 @@
 /** One pool in the simulator, worked by the real runtime as `pulumi up` and the CLI would, with the guarantees watched. */
 import assert from "node:assert/strict";
 import { describe } from "../../sdk/runtime/status/messages.js";
-import { deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
+import { abandonPool, deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
 import type { Owner } from "../../sdk/runtime/ports.js";
 import type { Probe } from "../../sdk/runtime/pool/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
@@ -189,6 +189,15 @@ export class Scene {
       await deletePool(session, pool, OWNERSHIP, teardown, this.print);
       this.guard.judge.outcome({ pool, command: "destroy", result: "succeeded" });
     });
+  }
+
+  startAbandon = () => this.runner("pulumi", (session) => abandonPool(session, this.input.name, OWNERSHIP, this.print));
+
+  /** A pool that is yet to be created, and that adopts these nodes once they have been handed back. */
+  async successor(changes: Partial<PoolInput> = {}) {
+    await this.sim.run(this.startAbandon().done);
+    const adopt = { nodeSelector: { [Label.machineType]: this.input.nodeConfig.machineType } };
+    return new Scene({ ...this.input, name: "next", adopt, ...changes }, { sim: this.sim });
   }
 
   destroy = (teardown?: boolean) => this.sim.run(this.startDestroy(teardown).done);

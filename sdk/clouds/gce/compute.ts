@@ -1,7 +1,9 @@
 /** Compute Engine's client and its operations. The package's index would load the alpha and beta APIs as well. */
 import { compute_v1 } from "@googleapis/compute/build/v1.js";
+import pLimit from "p-limit";
 import type { Owner } from "../../runtime/ports.js";
 import type { GoogleCloud } from "../../spec/cloud.js";
+import { regionOf } from "../../spec/google-names.js";
 import { CloudLabel } from "../../spec/names.js";
 import { clientOptions } from "../google/auth.js";
 import { type Backoff, Calls, ignoring } from "../google/calls.js";
@@ -11,6 +13,8 @@ export type Instance = compute_v1.Schema$Instance;
 export type InstanceProperties = compute_v1.Schema$InstanceProperties;
 export type Reservation = compute_v1.Schema$Reservation;
 export type Operation = compute_v1.Schema$Operation;
+
+const CALLS_AT_ONCE = 16;
 
 export const lastSegment = (path: string | null | undefined) => path?.split("/").pop() ?? "";
 
@@ -46,15 +50,24 @@ export class Compute extends Calls {
     return this.read(() => this.api.instances.get({ project: this.project, zone, instance })).catch(ignoring(404));
   }
 
-  /** Of one owner, or else of all, in every zone. It fails whole rather than give a part. */
-  async instancesOf(owner?: Owner): Promise<Instance[]> {
-    const which = { project: this.project, filter: `labels.${CloudLabel.owner}${owner ? ` = "${owner.id}"` : ":*"}` };
+  /** Does `work` for each item, a few at a time. */
+  each = <Item, T>(items: readonly Item[], work: (item: Item) => Promise<T>) => pLimit(CALLS_AT_ONCE).map(items, work);
+
+  /** Of one owner, or else of all. */
+  instancesOf = (owner?: Owner, zones?: readonly string[]) =>
+    this.instancesLabelled(CloudLabel.owner, owner?.id, zones);
+
+  /** In every zone. It fails rather than give a part, unless all that is missing lies outside the regions of `zones`. */
+  async instancesLabelled(key: string, value: string | undefined, zones?: readonly string[]): Promise<Instance[]> {
+    const filter = `labels.${key}${value === undefined ? ":*" : ` = "${value}"`}`;
+    const which = { project: this.project, filter, returnPartialSuccess: true };
     const pages = await this.pages((pageToken) => this.api.instances.aggregatedList({ ...which, pageToken }));
     const scopes = pages.flatMap(({ items }) => Object.entries(items ?? {}));
-    const [unreachable] = [
+    const matters = (scope: string) => !zones || zones.some((zone) => scope.includes(regionOf(zone)));
+    const unreachable = [
       ...pages.flatMap(({ unreachables }) => unreachables ?? []),
       ...scopes.filter(([, { warning }]) => warning?.code === "UNREACHABLE").map(([scope]) => scope),
-    ];
+    ].find(matters);
     if (unreachable) throw refusal("transient", `the list of instances lacks ${unreachable}, which is unreachable`);
     return scopes.flatMap(([, { instances = [] }]) => instances);
   }

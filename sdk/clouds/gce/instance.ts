@@ -1,21 +1,22 @@
 /** Between our words and Compute Engine's: a request as an instance, and an instance as a machine. */
 import type { Machine } from "../../engine/model/cluster.js";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
-import { bootDiskTypes, canAttach, shapeOf } from "../google/catalogue.js";
+import { canAttach, cannotMigrate, defaultBootDisk } from "../google/catalogue.js";
 import { KUBELET_MAX_PODS } from "../../spec/allocatable.js";
 import { HOUR, SECOND } from "../../spec/duration.js";
 import { SYSCTLS } from "../../spec/features.js";
 import { LIMITS } from "../../spec/limits.js";
 import { CloudLabel, JOIN_KEY } from "../../spec/names.js";
-import { familyOf, regionOf } from "../../spec/google-names.js";
+import { regionOf } from "../../spec/google-names.js";
 import type { MachineConfig, Template } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
+import { scopeUrl } from "../google/scopes.js";
 import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";
 import { defaultImageOf } from "./image.js";
 import { joinSettings, STARTUP_SCRIPT } from "./startup.js";
 
 /** As on GKE. */
-const DISK_SIZE_GB = 100;
+export const DISK_SIZE_GB = 100;
 /** The longest that Compute Engine queues a flex-start request. */
 const QUEUE_TIME = 2 * HOUR;
 export const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
@@ -30,8 +31,6 @@ const pathOr = (collection: string, name: string) => (name.includes("/") ? name 
 /** Only GKE's API has this affinity. For Compute Engine, the driver looks for room in the reservations itself. */
 export const isReservedOnly = ({ reservationAffinity }: MachineConfig) =>
   reservationAffinity?.consumeReservationType === "ANY_RESERVATION_THEN_FAIL";
-
-export const scopeUrl = (scope: string) => pathOr("https://www.googleapis.com/auth", scope);
 
 export const cloudLabels = ({ id, pool }: Owner, revision: string) => ({
   [CloudLabel.owner]: id,
@@ -78,12 +77,13 @@ export function nodeLabelsOf({ metadata }: Instance): Record<string, string | un
 }
 
 /**
- * `base` holds the instance template's properties. A field of the request replaces the template's whole, lists
- * included, so each one here starts from the template's.
+ * `base` holds the instance template's properties. Google merges an object of the request with the template's, and
+ * replaces a list whole, so each list here starts from the template's.
  */
 export function instanceOf(project: string, owner: Owner, request: MachineRequest, base: InstanceProperties): Instance {
   const { name, zone, revision, template } = request;
   const config = template.nodeConfig;
+  const { resourceManagerTags } = config;
   const metadata = {
     "startup-script": config.startupScript ?? STARTUP_SCRIPT,
     [JOIN_KEY]: joinSettings(request, providerIdOf(project, zone, name)),
@@ -112,26 +112,32 @@ export function instanceOf(project: string, owner: Owner, request: MachineReques
       ...it,
       acceleratorType: pathOr(`zones/${zone}/acceleratorTypes`, it.acceleratorType ?? ""),
     })),
-    scheduling: schedulingOf(config, base, Boolean(accelerators?.length ?? shapeOf(config.machineType)?.gpu)),
-    minCpuPlatform: template.features?.minCpuPlatform as string | undefined,
+    scheduling: schedulingOf(config, base, Boolean(accelerators?.length)),
+    minCpuPlatform: (template.features?.minCpuPlatform as string | undefined) ?? config.minCpuPlatform,
     advancedMachineFeatures: template.features?.enableNestedVirtualization
-      ? { ...base.advancedMachineFeatures, enableNestedVirtualization: true }
-      : undefined,
+      ? { ...config.advancedMachineFeatures, enableNestedVirtualization: true }
+      : config.advancedMachineFeatures,
+    shieldedInstanceConfig: config.shieldedInstanceConfig,
+    confidentialInstanceConfig: config.confidentialNodes && {
+      enableConfidentialCompute: config.confidentialNodes.enabled,
+      confidentialInstanceType: config.confidentialNodes.confidentialInstanceType,
+    },
+    params: resourceManagerTags && { resourceManagerTags },
     reservationAffinity: affinity && { ...affinity, key: affinity.values?.length ? RESERVATION_KEY : undefined },
     ...(config.flexStart && {
-      params: { requestValidForDuration: seconds(QUEUE_TIME) },
+      params: { resourceManagerTags, requestValidForDuration: seconds(QUEUE_TIME) },
       reservationAffinity: { consumeReservationType: "NO_RESERVATION" },
     }),
   };
 }
 
 function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstanceProperties): Instance["disks"] {
-  const family = familyOf(config.machineType);
+  const { machineType, bootDisk } = config;
   const inherited = disks.find((disk) => disk.boot);
   const given = inherited?.initializeParams ?? {};
   const defaultImage = given.sourceSnapshot ? undefined : defaultImageOf(config.machineType);
   // A fallback family may not take the template's type of disk.
-  const inheritedType = given.diskType && canAttach(family, given.diskType) ? given.diskType : undefined;
+  const inheritedType = given.diskType && canAttach(machineType, given.diskType) ? given.diskType : undefined;
   const boot = {
     ...inherited,
     boot: true,
@@ -141,8 +147,10 @@ function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstancePr
       ...given,
       sourceImage: config.image ?? given.sourceImage ?? defaultImage,
       sourceSnapshot: config.image ? undefined : given.sourceSnapshot,
-      diskSizeGb: String(config.diskSizeGb ?? given.diskSizeGb ?? DISK_SIZE_GB),
-      diskType: config.diskType ?? inheritedType ?? bootDiskTypes(family)[0],
+      diskSizeGb: String(config.diskSizeGb ?? bootDisk?.sizeGb ?? given.diskSizeGb ?? DISK_SIZE_GB),
+      diskType: config.diskType ?? bootDisk?.diskType ?? inheritedType ?? defaultBootDisk(machineType),
+      provisionedIops: bootDisk?.provisionedIops?.toString() ?? given.provisionedIops,
+      provisionedThroughput: bootDisk?.provisionedThroughput?.toString() ?? given.provisionedThroughput,
     },
   };
   const others = disks.filter((it) => !it.boot && (it.type !== "SCRATCH" || config.localSsdCount === undefined));
@@ -164,8 +172,7 @@ function disksOf(zone: string, config: MachineConfig, { disks = [] }: InstancePr
 }
 
 /** As on GKE, a node gets at least twice as many addresses as it has pods, so that one is not reused at once. */
-const podCidrOf = ({ maxPodsPerNode = KUBELET_MAX_PODS }: Template) =>
-  `/${32 - Math.ceil(Math.log2(2 * maxPodsPerNode))}`;
+export const podPrefixOf = (maxPods = KUBELET_MAX_PODS) => 32 - Math.ceil(Math.log2(2 * maxPods));
 
 function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperties): Instance["networkInterfaces"] {
   const { network, subnetwork, podRange, enablePrivateNodes } = template.networkConfig ?? {};
@@ -175,8 +182,9 @@ function interfacesOf({ zone, template }: MachineRequest, base: InstanceProperti
     first.network = network && pathOr("global/networks", network);
     first.subnetwork = subnetwork && pathOr(`regions/${regionOf(zone)}/subnetworks`, subnetwork);
   }
-  if (template.features?.gvnic) first.nicType = "GVNIC";
-  if (podRange) first.aliasIpRanges = [{ subnetworkRangeName: podRange, ipCidrRange: podCidrOf(template) }];
+  if (template.features?.gvnic ?? template.nodeConfig.gvnic?.enabled) first.nicType = "GVNIC";
+  if (podRange)
+    first.aliasIpRanges = [{ subnetworkRangeName: podRange, ipCidrRange: `/${podPrefixOf(template.maxPodsPerNode)}` }];
   // Leaving it out and `true` give one revision, so they must give the same machine, whatever the template has.
   if (enablePrivateNodes !== false) first.accessConfigs = [];
   else if (!first.accessConfigs?.length) first.accessConfigs = [{ type: "ONE_TO_ONE_NAT" }];
@@ -192,13 +200,18 @@ function serviceAccountsOf({ serviceAccount, oauthScopes }: MachineConfig, base:
 
 function schedulingOf(config: MachineConfig, base: InstanceProperties, hasGpus: boolean): Instance["scheduling"] {
   const { spot, flexStart, maxRunDuration = flexStart ? LIMITS.longestWait : undefined } = config;
+  const mustTerminate = hasGpus || cannotMigrate(config.machineType) || config.confidentialNodes?.enabled;
+  const inheritsSpot = base.scheduling?.provisioningModel === "SPOT" || base.scheduling?.preemptible;
   return {
     ...base.scheduling,
-    ...(hasGpus && { onHostMaintenance: "TERMINATE" }),
+    // Google refuses these two where they contradict each other, and a template always has both.
+    provisioningModel: spot ? "SPOT" : flexStart ? "FLEX_START" : "STANDARD",
+    preemptible: Boolean(spot),
+    ...(inheritsSpot && { automaticRestart: true, onHostMaintenance: "MIGRATE", instanceTerminationAction: null }),
+    ...((mustTerminate || spot || flexStart) && { onHostMaintenance: "TERMINATE" }),
     // By default Compute Engine only stops a machine that it takes back, and its disk goes on costing money.
     ...((spot || maxRunDuration) && { instanceTerminationAction: "DELETE" }),
     ...(maxRunDuration && { maxRunDuration: seconds(maxRunDuration) }),
-    ...(spot && { provisioningModel: "SPOT", automaticRestart: false, onHostMaintenance: "TERMINATE" }),
-    ...(flexStart && { provisioningModel: "FLEX_START", onHostMaintenance: "TERMINATE" }),
+    ...(spot && { automaticRestart: false }),
   };
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Machine } from "../../engine/model/cluster.js";
-import type { MachineRequest, Machines, Owner } from "../../runtime/ports.js";
+import type { Adoption, MachineRequest, Machines, Owner } from "../../runtime/ports.js";
 import type { GoogleCloud } from "../../spec/cloud.js";
 import { CloudLabel } from "../../spec/names.js";
 import type { Template } from "../../spec/node-config.js";
@@ -8,8 +8,9 @@ import { digest } from "../../spec/revision.js";
 import { googleCatalogue } from "../google/catalogue.js";
 import { ATTEMPTS, type Backoff, ignoring, isUnsettled } from "../google/calls.js";
 import { type GoogleError, guarded, refusal } from "../google/errors.js";
-import { Compute, errorOf, type Instance } from "./compute.js";
-import { HONOURED, instanceOf, isReservedOnly, machineOf, nodeLabelsOf } from "./instance.js";
+import { adoptableInstances, adoptableOf, groupOf, setLabels } from "./adoption.js";
+import { Compute, errorOf, type Instance, lastSegment } from "./compute.js";
+import { cloudLabels, HONOURED, instanceOf, isReservedOnly, machineOf, nodeLabelsOf } from "./instance.js";
 import { headroomIn, openReservationRoom, shapesIn } from "./offer.js";
 
 /** Each attempt has an id of its own, and any runner that repeats the request derives the same ones. */
@@ -36,8 +37,10 @@ export class GceMachines implements Machines {
     return guarded(() => (isReservedOnly(nodeConfig) ? this.insertReserved(request) : this.insert(request)));
   }
 
-  list(): Promise<Machine[]> {
-    return guarded(async () => (await this.compute.instancesOf(this.owner)).flatMap((it) => this.ifOurs(it) ?? []));
+  list(zones?: readonly string[]): Promise<Machine[]> {
+    return guarded(async () =>
+      (await this.compute.instancesOf(this.owner, zones)).flatMap((it) => this.ifOurs(it) ?? []),
+    );
   }
 
   get({ name, zone }: Pick<Machine, "name" | "zone">): Promise<Machine | undefined> {
@@ -51,7 +54,10 @@ export class GceMachines implements Machines {
     // Google deletes by name. With one request id, a repeat cannot hit a machine that has since taken that name.
     const which = { project: compute.project, zone, instance: name, requestId: randomUUID() };
     return guarded(async () => {
-      if (!(await exists())) return;
+      const instance = await compute.instance(zone, name);
+      if (!instance || this.ifOurs(instance)?.id !== id) return;
+      // An adopted instance's group would bring it back, unless the group itself deletes it.
+      if (await groupOf(compute, instance)?.remove()) return;
       const operation = await compute.write(() => compute.api.instances.delete(which)).catch(ignoring(404));
       const error = operation && errorOf(await compute.finish(zone, operation));
       if (await exists()) throw error ?? refusal("unknown", `${name} still exists after its deletion`, "zone");
@@ -62,8 +68,40 @@ export class GceMachines implements Machines {
     return guarded(() => shapesIn(this.compute, zone));
   }
 
-  headroom(zone: string, { nodeConfig }: Template) {
-    return guarded(() => headroomIn(this.compute, zone, nodeConfig));
+  headroom(zone: string, template: Template) {
+    return guarded(() => headroomIn(this.compute, zone, template));
+  }
+
+  inspect(providerIds: readonly string[], template: Template) {
+    return guarded(async () => {
+      const instances = await adoptableInstances(this.compute, this.owner, providerIds);
+      return instances.map((instance) => adoptableOf(this.cloud.project, instance, template));
+    });
+  }
+
+  adopt(adoptions: readonly Adoption[]): Promise<void> {
+    const { compute, owner } = this;
+    const revisions = new Map(adoptions.map(({ providerId, revision }) => [providerId, revision]));
+    return guarded(async () => {
+      await compute.each(await adoptableInstances(compute, owner, [...revisions.keys()]), (instance) => {
+        const revision = revisions.get(machineOf(compute.project, instance).providerId) ?? "";
+        return setLabels(compute, instance, { ...instance.labels, ...cloudLabels(owner, revision) });
+      });
+    });
+  }
+
+  abandon(): Promise<void> {
+    const { compute } = this;
+    const ours: string[] = Object.values(CloudLabel);
+    return guarded(async () => {
+      await compute.each(await compute.instancesOf(this.owner), async ({ zone, name }) => {
+        // The list may lag, and its fingerprint with it.
+        const instance = await compute.instance(lastSegment(zone), name ?? "");
+        if (!instance || !this.ifOurs(instance)) return;
+        const kept = Object.entries(instance.labels ?? {}).filter(([key]) => !ours.includes(key));
+        await setLabels(compute, instance, Object.fromEntries(kept));
+      });
+    });
   }
 
   ownersWith(label: string, value: string): Promise<Owner[]> {

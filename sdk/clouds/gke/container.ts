@@ -38,7 +38,7 @@ export class Container extends Calls {
   }
 
   nodePool(name: string): Promise<NodePool | undefined> {
-    const which = { name: `${this.path}/nodePools/${name}` };
+    const which = { name: this.pathOf(name) };
     return this.read(() => this.api.clusters.nodePools.get(which)).catch(ignoring(404));
   }
 
@@ -49,9 +49,28 @@ export class Container extends Calls {
   }
 
   deleteNodePool(name: string) {
-    const request = () => this.api.clusters.nodePools.delete({ name: `${this.path}/nodePools/${name}` });
+    const request = () => this.api.clusters.nodePools.delete({ name: this.pathOf(name) });
     return this.operate(request).catch(ignoring(404));
   }
+
+  /** Only for fields that change in place. */
+  updateNodePool(name: string, requestBody: container_v1.Schema$UpdateNodePoolRequest) {
+    return this.operate(() => this.api.clusters.nodePools.update({ name: this.pathOf(name), requestBody }));
+  }
+
+  setAutoscaling(name: string, autoscaling: NodePool["autoscaling"]) {
+    return this.operate(() =>
+      this.api.clusters.nodePools.setAutoscaling({ name: this.pathOf(name), requestBody: { autoscaling } }),
+    );
+  }
+
+  setManagement(name: string, management: NodePool["management"]) {
+    return this.operate(() =>
+      this.api.clusters.nodePools.setManagement({ name: this.pathOf(name), requestBody: { management } }),
+    );
+  }
+
+  private pathOf = (nodePool: string) => `${this.path}/nodePools/${nodePool}`;
 
   /** Waits for the cluster to take the operation, which it refuses beside an incompatible one, and then for its end. */
   private async operate(request: () => Promise<{ data: Operation }>) {

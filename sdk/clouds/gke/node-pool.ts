@@ -1,14 +1,12 @@
 /** Between our words and GKE's: a request as a node pool, and whether a node pool is ours to use. */
 import type { container_v1 } from "@googleapis/container/build/v1.js";
-import semver from "semver";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
-import { bootDiskTypes } from "../google/catalogue.js";
-import { CloudLabel } from "../../spec/names.js";
-import { familyOf } from "../../spec/google-names.js";
+import { CloudLabel, GROUP, Label } from "../../spec/names.js";
 import { digest } from "../../spec/revision.js";
-import { cloudLabels, RESERVATION_KEY, scopeUrl } from "../gce/instance.js";
-import { CLOUD_PLATFORM } from "../google/auth.js";
+import { isBuildOf } from "../../spec/skew.js";
+import { cloudLabels } from "../gce/instance.js";
 import { refusal } from "../google/errors.js";
+import { nodeConfigOf } from "./node-config.js";
 
 export type NodePool = container_v1.Schema$NodePool;
 export type GkeCluster = container_v1.Schema$Cluster;
@@ -23,40 +21,45 @@ export function nodePoolName({ pool }: Owner, { zone, revision, template, labels
   return `${pool.slice(0, 27)}-${digest([pool, zone, revision, template, labels, taints], 12)}`;
 }
 
-export const isOwnedBy = (owner: Owner, { config }: NodePool) =>
-  config?.resourceLabels?.[CloudLabel.owner] === owner.id;
+/** A Kubernetes label of a node pool. It overrules the resource label, which cannot change without new nodes. */
+export const OWNER_LABEL = `${GROUP}/owner`;
+export const NO_OWNER = "none";
+
+export function ownerIdOf({ config }: NodePool) {
+  const id = config?.labels?.[OWNER_LABEL] ?? config?.resourceLabels?.[CloudLabel.owner];
+  return id === NO_OWNER ? undefined : id;
+}
+
+export const isOwnedBy = (owner: Owner, pool: NodePool) => ownerIdOf(pool) === owner.id;
+
+export const isAdopted = ({ config }: NodePool) => config?.labels?.[OWNER_LABEL] !== undefined;
+
+export const revisionOf = (pool: NodePool) =>
+  (isAdopted(pool) ? pool.config?.labels?.[Label.revision] : pool.config?.resourceLabels?.[CloudLabel.revision]) ?? "";
+
+export const isOnChannel = ({ releaseChannel }: GkeCluster) =>
+  (releaseChannel?.channel ?? "UNSPECIFIED") !== "UNSPECIFIED";
 
 export function nodePoolOf(owner: Owner, request: MachineRequest, cluster: GkeCluster): NodePool {
   const { version, nodeConfig: config, networkConfig, maxPodsPerNode } = request.template;
-  const { machineType, diskSizeGb, bootDiskKmsKey, spot, serviceAccount, tags, metadata } = config;
-  const { reservationAffinity: affinity, localSsdCount } = config;
-  const onChannel = (cluster.releaseChannel?.channel ?? "UNSPECIFIED") !== "UNSPECIFIED";
+  const { subnetwork, podRange, enablePrivateNodes = true } = networkConfig ?? {};
+  const onChannel = isOnChannel(cluster);
   return {
     name: nodePoolName(owner, request),
     version,
     locations: [request.zone],
     initialNodeCount: 0,
-    // A release channel insists on both, and then only an exclusion keeps GKE from upgrading the nodes.
-    management: { autoUpgrade: onChannel, autoRepair: onChannel },
+    // A release channel insists on auto-upgrade, and then only an exclusion keeps GKE from upgrading the nodes.
+    management: { autoUpgrade: onChannel, autoRepair: false },
     maintenancePolicy: onChannel ? { exclusionUntilEndOfSupport: { enabled: true } } : undefined,
     maxPodsConstraint: maxPodsPerNode ? { maxPodsPerNode: String(maxPodsPerNode) } : undefined,
-    // Leaving it out and `true` give one revision, so they must give the same machine, whatever the cluster has.
     networkConfig: {
-      subnetwork: networkConfig?.subnetwork,
-      podRange: networkConfig?.podRange,
-      enablePrivateNodes: networkConfig?.enablePrivateNodes ?? true,
+      subnetwork,
+      podRange,
+      enablePrivateNodes: enablePrivateNodes === "cluster" ? undefined : enablePrivateNodes,
     },
     config: {
-      ...{ machineType, diskSizeGb, bootDiskKmsKey, spot, serviceAccount, tags, metadata },
-      diskType: config.diskType ?? bootDiskTypes(familyOf(machineType))[0],
-      localNvmeSsdBlockConfig: localSsdCount ? { localSsdCount } : undefined,
-      oauthScopes: config.oauthScopes?.map(scopeUrl) ?? (serviceAccount ? [CLOUD_PLATFORM] : undefined),
-      accelerators: config.guestAccelerators?.map(({ type, count }) => ({
-        acceleratorType: type,
-        acceleratorCount: String(count),
-        gpuDriverInstallationConfig: { gpuDriverVersion: "DEFAULT" },
-      })),
-      reservationAffinity: affinity && { ...affinity, key: affinity.values?.length ? RESERVATION_KEY : undefined },
+      ...nodeConfigOf(config),
       resourceLabels: { ...config.resourceLabels, ...cloudLabels(owner, request.revision) },
       labels: Object.fromEntries(Object.entries(request.labels).filter(([key]) => !RESERVED_LABEL.test(key))),
       taints: request.taints.map((taint) => ({ ...taint, effect: EFFECTS[taint.effect] })),
@@ -77,7 +80,7 @@ export function assertUsable(pool: NodePool, version: string) {
     throw refusal("invalid", `GKE's autoscaler is on for node pool ${name}, and would undo our work: turn it off`);
   }
   assertAtRest(pool);
-  if (semver.coerce(pool.version)?.version !== semver.coerce(version)?.version) {
+  if (!isBuildOf(pool.version ?? "", version)) {
     throw refusal("invalid", `GKE has moved node pool ${name} from ${version} to ${pool.version}: set that version`);
   }
 }

@@ -2,14 +2,44 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { MachineRequest, Owner } from "../../runtime/ports.js";
 import type { Compute } from "../gce/compute.js";
+import { batched } from "../google/batching.js";
 import { refusal } from "../google/errors.js";
 import type { Container } from "./container.js";
-import { type Group, groupsOf } from "./group.js";
-import { assertAtRest, assertUsable, isOwnedBy, type NodePool, nodePoolName, nodePoolOf } from "./node-pool.js";
+import { Group } from "./group.js";
+import {
+  assertAtRest,
+  assertUsable,
+  isAdopted,
+  isOwnedBy,
+  type NodePool,
+  nodePoolName,
+  nodePoolOf,
+  revisionOf,
+} from "./node-pool.js";
+
+/** Between two lists of the cluster's node pools, and between two sweeps. */
+const PAUSE = 50;
+
+interface Use {
+  /** The calls that need the node pool. */
+  users: number;
+  /** On its creation and deletion. */
+  lock: LimitFunction;
+  ensure?(caller: undefined): Promise<NodePool>;
+}
+
+/** An adopted node pool makes more machines of its own kind, which is how a first rollout is rolled back. */
+function isAdoptedFor({ zone, revision, template: { nodeConfig } }: MachineRequest, pool: NodePool) {
+  const { machineType, spot } = pool.config ?? {};
+  const isAlike = machineType === nodeConfig.machineType && Boolean(spot) === Boolean(nodeConfig.spot);
+  return isAdopted(pool) && revisionOf(pool) === revision && isAlike && Boolean(pool.locations?.includes(zone));
+}
 
 export class NodePools {
-  /** By name: the calls that need a node pool, and a lock on its creation and deletion. */
-  private readonly uses = new Map<string, { users: number; lock: LimitFunction }>();
+  /** By name. */
+  private readonly uses = new Map<string, Use>();
+  /** By URL. All the calls on one group share its polls. */
+  private readonly known = new Map<string, Group>();
 
   constructor(
     private readonly container: Container,
@@ -17,8 +47,26 @@ export class NodePools {
     private readonly owner: Owner,
   ) {}
 
+  private readonly list = batched(
+    (_: undefined[]) => this.container.nodePools(),
+    () => PAUSE,
+  );
+
+  async ours() {
+    return (await this.list(undefined)).filter((pool) => isOwnedBy(this.owner, pool));
+  }
+
+  groupsOf(pool: NodePool): Group[] {
+    return (pool.instanceGroupUrls ?? []).map((url) =>
+      Object.assign(
+        this.known.getOrInsertComputed(url, () => new Group(this.compute, pool, url)),
+        { pool },
+      ),
+    );
+  }
+
   async groups(): Promise<Group[]> {
-    return (await this.ours()).flatMap((pool) => groupsOf(this.compute, pool));
+    return (await this.ours()).flatMap((pool) => this.groupsOf(pool));
   }
 
   /** Runs `work` on the group for such machines, which is not swept meanwhile. */
@@ -26,8 +74,13 @@ export class NodePools {
     const use = this.useOf(nodePoolName(this.owner, request));
     use.users++;
     try {
-      const pool = await use.lock(() => this.ensure(request));
-      const group = groupsOf(this.compute, pool).find(({ zone }) => zone === request.zone);
+      use.ensure ??= batched(
+        (_: undefined[]) => use.lock(() => this.ensure(request)),
+        () => 0,
+      );
+      const pool = (await this.ours()).find((it) => isAdoptedFor(request, it)) ?? (await use.ensure(undefined));
+      assertUsable(pool, request.template.version);
+      const group = this.groupsOf(pool).find(({ zone }) => zone === request.zone);
       if (!group) throw refusal("invalid", `node pool ${pool.name} has no instance group in ${request.zone}`, "zone");
       await work(group);
       return group;
@@ -36,19 +89,24 @@ export class NodePools {
     }
   }
 
-  /** Deletes the empty ones. They cost nothing, so a failure is left for the next sweep to mend. */
-  async sweep() {
-    const pools = await this.ours().catch(() => []);
-    await Promise.allSettled(pools.map((pool) => this.useOf(pool.name ?? "").lock(() => this.deleteIfEmpty(pool))));
-  }
+  private readonly sweepOnce = batched(
+    async (_: undefined[]) => {
+      const pools = await this.ours().catch(() => []);
+      await Promise.allSettled(pools.map((pool) => this.useOf(pool.name ?? "").lock(() => this.deleteIfEmpty(pool))));
+    },
+    () => PAUSE,
+  );
+
+  /** Deletes the empty ones that we have created. They cost nothing, so a failure is left for the next sweep to mend. */
+  sweep = () => this.sweepOnce(undefined);
 
   private async deleteIfEmpty({ name }: NodePool) {
     if (!name || this.useOf(name).users) return;
     // Deleting a node pool drains nothing, so it is judged by what it holds now that the lock is ours.
     const pool = await this.container.nodePool(name);
-    if (!pool || !isOwnedBy(this.owner, pool)) return;
+    if (!pool || !isOwnedBy(this.owner, pool) || isAdopted(pool)) return;
     assertAtRest(pool);
-    for (const group of groupsOf(this.compute, pool)) if ((await group.members()).length) return;
+    for (const group of this.groupsOf(pool)) if ((await group.members()).length) return;
     await this.container.deleteNodePool(name);
   }
 
@@ -74,17 +132,10 @@ export class NodePools {
     }
     if (!pool) throw refusal("transient", `node pool ${name} was deleted as soon as it was created`);
     if (!isOwnedBy(owner, pool)) throw refusal("invalid", `another owner's node pool has the name ${name}`, "zone");
-    assertUsable(pool, request.template.version);
     return pool;
   }
 
-  private async ours() {
-    return (await this.container.nodePools()).filter((pool) => isOwnedBy(this.owner, pool));
-  }
-
-  private useOf(name: string) {
-    const use = this.uses.get(name) ?? { users: 0, lock: pLimit(1) };
-    this.uses.set(name, use);
-    return use;
+  private useOf(name: string): Use {
+    return this.uses.getOrInsertComputed(name, () => ({ users: 0, lock: pLimit(1) }));
   }
 }

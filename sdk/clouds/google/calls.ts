@@ -11,10 +11,14 @@ const LONGEST_PAUSE = 5 * SECOND;
 const LONGEST_OPERATION = 10 * MINUTE;
 
 /** Waits before the attempt with this number, which is 1 for the first repeat. */
-export type Backoff = (attempt: number) => Promise<unknown>;
+export type Backoff = (attempt: number, after?: GoogleError) => Promise<unknown>;
 
-const jittered: Backoff = (attempt) =>
-  sleep(Math.min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2));
+export function pauseBefore(attempt: number, after?: GoogleError, now = Date.now()) {
+  if (after?.isRateLimit) return MINUTE - (now % MINUTE) + Math.random() * LONGEST_PAUSE;
+  return Math.min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2);
+}
+
+const jittered: Backoff = (attempt, after) => sleep(pauseBefore(attempt, after));
 
 /** The call may yet take effect, or succeed if it is repeated. */
 export const isUnsettled = ({ failure }: GoogleError) => failure.kind === "transient" || failure.kind === "unknown";
@@ -72,7 +76,7 @@ export class Calls {
       } catch (thrown) {
         const error = fromThrown(thrown);
         const { kind, scope, message } = error.failure;
-        if (isUnsettled(error) && attempt < ATTEMPTS) await this.backoff(attempt);
+        if (isUnsettled(error) && attempt < ATTEMPTS) await this.backoff(attempt, error);
         // Losing our rights says nothing of what an earlier attempt did.
         else if (kind === "unknown" || (kind === "denied" && attempt > 1)) throw refusal(silence, message, scope);
         else throw error;

@@ -48,12 +48,85 @@ const BOOT_DISKS: [families: string, types: string[]][] = [
 const disksByFamily = new Map(BOOT_DISKS.flatMap(([names, types]) => names.split(" ").map((it) => [it, types])));
 const DISK_TYPES = ["pd-balanced", "pd-ssd", "pd-standard", "hyperdisk-balanced"];
 
-/** The first is our default. A family that we do not know is given every type. */
-export const bootDiskTypes = (family: string): readonly string[] => disksByFamily.get(family) ?? DISK_TYPES;
+const knownBootDisks = (typeOrFamily: string) =>
+  typeOrFamily.startsWith("a3-ultragpu") ? ["hyperdisk-balanced"] : disksByFamily.get(familyOf(typeOrFamily));
+
+/** A family that we do not know is given every type. */
+export const bootDiskTypes = (typeOrFamily: string): readonly string[] => knownBootDisks(typeOrFamily) ?? DISK_TYPES;
+
+/** Undefined for a family that we do not know, for which Google then chooses. */
+export const defaultBootDisk = (machineType: string) => knownBootDisks(machineType)?.[0];
 
 /** True where the family or the disk type is unknown. */
-export const canAttach = (family: string, diskType: string) =>
-  !DISK_TYPES.includes(diskType) || bootDiskTypes(family).includes(diskType);
+export const canAttach = (typeOrFamily: string, diskType: string) =>
+  !DISK_TYPES.includes(diskType) || bootDiskTypes(typeOrFamily).includes(diskType);
+
+const DOUBLING = [1, 2, 4, 8, 16, 24];
+/** By family: the counts of local SSDs, and for sizes from so many vCPUs up, the fewest. The largest size comes first. */
+const LOCAL_SSDS = new Map<string, { counts: number[]; fewest?: [vcpus: number, count: number][] }>([
+  ["n1", { counts: [1, 2, 3, 4, 5, 6, 7, 8, 16, 24] }],
+  [
+    "n2",
+    {
+      counts: DOUBLING,
+      fewest: [
+        [82, 16],
+        [42, 8],
+        [22, 4],
+        [12, 2],
+      ],
+    },
+  ],
+  [
+    "n2d",
+    {
+      counts: DOUBLING,
+      fewest: [
+        [96, 8],
+        [64, 4],
+        [32, 2],
+      ],
+    },
+  ],
+  [
+    "c2",
+    {
+      counts: [1, 2, 4, 8],
+      fewest: [
+        [60, 8],
+        [30, 4],
+        [16, 2],
+      ],
+    },
+  ],
+  [
+    "c2d",
+    {
+      counts: [1, 2, 4, 8],
+      fewest: [
+        [112, 8],
+        [56, 4],
+        [32, 2],
+      ],
+    },
+  ],
+  ...["e2", "h3", "n4", "n4a", "n4d", "t2a", "t2d"].map((family): [string, { counts: number[] }] => [
+    family,
+    { counts: [] },
+  ]),
+]);
+
+/** True where the family's counts are unknown. */
+export function canAttachLocalSsds(machineType: string, count: number): boolean {
+  const rule = LOCAL_SSDS.get(familyOf(machineType));
+  const vcpus = shapeOf(machineType)?.vcpus ?? 0;
+  const [, fewest = 0] = rule?.fewest?.find(([from]) => vcpus >= from) ?? [];
+  return !count || !rule || (rule.counts.includes(count) && count >= fewest);
+}
+
+/** Google cannot move these to another host while they run, and refuses them unless they are set to terminate. */
+export const cannotMigrate = (machineType: string) =>
+  /^(a\d|g[2-9]|h4d|z4d|ct\d|tpu|z3-highmem-(88|176))|-metal$/.test(machineType);
 
 /** GPUs for N1: the most vCPUs that each count allows, and a rough hourly price that serves only to rank choices. */
 const ATTACHABLE = new Map<string, { maxVcpus: Record<number, number>; price: number }>([
@@ -97,9 +170,10 @@ export const googleCatalogue: Catalogue = {
     const hasSharedCores = /^e2-(micro|small|medium)$/.test(shape.machineType);
     return hasSharedCores ? { ...estimate, cpu: shape.vcpus * 1000 - SHARED_CORE_RESERVE } : estimate;
   },
-  canBootFrom: (machineType, diskType) => canAttach(familyOf(machineType), diskType),
+  canBootFrom: canAttach,
+  canAttachLocalSsds,
   canAttachGpu: attachableGpu,
   defaultFamily: "e2",
-  permanentTaints: ["cloud.google.com/gke-"],
+  permanentTaints: ["cloud.google.com/gke-", "google.com/tpu", "sandbox.gke.io/"],
   zoneLabels: ["topology.gke.io/zone"],
 };

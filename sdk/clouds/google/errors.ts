@@ -15,6 +15,8 @@ export class GoogleError extends MachineError {
   constructor(
     failure: Failure,
     readonly status?: number,
+    /** A quota of calls is used up, and refills with the next minute. */
+    readonly isRateLimit = false,
   ) {
     super(failure);
   }
@@ -26,10 +28,13 @@ export const refusal = (kind: Failure["kind"], message: string, scope: Failure["
 /** GKE refuses an operation beside an incompatible one. Only the message says so every time. */
 export const BUSY = /incompatible operation|Please wait and try again once it is done|Too many operations/;
 
+const RATE_LIMIT = /ratelimitExceeded|RATE_LIMIT_EXCEEDED/i;
+
 /** The first match decides. Each is tried on the status, the codes and the message, in that order on one line. */
 const CLASSES: [RegExp, Failure["kind"], Failure["scope"]][] = [
   // These come as 400 or 403, and one has QUOTA in its name.
-  [/ratelimitExceeded|RATE_EXCEEDED|RATE_LIMIT_EXCEEDED|CONCURRENT_OPERATIONS|resourceNotReady/i, "transient", "all"],
+  [RATE_LIMIT, "transient", "all"],
+  [/RATE_EXCEEDED|CONCURRENT_OPERATIONS|resourceNotReady/i, "transient", "all"],
   [BUSY, "transient", "all"],
   // Only the message tells one fault of a reservation from another. A misspelt name must not fall back to on-demand.
   [/reservations? .*do(es)? not exist/i, "invalid", "all"],
@@ -43,6 +48,7 @@ const CLASSES: [RegExp, Failure["kind"], Failure["scope"]][] = [
   [/UNSUPPORTED_OPERATION/, "stockout", "zone"],
   [/QUOTA_?EXCEEDED|Insufficient \w+ quota/i, "quota", "region"],
   [/(Machine|Accelerator) type .*does not exist in zone|acceleratorTypes\/\S+ was not found/i, "invalid", "zone"],
+  [/Invalid machine type/i, "invalid", "zone"],
   [/IP_SPACE_EXHAUSTED/, "invalid", "all"],
   [/^40[13] |PERMISSIONS_ERROR|Constraint constraints\//, "denied", "all"],
   [/^4(?!08|29)\d\d /, "invalid", "all"],
@@ -52,7 +58,7 @@ export function classify({ status, codes, message }: Complaint): GoogleError {
   const line = [status, ...codes, message].join(" ");
   const [, kind, scope] =
     CLASSES.find(([pattern]) => pattern.test(line)) ?? ([undefined, "transient", "zone"] as const);
-  return new GoogleError({ kind, scope, message }, status);
+  return new GoogleError({ kind, scope, message }, status, RATE_LIMIT.test(line));
 }
 
 interface Thrown {

@@ -24,6 +24,8 @@ export type DrainHold = { pod: string } & (
   | { kind: "nowhere"; lacks: Shortage }
   /** It could not run on a node of the new revision. */
   | { kind: "unfit"; misfit: Misfit }
+  /** It selects a GKE node pool by its name, which no node of another revision has. */
+  | { kind: "gkeNodePool" }
   | { kind: "refused" | "noSuccessor"; message: string }
 );
 

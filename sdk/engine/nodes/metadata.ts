@@ -1,7 +1,7 @@
 /** Keeps each node's labels, taints and cordon as the pool wants them, and undoes only marks that we made. */
 import { z } from "zod";
 import { type Catalogue, gpusOf } from "../../spec/catalogue.js";
-import { Annotation, GPU_RESOURCE, kubeletMaySet, Label, TaintKey } from "../../spec/names.js";
+import { Annotation, GPU_RESOURCE, kubeletMaySet, Label, machinePrefix, TaintKey } from "../../spec/names.js";
 import { type Taint, taintId, type Template } from "../../spec/node-config.js";
 import { idOf } from "../model/cluster-view.js";
 import { tolerates } from "../scheduling/fit.js";
@@ -24,6 +24,8 @@ const marksSchema = z.object({
   excludedAt: z.number().optional(),
   /** The value of the hostname label that we have taken off. */
   hostname: z.string().optional(),
+  /** Labels that we have removed, and that GKE puts back when the node restarts. */
+  dropped: z.record(z.string(), z.string()).optional(),
 });
 
 /** Anyone who can annotate a node can write this, so it is never trusted beyond that node. */
@@ -39,14 +41,18 @@ export const managedMetadataOf = memoized((node: Node): Readonly<z.output<typeof
  * Where to look for a node's machine. A cloud answers a malformed name or an unknown zone with an error, which would
  * stop the whole pool, so the marks count only if they name what could be one of its machines.
  */
-export function placeOf(node: Node, prefix: string, zones: readonly string[]) {
+export function placeOf(node: Node, { pool, ownerId }: { pool: string; ownerId: string }, zones: readonly string[]) {
   const marks = managedMetadataOf(node);
+  const prefix = machinePrefix(pool, ownerId);
   const name = node.name.startsWith(prefix) ? node.name : marks.machine;
   const known = [...zones, ...(node.providerId?.split("/").slice(-2, -1) ?? [])];
   const zone = [marks.zone, node.labels[Label.zone]].find((it) => it && known.includes(it));
-  return zone && name?.startsWith(prefix) && /^[a-z0-9]{1,10}$/.test(name.slice(prefix.length))
-    ? { name, zone }
-    : undefined;
+  if (!zone || !name) return undefined;
+  const isOurs = name.startsWith(prefix) && /^[a-z0-9]{1,10}$/.test(name.slice(prefix.length));
+  // An adopted machine keeps the name that its provider ID ends with.
+  const isAdopted =
+    marks.owner === ownerId && node.providerId?.endsWith(`/${name}`) && /^[a-z][-a-z0-9]{0,62}$/.test(name);
+  return isOurs || isAdopted ? { name, zone } : undefined;
 }
 
 /** What a rollout or a termination wants of one node, beside the pool's own labels and taints. */
@@ -142,6 +148,16 @@ function awaitTolerations(context: ReconcileContext, node: Node, taint: Taint) {
   return !hurt;
 }
 
+/** GKE keeps the labels that a node pool was created with, so those that the pool has given up must be removed again. */
+function droppedLabels(context: ReconcileContext, node: Node, owned: string[]): Labels | undefined {
+  if (!node.labels[Label.gkeNodePool]) return undefined;
+  const present = Object.entries(node.labels).filter(([key]) => owned.includes(key) && kubeletMaySet(key));
+  const wanted = poolLabels(context, "");
+  const isDropped = ([key]: [string, string]) => !Object.hasOwn(wanted, key) && key !== Label.excludeFromLoadBalancers;
+  const dropped = [...Object.entries(managedMetadataOf(node).dropped ?? {}), ...present].filter(isDropped);
+  return dropped.length ? Object.fromEntries(dropped) : undefined;
+}
+
 function patchFor(
   context: ReconcileContext,
   member: PoolMember,
@@ -155,9 +171,11 @@ function patchFor(
       labels: [...had.labels, ...registered.labels],
       taints: [...had.taints, ...registered.taints],
     });
+  const dropped = droppedLabels(context, node, had.labels);
+  const returned = Object.entries(dropped ?? {}).flatMap(([key, value]) => (node.labels[key] === value ? key : []));
   const labels = mapChanges(
     node.labels,
-    had.labels,
+    [...had.labels, ...returned],
     poolLabels(context, member.revision),
     desired.excludeFromLoadBalancers ? { [Label.excludeFromLoadBalancers]: "" } : {},
   );
@@ -198,6 +216,7 @@ function patchFor(
     cordon,
     excludedAt: excluded ? excludedAt : undefined,
     hostname: desired.hideHostname ? hostname : undefined,
+    dropped,
   });
   // A node that is still joining gets the annotation with its first real change.
   const stale = member.initialized && marks !== node.annotations[Annotation.marks];

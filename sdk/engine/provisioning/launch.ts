@@ -173,7 +173,9 @@ export function followRequest(context: ReconcileContext, member: PoolMember, lau
   const choices = wanted ? offeringsIn(context, zone, template) : [];
 
   const failure = member.machine ? undefined : settle(context, launch, request.id, chosen, wanted);
-  if (member.machine) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
+  // A cloud may show a machine while it still looks for capacity, and only its answer says whether it found any.
+  const isUndecided = !member.node && context.trackOutcome("createMachine", launch.name)?.state === "running";
+  if (member.machine && !isUndecided) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
   if (launch.made) return noteCreated(record, launch, { catalogue: context.catalogue, zone, config });
   if (!failure || !choices) {
     return context.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
@@ -185,13 +187,15 @@ export function followRequest(context: ReconcileContext, member: PoolMember, lau
   if (failure !== "withdrawn" && !isOldNews) moveOn(context, member, template, request.choice, choices, failure);
 }
 
-/** A flex-start request that leaves the queue with no machine was a stockout, however long the cloud took to say so. */
-export function leaveQueue(context: ReconcileContext, member: PoolMember, { request, revision, runningAt }: Launch) {
+/** A machine that goes before it has had a node was a stockout, however long the cloud took to say so. */
+export function noteTakenBack(context: ReconcileContext, member: PoolMember, { request, revision }: Launch) {
   const template = context.template(revision);
-  if (!request || !template || runningAt !== undefined || member.node) return;
-  if (!applyOffering(template, request.choice).nodeConfig.flexStart) return;
-  const failure = { kind: "stockout", scope: "zone", message: "the request left the queue with no machine" } as const;
-  moveOn(context, member, template, request.choice, [], failure);
+  if (!request || !template || member.node) return;
+  const { flexStart } = applyOffering(template, request.choice).nodeConfig;
+  const message = flexStart
+    ? "the request left the queue with no machine"
+    : "the machine was taken back before it joined";
+  moveOn(context, member, template, request.choice, [], { kind: "stockout", scope: "zone", message });
 }
 
 function moveOn(
@@ -200,13 +204,16 @@ function moveOn(
   template: Template,
   choice: Offering,
   choices: Offering[],
-  failure: Failure,
+  refusal: Failure,
 ) {
   const { record } = context;
   const { zone, revision } = member;
   if (record.rollout) record.rollout.refused = true;
   const { rule, rank } = choice;
   const config = applyOffering(template, choice).nodeConfig;
+  // What is wrong with one fallback says nothing of the others. A misspelt reservation must not fall back, though.
+  const isOwnFault = refusal.kind === "invalid" && rule > 0 && !config.reservationAffinity?.values?.length;
+  const failure: Failure = isOwnFault ? { ...refusal, scope: "zone" } : refusal;
   const before = backoffOf(context, zone, template, choice);
   noteRefusal(record, { catalogue: context.catalogue, zone, config, rule, failure }, context.now);
   if (!before) context.emit({ kind: "launchRefused", zone, rule, machineType: config.machineType, failure });

@@ -47,6 +47,7 @@ export function machinesFor(market: Market, rule: MachineRule) {
   const given = Object.entries(configOf(rule)).filter(([, value]) => value !== undefined);
   return shapesFor(market, rule)
     .filter((shape) => offersGpus(catalogue, shape, rule))
+    .filter(({ machineType }) => catalogue.canAttachLocalSsds(machineType, rule.storage?.localSSDCount ?? 0))
     .flatMap((shape) => {
       const gpu = rule.gpu?.type && !shape.gpu ? { type: rule.gpu.type, count: rule.gpu.count || 1 } : undefined;
       const price = catalogue.hourlyPrice(shape, { spot: rule.spot, gpu }) ?? Infinity;
@@ -83,15 +84,18 @@ export function poolOfferings(market: Market, base: MachineConfig, fallback: Mac
   // The pool's images may not run on another architecture.
   const hasSameArch = ({ machineType }: Shape) => !arch || (catalogue.archOf(machineType) ?? arch) === arch;
   const later = fallback.flatMap((rule, index) => {
-    const machines = machinesFor(market, withInherited(catalogue, rule, base)).filter(({ shape }) =>
-      hasSameArch(shape),
+    const machines = machinesFor(market, withInherited(catalogue, rule, base)).filter(
+      ({ shape, overrides }) =>
+        hasSameArch(shape) &&
+        catalogue.canAttachLocalSsds(shape.machineType, overrides.localSsdCount ?? base.localSsdCount ?? 0),
     );
     const types = [...new Set(machines.map(({ shape }) => shape.machineType))].slice(0, SHAPES_PER_RULE);
     return machines
       .filter(({ shape }) => types.includes(shape.machineType))
       .map(({ shape, overrides }, rank) => {
         const boots = !base.diskType || catalogue.canBootFrom(shape.machineType, base.diskType);
-        return { rule: index + 1, rank, overrides: { ...(!boots && { diskType: null }), ...overrides } };
+        const dropped = { ...(!boots && { diskType: null }), ...(base.preemptible && { preemptible: null }) };
+        return { rule: index + 1, rank, overrides: { ...dropped, ...overrides } };
       });
   });
   return [{ rule: 0, rank: 0, overrides: {} }, ...later];

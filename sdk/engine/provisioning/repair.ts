@@ -2,7 +2,7 @@
 import { checkInitialized, finishLaunch } from "./initialization.js";
 import { discard } from "../disruption/budget.js";
 import { noteJoinFailure } from "./unavailable-offerings.js";
-import { followRequest, namePrefix, leaveQueue } from "./launch.js";
+import { followRequest, namePrefix, noteTakenBack } from "./launch.js";
 import { managedMetadataOf, placeOf } from "../nodes/metadata.js";
 import { isProvisioned, type ProvisionedMember, type PoolMember } from "../model/pool-member.js";
 import { outageIn } from "../disruption/zone-outage.js";
@@ -19,16 +19,16 @@ function findLost(context: ReconcileContext) {
   const known = new Set(context.members.map((member) => member.node));
   for (const node of context.view.nodes.by("pool", context.observed.pool)) {
     if (known.has(node)) continue;
-    const place = placeOf(node, namePrefix(context), context.zones());
+    const place = placeOf(node, context.observed, context.zones());
     if (!place) continue;
     const { name, zone } = place;
-    if (name !== node.name && (managedMetadataOf(node).owner !== context.observed.ownerId || node.ready === "True"))
-      continue;
+    const isByMarks = !node.name.startsWith(namePrefix(context));
+    if (isByMarks && (managedMetadataOf(node).owner !== context.observed.ownerId || node.ready === "True")) continue;
     // A cloud controller may give a node its provider ID only some time after it has registered.
     const mayOwnIt = (it: PoolMember) => (it.launch && !it.launch.made) || (it.machine && !node.providerId);
     if (context.members.some((it) => it.name === name && mayOwnIt(it))) continue;
     const found = context.perform(`lost ${node.uid}`, { kind: "findMachine", name, zone });
-    if (!found || (found.result && (found.result.providerId === node.providerId || name !== node.name))) continue;
+    if (!found || (found.result && (found.result.providerId === node.providerId || isByMarks))) continue;
     const member: PoolMember = { name, zone, revision: "", node, initialized: false };
     context.members.push(member);
     discard(context, member, "lost");
@@ -84,7 +84,7 @@ function follow(context: ReconcileContext, member: PoolMember) {
   const queueTimeout = machine?.state === "queued" ? context.spec.origin?.queueTimeout : undefined;
   if (isLost || (launch && queueTimeout && context.awaitTime(launch.askedAt + queueTimeout))) {
     discard(context, member, "lost");
-    if (launch) leaveQueue(context, member, launch);
+    if (launch) noteTakenBack(context, member, launch);
   } else if (launch && member.initialized && isProvisioned(member)) {
     finishLaunch(context, member);
   } else if (launch && isProvisioned(member)) {

@@ -76,11 +76,22 @@ export function futureNode(context: ReconcileContext, zone: string, name: string
   const machineType = model.node.labels[Label.machineType] ?? nodeConfig.machineType;
   const modelTemplate = { ...rest, nodeConfig: { ...nodeConfig, machineType } };
   const before = templateNode(context.catalogue, { ...kind, template: modelTemplate }, zone, name);
+  // On GKE, each revision has node pools of its own.
+  const { [Label.gkeNodePool]: _nodePool, ...ofAnyRevision } = model.labels;
+  const labels = model.template === template ? model.labels : ofAnyRevision;
   return {
     ...estimate,
-    labels: { ...inheritedLabels(model.labels, estimate.labels), ...estimate.labels },
+    labels: { ...inheritedLabels(labels, estimate.labels), ...estimate.labels },
     allocatable: corrected(model.node.allocatable, before.allocatable, estimate.allocatable),
   };
+}
+
+/** Whether it runs only on GKE node pools that it names. */
+export function selectsGkeNodePool({ placement: { nodeSelector = {}, nodeAffinity = [] } }: Pod) {
+  const namesOne = nodeAffinity.map((term) =>
+    term.some(({ key, operator }) => key === Label.gkeNodePool && operator === "In"),
+  );
+  return Label.gkeNodePool in nodeSelector || (namesOne.length > 0 && namesOne.every(Boolean));
 }
 
 /** Why the pod could not run on this new node even alone, with only the DaemonSets beside it. */

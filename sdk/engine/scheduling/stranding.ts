@@ -3,7 +3,7 @@ import { idOf } from "../model/cluster-view.js";
 import { Destinations } from "./destinations.js";
 import { CORDON } from "./node-filters.js";
 import { Packing } from "./fit.js";
-import { futureNode, misfitAlone } from "./future-node.js";
+import { futureNode, misfitAlone, selectsGkeNodePool } from "./future-node.js";
 import { countOf, type PoolMember } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
 import { livePodsToDrain, needsDestination } from "../workloads/pod-classes.js";
@@ -98,6 +98,7 @@ class Fleet {
       if (!misfit && this.mayGrow(zone) && this.grow(zone) && this.destinations.take(pod)) return undefined;
     }
     const [first] = misfits;
+    if (first?.misfit === "selector" && selectsGkeNodePool(pod)) return { kind: "gkeNodePool", pod: idOf(pod) };
     if (first?.misfit && misfits.every(({ misfit }) => misfit))
       return { kind: "unfit", pod: idOf(pod), misfit: first.misfit };
     return { kind: "nowhere", pod: idOf(pod), lacks };

@@ -1,5 +1,6 @@
 /** What our dynamic resources share on the program's side. */
 import * as pulumi from "@pulumi/pulumi";
+import { NO_IMPORT } from "../../spec/errors.js";
 import { declareClaim } from "./claim.js";
 import { type Kind, stubOf, typeOf } from "./stub.js";
 
@@ -15,6 +16,7 @@ interface Common {
   context?: unknown;
   cloud: unknown;
   teardown?: unknown;
+  deletionPolicy?: unknown;
   nodeConfig?: unknown;
 }
 
@@ -41,17 +43,16 @@ export abstract class ClusterResource extends pulumi.dynamic.Resource {
 
   constructor(kind: Kind, name: string, args: Common, outputs: string[], options: pulumi.CustomResourceOptions = {}) {
     if (options.import !== undefined) {
-      throw new pulumi.RunError(
-        `${kind} "${name}" cannot be imported. Remove \`import\`, and run \`pulumi up\` with its name in NODEPOOLS_TAKE_OVER`,
-      );
+      throw new pulumi.RunError(`${kind} "${name}" ${NO_IMPORT}`);
     }
-    const { kubeconfig, context, cloud, teardown, nodeConfig, ...settings } = args;
+    const { kubeconfig, context, cloud, teardown, deletionPolicy, nodeConfig, ...settings } = args;
     const shared = {
       name: args.name ?? name,
       kubeconfig: secretIfSet(kubeconfig),
       context,
       cloud: secretIfSet(cloud),
       teardown,
+      deletionPolicy,
     };
     const props = {
       ...Object.fromEntries(["clusterId", ...outputs].map((output) => [output, undefined])),

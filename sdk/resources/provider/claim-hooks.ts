@@ -14,7 +14,7 @@ import { isSameData } from "../../spec/revision.js";
 import { hasUnknowns, asUserError, WrongCluster } from "./inputs.js";
 import type { Deletable, DeletionTarget } from "./kind.js";
 import { print, untilStopped } from "./process.js";
-import { deleteInCluster, deleteWithoutCluster, machinesIn, troubleWith } from "./teardown.js";
+import { assertDeletable, deleteInCluster, deleteWithoutCluster, machinesIn, troubleWith } from "./teardown.js";
 import { clearUnrecorded, isUnrecorded, thisRun } from "./unrecorded.js";
 
 export interface Claim extends DeletionTarget {
@@ -61,6 +61,7 @@ export function claimHooksOf(kind: Deletable): Required<Omit<dynamic.ResourcePro
     const isLeftToUs = claim.deletedWith || (await isUnrecorded(cluster, id));
     // Otherwise Pulumi had the resource and did not delete it, as after `pulumi state delete`, which the user asked for.
     if (!isLeftToUs) return abandon(cluster, id, claim.name);
+    if (holder) assertDeletable(kind, claim);
     if (!holder || identityOf(holder).claim === id)
       await kind.remove(session, claim, holder ?? { owner: "" }, teardown);
     await clearUnrecorded(cluster, id);
@@ -83,6 +84,7 @@ export function claimHooksOf(kind: Deletable): Required<Omit<dynamic.ResourcePro
     // An update with a stray kubeconfig leaves a claim on a cluster in which its resource never bought anything.
     if (trouble instanceof WrongCluster && !(await machinesIn(claim, (await kind.poolsInCloud(claim)).pools)).length)
       return;
+    assertDeletable(kind, claim);
     await deleteWithoutCluster(kind, claim, trouble);
   }
 

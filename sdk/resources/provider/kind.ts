@@ -5,6 +5,7 @@ import type { Holder, Ownership } from "../../runtime/store/ownership.js";
 import type { Cluster, Docs } from "../../runtime/ports.js";
 import type { Session } from "../../runtime/session.js";
 import type { Cloud } from "../../spec/cloud.js";
+import type { DELETION_POLICIES } from "../../spec/pool.js";
 import type { Props } from "./inputs.js";
 
 /** What it takes to find the machines and delete them. A resource and its claim both have it. */
@@ -12,6 +13,7 @@ export interface DeletionTarget extends Source {
   name: string;
   cloud: Cloud;
   teardown?: boolean;
+  deletionPolicy?: (typeof DELETION_POLICIES)[number];
   clusterId?: string;
 }
 
@@ -45,6 +47,10 @@ export interface ResourceKind<Input> extends Deletable {
   drift(cluster: Cluster, input: Input, stored: Props<Input>): Promise<string | undefined>;
   /** The valid inputs that this cloud's driver cannot honour. */
   beyondDriver?(input: Input): Promise<{ field: string; message: string }[]>;
+  /** Adds the defaults that depend on the cluster, or on the inputs that the resource had. */
+  withDefaults?(input: Input, before: Input | undefined): Promise<Input>;
+  /** Tells of the nodes that are already there, and gives the faults that only the cluster can show. */
+  checkWayIn?(input: Input, isNew: boolean): Promise<string[]>;
   /** What an update would do to the one that is called `name` now. */
   preview(cluster: Cluster, name: string, input: Input): Promise<Preview>;
   /** The pools whose machines may be replaced once this input is written. */

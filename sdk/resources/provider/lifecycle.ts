@@ -7,7 +7,7 @@ import { withCluster, withSession } from "../../runner.js";
 import { identityOf, incarnationOf, isHeldBy, type Ownership } from "../../runtime/store/ownership.js";
 import type { Session } from "../../runtime/session.js";
 import { SECOND } from "../../spec/duration.js";
-import { messageOf, UserError } from "../../spec/errors.js";
+import { messageOf, NO_IMPORT, UserError } from "../../spec/errors.js";
 import { isSameData } from "../../spec/revision.js";
 import { skewOf } from "../../spec/skew.js";
 import {
@@ -24,7 +24,7 @@ import {
 } from "./inputs.js";
 import type { Common, Preview, ResourceKind } from "./kind.js";
 import { print, untilStopped } from "./process.js";
-import { deleteInCluster, deleteWithoutCluster, isNamedForTeardown, troubleWith } from "./teardown.js";
+import { assertDeletable, deleteInCluster, deleteWithoutCluster, isNamedForTeardown, troubleWith } from "./teardown.js";
 import { clearUnrecorded, isUnrecorded, markRecorded, markUnrecorded, thisRun } from "./unrecorded.js";
 
 /** Pulumi compares resources one after another. They share one reading of the cluster if it is kept between them. */
@@ -114,6 +114,7 @@ export function hooksOf<Input extends Common>(
 
   async function remove(stored: Props<Input>) {
     if (thisRun.written.has(kind, stored)) return print(`${stored.name}: Its replacement keeps the machines`);
+    assertDeletable(kind, stored);
     const trouble = await troubleWith(kind, stored);
     if (!trouble) return deleteInCluster(stored, (session, teardown) => deleteIfOurs(session, stored, teardown));
     await deleteWithoutCluster(kind, stored, trouble);
@@ -137,8 +138,10 @@ export function hooksOf<Input extends Common>(
   }
 
   return {
-    async check(olds, news) {
-      const failures = checkInput(kind.schema, inputOf(news));
+    async check(olds, declared) {
+      const failures = checkInput(kind.schema, inputOf(declared));
+      const before = olds.name === declared.name ? olds : undefined;
+      const news = { ...declared, ...(!failures.length && (await kind.withDefaults?.(declared, before))) };
       if (!isSameData(inputOf(olds), inputOf(news))) thisRun.edited.add(news.owner);
       const { kubeconfig, context, version } = news;
       if (!failures.length && version && version !== olds.version && !hasUnknowns([kubeconfig, context, version])) {
@@ -151,12 +154,15 @@ export function hooksOf<Input extends Common>(
         // The driver may not be able to load yet. The update checks again.
         const problems = await kind.beyondDriver?.(inputOf(news)).catch(() => []);
         failures.push(...(problems ?? []).map(({ field, message }) => failure(field, message)));
+        const faults = await kind.checkWayIn?.(inputOf(news), !before).catch(() => []);
+        failures.push(...(faults ?? []).map((reason) => ({ property: "", reason })));
       }
       return { inputs: news, failures };
     },
 
     async diff(_, olds, news) {
       if (news.name !== olds.name) {
+        await Promise.try(assertDeletable, kind, olds).catch(asUserError(olds.name, "Nothing was changed"));
         await preview(olds, news);
         return { changes: true, replaces: ["name"] };
       }
@@ -181,10 +187,7 @@ export function hooksOf<Input extends Common>(
 
     read: (id, props) =>
       withCluster(props ?? {}, async (cluster) => {
-        if (!props?.name)
-          throw new UserError(
-            `${kind.title} ${id} cannot be imported. Declare it in the program, and run \`pulumi up\``,
-          );
+        if (!props?.name) throw new UserError(`${kind.title} ${id} ${NO_IMPORT}`);
         assertSameCluster(props, (await cluster.identify()).id);
         // One whose custom resource has gone may still have machines, so it stays in the state, and shows as a diff.
         const kept = Object.entries(props).filter(([field]) => !kind.outputNames.includes(field));

@@ -4,7 +4,8 @@ import { catalogueFor, driversOf } from "../../clouds/index.js";
 import { isInitialized, wantsRecycling } from "../../engine/model/pool-member.js";
 import { timeOf } from "../../runtime/status/messages.js";
 import { runUntilSettled, failureOf } from "../../runtime/run/until-settled.js";
-import { applyPool, deletePool } from "../../runtime/pool/operations.js";
+import { abandonMachines } from "../../runtime/pool/abandon.js";
+import { abandonPool, applyPool, deletePool } from "../../runtime/pool/operations.js";
 import { lacksSecret, writePool } from "../../runtime/pool/store.js";
 import type { Cluster } from "../../runtime/ports.js";
 import { asPool, isCurrent } from "../../runtime/pool/resource.js";
@@ -19,7 +20,8 @@ import { split } from "../../spec/stored.js";
 import type { ResourceKind, OwnedDocs } from "./kind.js";
 import { leftovers, tampering } from "./drift.js";
 import { print } from "./process.js";
-import { deleteStrays } from "./teardown.js";
+import { deleteStrays, driverOf } from "./teardown.js";
+import { checkWayIn, withDefaults } from "./way-in.js";
 
 /** A forecast works on its own copy of the cluster, and keeps the processor busy, so several at once gain nothing. */
 const oneForecastAtATime = pLimit(1);
@@ -91,6 +93,8 @@ export const poolKind: ResourceKind<PoolInput> = {
     return record && (record.rollout || record.target !== partsOf(input).spec.revision) ? [input.name] : [];
   },
 
+  withDefaults,
+  checkWayIn,
   write: applyPool,
 
   async work(session, { name, detach }) {
@@ -103,14 +107,22 @@ export const poolKind: ResourceKind<PoolInput> = {
 
   async restore({ cluster }, input, holder) {
     const doc = asPool(await cluster.pools.get(input.name));
-    if (doc && !(await lacksSecret(cluster, doc))) return;
+    // A pool that has been abandoned has no machines, and would buy some if it were written again.
+    if (doc ? !(await lacksSecret(cluster, doc)) : input.deletionPolicy === "ABANDON") return;
     await cluster.install();
     await writePool(cluster, input.name, partsOf(input), holder);
   },
 
   async remove(session, target, holder, teardown) {
-    if (await session.cluster.pools.get(target.name)) await deletePool(session, target.name, holder, teardown, print);
-    else await deleteStrays(poolKind, session, target, teardown);
+    const { name, deletionPolicy } = target;
+    const doc = await session.cluster.pools.get(name);
+    if (deletionPolicy !== "ABANDON")
+      return doc
+        ? deletePool(session, name, holder, teardown, print)
+        : deleteStrays(poolKind, session, target, teardown);
+    return doc
+      ? abandonPool(session, name, holder, print)
+      : abandonMachines(session, name, await driverOf(target, name));
   },
 
   poolsInCloud: async ({ name }) => ({ pools: [name], isComplete: true }),

@@ -22,6 +22,13 @@ const teardownRemedy = (name: string) =>
 
 const clauseOf = (error: unknown) => messageOf(error).replace(/\.$/, "");
 
+export function assertDeletable({ title }: Deletable, { name, deletionPolicy }: DeletionTarget) {
+  if (deletionPolicy !== "PREVENT") return;
+  throw new UserError(
+    `${title} ${name} has deletionPolicy "PREVENT". To let it go, first set "DELETE" or "ABANDON" and run \`pulumi up\``,
+  );
+}
+
 export const driverOf = ({ cloud, clusterId = "" }: DeletionTarget, pool: string) =>
   loadMachines(cloudSchema.parse(cloud), ownerOf(clusterId, pool), driversOf(cloud));
 
@@ -47,6 +54,7 @@ export async function deleteStrays(
   const lost = (await kind.poolsInCloud(target)).pools.filter((pool) => !onRecord.has(pool));
   const strays = await machinesIn(target, lost);
   if (!strays.length) return;
+  assertDeletable(kind, target);
   const what = `${plural(strays.length, "machine")} whose pool has lost its custom resource`;
   if (!teardown) {
     throw new UserError(
@@ -93,6 +101,10 @@ export async function deleteWithoutCluster(kind: Deletable, target: DeletionTarg
   // A cluster that does not answer may be running workloads all the same.
   if (!wantsTeardown(target) && (machines.length || !isComplete)) {
     throw new UserError(`${what} cannot be drained: ${clauseOf(trouble)}. Mend that, or ${teardownRemedy(name)}`);
+  }
+  if (target.deletionPolicy === "ABANDON") {
+    await (await driverOf(target, name)).abandon?.();
+    return print(`${name}: Its cluster cannot be reached. Handed back ${plural(machines.length, "machine")}`);
   }
   await Promise.all(machines.map((machine) => machine.delete()));
   print(`${name}: Its cluster cannot be reached. Deleted ${plural(machines.length, "machine")}`);

@@ -9,6 +9,7 @@ import { SECOND } from "../../spec/duration.js";
 import { messageOf } from "../../spec/errors.js";
 import { isSameData } from "../../spec/revision.js";
 import type { PoolSpec, PoolSecret } from "../../spec/stored.js";
+import { abandonMachines } from "./abandon.js";
 import { MachinePoller } from "./machine-poller.js";
 import type { Observer } from "../leader/election.js";
 import { execute, type ActionDeps } from "./execute.js";
@@ -64,7 +65,7 @@ const peerOf = memoized((doc: PoolDoc): Peer => {
   const withTurn = status?.state === "working" ? "working" : "heldUp";
   return {
     name,
-    deleting: spec.deleting !== undefined,
+    deleting: spec.deleting !== undefined && spec.deleting !== "abandon",
     retiring: new Set(retirements.map(({ providerId }) => providerId)),
     unneeded: retirements.flatMap(({ cause, providerId }) => (cause === "unneeded" ? providerId : [])),
     recycling: recycling?.started ? withTurn : recycling?.claimed && "claimed",
@@ -114,7 +115,7 @@ export class PoolController {
     if (loaded?.spec.sealed === spec.sealed && hasSameZones) return { ...loaded, spec, generation: doc.generation };
     const sealed = (await session.cluster.secrets.get(leaseAndSecretName(pool)))?.spec as PoolSecret | undefined;
     // A runner died between the last two steps of a deletion.
-    if (!sealed && spec.deleting && isEmptied(doc)) {
+    if (!sealed && (spec.deleting === "abandon" || (spec.deleting && isEmptied(doc)))) {
       await removePool(session.cluster, doc);
       return undefined;
     }
@@ -147,6 +148,12 @@ export class PoolController {
       return clock.now();
     }
     const { spec, sealed, machines, catalogue } = this.loaded;
+    if (spec.deleting === "abandon") {
+      for (const machine of doc.status?.record.tokens ?? []) await session.cluster.revokeJoinToken(machine);
+      await abandonMachines(session, pool, machines);
+      await removePool(session.cluster, doc);
+      return clock.now();
+    }
     const nextList = cloud.poll(machines, doc.status?.record, this.emptiedAt);
     if (cloud.listedAt === undefined) {
       if (cloud.error) throw cloud.error;

@@ -26,7 +26,13 @@ export async function execute(deps: ActionDeps, action: Action): Promise<unknown
       const { kind: _kind, tokenLife, ...request } = action;
       const join = machines.joinsUnaided ? NO_JOIN : await cluster.issueJoinToken(action.name, tokenLife);
       if (!deps.mayAct()) throw new Conflict("the lease was lost");
-      return cache.put(await machines.create({ ...request, join }));
+      const created = machines.create({ ...request, join }).catch(async (error: unknown) => {
+        // A list may have shown the machine while the cloud still looked for capacity.
+        const seen = cache.all().find(({ name }) => name === action.name);
+        if (seen && !(await machines.get(seen).catch(() => seen))) cache.remove(seen);
+        throw error;
+      });
+      return cache.put(await created);
     }
     case "findMachine":
       return cache.put(await machines.get(action));

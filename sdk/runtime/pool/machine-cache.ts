@@ -21,8 +21,8 @@ export class MachineCache {
   }
 
   /** `expected` are the machines that the record and the nodes speak of. */
-  async refresh(machines: Machines, expected: readonly Place[]) {
-    const listed = new Map((await machines.list()).map((machine) => [machine.name, machine]));
+  async refresh(machines: Machines, expected: readonly Place[], zones?: readonly string[]) {
+    const listed = new Map((await machines.list(zones)).map((machine) => [machine.name, machine]));
     const before = new Map(this.known);
     const named = new Map([...expected, ...before.values()].map((place) => [place.name, place]));
     // The list is believed where it agrees with what we knew.

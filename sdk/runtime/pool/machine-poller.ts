@@ -1,6 +1,5 @@
 import { placeOf } from "../../engine/nodes/metadata.js";
 import type { PoolRecord } from "../../engine/model/pool-record.js";
-import { machinePrefix } from "../../spec/names.js";
 import { MachineCache } from "./machine-cache.js";
 import type { Machines } from "../ports.js";
 import type { Session } from "../session.js";
@@ -45,16 +44,13 @@ export class MachinePoller {
     this.suspects = suspects;
     if (!urgent && clock.now() < due) return due;
 
-    void this.list(machines, [...this.placesOfNodes(record), ...planned]);
-    return Infinity;
-  }
-
-  private placesOfNodes(record: PoolRecord | undefined) {
     const { session, pool } = this;
-    const prefix = machinePrefix(pool, session.ownerOf(pool).id);
-    const wanted = asPool(session.watch.pools.get(pool))?.spec.settings.nodeLocations ?? [];
+    const wanted = asPool(watch.pools.get(pool))?.spec.settings.nodeLocations ?? [];
     const zones = [...wanted, ...Object.keys(record?.sizes ?? {})];
-    return session.watch.view.nodes.by("pool", pool).flatMap((node) => placeOf(node, prefix, zones) ?? []);
+    const owner = { pool, ownerId: session.ownerOf(pool).id };
+    const places = watch.view.nodes.by("pool", pool).flatMap((node) => placeOf(node, owner, zones) ?? []);
+    void this.list(machines, [...places, ...planned], zones);
+    return Infinity;
   }
 
   private async list(...args: Parameters<MachineCache["refresh"]>) {

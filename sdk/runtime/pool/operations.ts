@@ -6,18 +6,54 @@ import { type PoolInput, poolSchema } from "../../spec/pool.js";
 import { split, type Verb } from "../../spec/stored.js";
 import { describe } from "../status/messages.js";
 import { runUntilSettled, type DriveOptions, failureOf } from "../run/until-settled.js";
-import { isHeldBy, type Ownership } from "../store/ownership.js";
+import { adopt, planAdoption } from "./adoption.js";
+import { assertOwner, isHeldBy, type Ownership } from "../store/ownership.js";
 import { findPool, lacksSecret, markDeleting, writePool } from "./store.js";
 import { assertSkew } from "../store/write-owned.js";
 import type { Session } from "../session.js";
-import { asPool, retryOnConflict } from "./resource.js";
+import { asPool, type PoolStatus, retryOnConflict } from "./resource.js";
+
+const isInFlight = (status: PoolStatus | undefined) =>
+  status !== undefined &&
+  (status.record.launches.length > 0 || status.record.retirements.some(({ stage }) => stage === "deleting"));
 
 export async function applyPool(session: Session, input: PoolInput, ownership: Ownership) {
   const { cluster } = session;
   const pool = parse(poolSchema, input, `Pool ${input.name}`);
   assertSkew(session, `Pool ${pool.name}`, pool.version, asPool(session.watch.pools.get(pool.name))?.spec.version);
   await cluster.install();
-  await writePool(cluster, pool.name, split(input, pool), ownership);
+  const parts = split(input, pool);
+  if (pool.adopt) {
+    assertOwner("Pool", asPool(await cluster.pools.get(pool.name)), ownership);
+    const owner = session.ownerOf(pool.name);
+    const machines = await session.machines(pool.cloud, owner);
+    const adoptees = await planAdoption(cluster, pool, machines);
+    await adopt(cluster, owner, machines, adoptees);
+    for (const { revision, template } of adoptees) parts.sealed.templates[revision] = template;
+  }
+  await writePool(cluster, pool.name, parts, ownership);
+}
+
+/** Hands the machines back once none is coming or going. The lease's holder does it, so that nothing else acts meanwhile. */
+export async function abandonPool(session: Session, name: string, owner: Ownership, print: DriveOptions["print"]) {
+  const { cluster } = session;
+  const before = asPool(await cluster.pools.get(name));
+  if (before && isHeldBy(before.spec, owner) && isInFlight(before.status))
+    await runUntilSettled(session, name, { print, enough: (status) => !isInFlight(status) });
+  const isOurs = await retryOnConflict(async () => {
+    const doc = asPool(await cluster.pools.get(name));
+    if (!doc || !isHeldBy(doc.spec, owner)) return !doc;
+    if (isInFlight(doc.status))
+      throw new UserError(
+        `Pool ${name} still has machines that are coming or going. \`nodepools status ${name}\` shows them`,
+      );
+    // A runner records a launch before it acts, so either that write fails or this one does.
+    await cluster.pools.replaceSpec(doc, { ...doc.spec, deleting: "abandon" });
+    return true;
+  });
+  if (!isOurs) return print(`${name}: Left as it is, since another resource has taken it over`);
+  await runUntilSettled(session, name, { print });
+  print(`${name}: Its machines have been handed back, and keep running`);
 }
 
 export async function deletePool(

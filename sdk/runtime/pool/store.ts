@@ -63,7 +63,8 @@ export const poolSecretFault = (cluster: Cluster, { name, spec }: PoolDoc) =>
 
 /** Whether a deletion would wait for a Secret that nobody writes. One that has emptied the pool removes it itself. */
 export async function lacksSecret(cluster: Cluster, { name, spec, status }: PoolDoc) {
-  if (!status || (spec.deleting && status.phase === "Deleting" && !status.done)) return false;
+  if (!status || spec.deleting === "abandon" || (spec.deleting && status.phase === "Deleting" && !status.done))
+    return false;
   const sealed = (await cluster.secrets.get(leaseAndSecretName(name)))?.spec as Partial<PoolSecret> | undefined;
   return !sealed?.templates?.[spec.revision];
 }
@@ -75,7 +76,12 @@ export const writePool = (cluster: Cluster, name: string, parts: ReturnType<type
     name,
     ownership,
     parse: asPool,
-    specFor: (found) => ({ ...found?.spec, ...parts.spec, deleting: undefined }),
+    specFor(found) {
+      // Some of its machines may be gone from its list already, and it would buy others in their place.
+      if (found?.spec.deleting === "abandon")
+        throw new UserError(`Pool ${name} is being abandoned. Finish that first, with \`nodepools run --once\``);
+      return { ...found?.spec, ...parts.spec, deleting: undefined };
+    },
     writeSecret: (found) => seal(cluster, name, parts.sealed, found),
   });
 
@@ -89,6 +95,7 @@ export async function markDeleting(
   return retryOnConflict(async () => {
     const doc = asPool(await cluster.pools.get(name));
     if (!doc || !isHeldBy(doc.spec, ownership)) return false;
+    if (doc.spec.deleting === "abandon") return true;
     // No runner has ever had the means to create a machine.
     if (!doc.status && !(await cluster.secrets.get(leaseAndSecretName(name)))) await removePool(cluster, doc);
     else await cluster.pools.replaceSpec(doc, { ...doc.spec, deleting, attempt: (doc.spec.attempt ?? 0) + 1 });

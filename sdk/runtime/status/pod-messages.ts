@@ -78,11 +78,20 @@ function causeOf(hold: DrainHold): string {
       return `irreplaceable, as the API server refuses new pods with "${hold.message.slice(0, 300)}" (mend that)`;
     case "unfit":
       return `unable to run on a node of the new revision, as ${UNFIT[hold.misfit] ?? "its constraints rule that node out"}`;
+    case "gkeNodePool":
+      return "selecting cloud.google.com/gke-nodepool, which has another value on each revision's nodes (use a label from nodeConfig.labels, or nodepools.internal/pool)";
     case "nowhere":
       return SHORTAGES[hold.lacks];
     case "refused":
       return `refused eviction with "${hold.message.slice(0, 300)}"`;
   }
+}
+
+/** A cause ends with its remedy, in brackets. */
+export function explain(hold: DrainHold) {
+  const whole = causeOf(hold);
+  const [, cause = whole, remedy = ""] = /^(.*) \(([^()]*)\)$/s.exec(whole) ?? [];
+  return { cause, remedy };
 }
 
 export function describeHolds(holds: readonly DrainHold[]): string {

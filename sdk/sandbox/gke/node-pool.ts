@@ -17,12 +17,14 @@ const schema = z.looseObject({
   locations: z.array(z.string()).min(1),
   initialNodeCount: z.literal(0, "the sandbox creates only empty node pools").optional(),
   management: z.looseObject({ autoUpgrade: z.boolean().optional() }).optional(),
+  autoscaling: z.looseObject({ enabled: z.boolean().optional() }).optional(),
   maxPodsConstraint: z.object({ maxPodsPerNode: z.string() }).default({ maxPodsPerNode: "110" }),
   config: z.looseObject({
     machineType: z.string(),
     diskType: z.string().default("pd-balanced"),
     diskSizeGb: z.int().default(100),
     spot: z.boolean().optional(),
+    preemptible: z.boolean().optional(),
     resourceLabels: strings.optional(),
     labels: strings.refine((all) => !Object.keys(all).some(isReserved), "has a reserved key").optional(),
     taints: z
@@ -57,10 +59,10 @@ export function instanceIn(pool: NodePoolSpec, zone: string, name: string): Inst
   const spec = parseInstance(zone, {
     name,
     machineType,
-    labels: resourceLabels,
+    labels: { ...resourceLabels, "goog-gke-node": "", "goog-k8s-node-pool-name": pool.name },
     disks: [{ boot: true, initializeParams: { diskType, diskSizeGb: String(config.diskSizeGb) } }],
     guestAccelerators: accelerators?.map((it) => ({ ...it, acceleratorCount: Number(it.acceleratorCount) })),
-    scheduling: spot ? { provisioningModel: "SPOT" } : undefined,
+    scheduling: spot ? { provisioningModel: "SPOT" } : { preemptible: config.preemptible },
     reservationAffinity: reservedOnly ? undefined : reservationAffinity,
   });
   const managed = {
@@ -70,7 +72,7 @@ export function instanceIn(pool: NodePoolSpec, zone: string, name: string): Inst
     taints: (config.taints ?? []).map((taint) => ({ ...taint, effect: EFFECTS[taint.effect] })),
     labels: {
       ...config.labels,
-      "cloud.google.com/gke-nodepool": pool.name,
+      [Label.gkeNodePool]: pool.name,
       [Label.machineFamily]: familyOf(machineType),
       ...(spot && { [Label.spot]: "true" }),
       ...(spec.gpu && { [Label.accelerator]: spec.gpu.type }),

@@ -4,7 +4,7 @@ import { ApiError } from "../google/errors.js";
 import type { MachineStore } from "../google/machine-store.js";
 import { CLUSTER, link, LOCATION, nextId, PROJECT } from "../google/names.js";
 import type { Operations } from "../google/operations.js";
-import { type Route, route } from "../google/server.js";
+import { type Call, type Route, route } from "../google/server.js";
 import type { Delays } from "../timings.js";
 import { groupRoutes } from "./group-routes.js";
 import { InstanceGroup } from "./instance-group.js";
@@ -35,7 +35,7 @@ const render = ({ spec, status, groups }: Pool) =>
     instanceGroupUrls: status === "PROVISIONING" ? undefined : groups.map(({ path }) => link(path)),
   });
 
-export function gkeRoutes(store: MachineStore, zonal: Operations, delays: Pick<Delays, "operation">): Route[] {
+export function emulateGke(store: MachineStore, zonal: Operations, delays: Pick<Delays, "operation">) {
   const pools = new Map<string, Pool>();
   const operations = new Map<string, object>();
   let running: string | undefined;
@@ -47,11 +47,14 @@ export function gkeRoutes(store: MachineStore, zonal: Operations, delays: Pick<D
   }
 
   /** One at a time, which is stricter than GKE, so that callers meet the refusal. */
+  function assertIdle() {
+    if (!running) return;
+    const message = `Cluster is running incompatible operation ${running}.`;
+    throw new ApiError(400, "failedPrecondition", message, "FAILED_PRECONDITION");
+  }
+
   function begin(operationType: string, pool: string, work: () => Promise<void>) {
-    if (running) {
-      const message = `Cluster is running incompatible operation ${running}.`;
-      throw new ApiError(400, "failedPrecondition", message, "FAILED_PRECONDITION");
-    }
+    assertIdle();
     const name = (running = `operation-${nextId()}`);
     const operation = {
       ...{ name, operationType, status: "PENDING", zone: LOCATION, startTime: new Date().toISOString() },
@@ -66,7 +69,52 @@ export function gkeRoutes(store: MachineStore, zonal: Operations, delays: Pick<D
     return operation;
   }
 
-  return [
+  function add(spec: NodePoolSpec) {
+    const { name } = spec;
+    if (pools.has(name)) throw new ApiError(409, "alreadyExists", `Already exists: ${name}.`, "ALREADY_EXISTS");
+    const pool: Pool = {
+      spec,
+      status: "PROVISIONING",
+      groups: spec.locations.map((zone) => new InstanceGroup(store, spec, zone)),
+    };
+    pools.set(name, pool);
+    return pool;
+  }
+
+  /** Makes a node pool that already has instances, with GKE's own names for them. */
+  function addForeign(nodePool: object, count: number) {
+    const pool = Object.assign(add(parseNodePool({ nodePool })), { status: "RUNNING" });
+    for (const group of pool.groups)
+      for (let at = 0; at < count; at++) group.add(`${group.baseInstanceName}-${(36 ** 3 + at).toString(36)}`);
+  }
+
+  /** These change a node pool in place. Its nodes keep the labels that they have. */
+  const change =
+    (type: string, changesOf: (body: Record<string, unknown>, spec: NodePoolSpec) => object) =>
+    ({ params: { name }, body }: Call<{ name: string }>) => {
+      const { spec } = find(name);
+      const changed = parseNodePool({ nodePool: { ...spec, ...changesOf(body as Record<string, unknown>, spec) } });
+      return begin(type, name, async () => {
+        await delay(delays.operation);
+        Object.assign(spec, changed);
+      });
+    };
+
+  function updated({ labels, maintenancePolicy, etag: _etag, ...others }: Record<string, unknown>, spec: NodePoolSpec) {
+    const [field] = Object.keys(others);
+    if (field)
+      throw new ApiError(
+        501,
+        "notImplemented",
+        `The sandbox does not update ${field}, for which GKE may recreate nodes.`,
+      );
+    return {
+      config: { ...spec.config, ...(labels as object) },
+      maintenancePolicy: maintenancePolicy ?? spec.maintenancePolicy,
+    };
+  }
+
+  const routes: Route[] = [
     route("clusters.get", `GET ${ROOT}/clusters/${CLUSTER}`, () => ({
       ...{ name: CLUSTER, location: LOCATION, status: "RUNNING" },
       releaseChannel: { channel: "REGULAR" },
@@ -75,16 +123,24 @@ export function gkeRoutes(store: MachineStore, zonal: Operations, delays: Pick<D
     route("nodePools.get", `GET ${POOLS}/{name}`, ({ params }) => render(find(params.name))),
     route("nodePools.create", `POST ${POOLS}`, ({ body }) => {
       const spec = parseNodePool(body);
-      const { name } = spec;
-      if (pools.has(name)) throw new ApiError(409, "alreadyExists", `Already exists: ${name}.`, "ALREADY_EXISTS");
-      return begin("CREATE_NODE_POOL", name, async () => {
-        const groups = spec.locations.map((zone) => new InstanceGroup(store, spec, zone));
-        const pool: Pool = { spec, status: "PROVISIONING", groups };
-        pools.set(name, pool);
+      assertIdle();
+      const pool = add(spec);
+      return begin("CREATE_NODE_POOL", spec.name, async () => {
         await delay(delays.operation);
         pool.status = "RUNNING";
       });
     }),
+    route("nodePools.update", `PUT ${POOLS}/{name}`, change("UPGRADE_NODES", updated)),
+    route(
+      "nodePools.setAutoscaling",
+      `POST ${POOLS}/{name}:setAutoscaling`,
+      change("UPDATE_CLUSTER", ({ autoscaling }) => ({ autoscaling })),
+    ),
+    route(
+      "nodePools.setManagement",
+      `POST ${POOLS}/{name}:setManagement`,
+      change("SET_NODE_POOL_MANAGEMENT", ({ management }) => ({ management })),
+    ),
     route("nodePools.delete", `DELETE ${POOLS}/{name}`, ({ params: { name } }) => {
       const pool = find(name);
       return begin("DELETE_NODE_POOL", name, async () => {
@@ -100,4 +156,5 @@ export function gkeRoutes(store: MachineStore, zonal: Operations, delays: Pick<D
     }),
     ...groupRoutes(() => [...pools.values()].flatMap(({ groups }) => groups), zonal),
   ];
+  return { routes, addForeign };
 }

@@ -2,7 +2,7 @@
 import { shapes } from "../../clouds/google/catalogue.js";
 import type { Reserved } from "./capacity.js";
 import { ApiError, notFound } from "./errors.js";
-import { parseInstance, renderInstance } from "./instance.js";
+import { labelFingerprintOf, parseInstance, renderInstance } from "./instance.js";
 import { page } from "./listing.js";
 import type { MachineStore } from "./machine-store.js";
 import { instancePath, lastSegment, link, nextId, PROJECT, zonePath } from "./names.js";
@@ -15,7 +15,10 @@ export type Templates = Map<string, Record<string, unknown>>;
 const ROOT = "/compute/v1/projects/{project}";
 const ZONE = `${ROOT}/zones/{zone}` as const;
 
-/** Every zone offers the whole shapes. */
+/** What a template reads back with when it was made without any. */
+const TEMPLATE_SCHEDULING = { automaticRestart: true, onHostMaintenance: "MIGRATE", preemptible: false };
+
+/** Every zone offers every shape. */
 const MACHINE_TYPES = shapes.map(({ machineType, vcpus, memoryGb, arch, gpu }) => ({
   kind: "compute#machineType",
   id: nextId(),
@@ -68,15 +71,18 @@ export function computeRoutes(store: MachineStore, templates: Templates, operati
     const path = `projects/${PROJECT}/global/instanceTemplates/${name}`;
     const properties = templates.get(name);
     if (!properties) throw notFound(path);
-    return { kind: "compute#instanceTemplate", name, selfLink: link(path), properties };
+    const scheduling = { ...TEMPLATE_SCHEDULING, ...(properties.scheduling as object) };
+    return { kind: "compute#instanceTemplate", name, selfLink: link(path), properties: { ...properties, scheduling } };
   }
 
   const own = [
     route("instances.insert", `POST ${ZONE}/instances`, ({ params: { zone }, query, body }) =>
       operations.begin(zone, "insert", query.get("requestId"), () => {
         const template = query.get("sourceInstanceTemplate");
-        const inherited = template === null ? {} : findTemplate(lastSegment(template)).properties;
-        const spec = parseInstance(zone, { ...inherited, ...(body as object) });
+        const inherited = template === null ? undefined : findTemplate(lastSegment(template)).properties;
+        // Google merges an object of the request with the template's. Only this one matters here.
+        const scheduling = { ...inherited?.scheduling, ...(body as { scheduling?: object }).scheduling };
+        const spec = parseInstance(zone, { ...inherited, ...(body as object), scheduling });
         return { target: instancePath(spec), ...store.create(spec) };
       }),
     ),
@@ -84,6 +90,20 @@ export function computeRoutes(store: MachineStore, templates: Templates, operati
       operations.begin(params.zone, "delete", query.get("requestId"), () => {
         const instance = findInstance(params);
         return { target: instancePath(instance), id: instance.id, outcome: store.delete(instance) };
+      }),
+    ),
+    route("instances.setLabels", `POST ${ZONE}/instances/{name}/setLabels`, ({ params, query, body }) =>
+      operations.begin(params.zone, "setLabels", query.get("requestId"), () => {
+        const instance = findInstance(params);
+        const { labels, labelFingerprint } = body as { labels?: object; labelFingerprint?: string };
+        if (labelFingerprint !== labelFingerprintOf(instance))
+          throw new ApiError(
+            412,
+            "conditionNotMet",
+            "Labels fingerprint either invalid or resource labels have changed",
+          );
+        instance.body = parseInstance(params.zone, { ...instance.body, labels }).body;
+        return { target: instancePath(instance), id: instance.id, outcome: Promise.resolve(undefined) };
       }),
     ),
     route("instances.get", `GET ${ZONE}/instances/{name}`, ({ params }) => renderInstance(findInstance(params))),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { attachableGpu, canAttach, shapeOf } from "../../clouds/google/catalogue.js";
 import { SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
-import { familyOf } from "../../spec/google-names.js";
+import { digest } from "../../spec/revision.js";
 import type { Shape } from "../../spec/shape.js";
 import type { SandboxMachine } from "../api.js";
 import { invalid } from "./errors.js";
@@ -36,7 +36,8 @@ const bodySchema = z.looseObject({
   scheduling: z
     .looseObject({
       provisioningModel: z.enum(["STANDARD", "SPOT", "FLEX_START"]).optional(),
-      instanceTerminationAction: z.enum(["STOP", "DELETE"]).optional(),
+      preemptible: z.boolean().optional(),
+      instanceTerminationAction: z.enum(["STOP", "DELETE"]).nullish(),
       maxRunDuration: seconds(
         z
           .number()
@@ -89,6 +90,8 @@ export interface Instance extends InstanceSpec {
   createdAt: number;
   /** When it got its capacity. Its boot and its run time count from here. */
   startedAt?: number;
+  /** It is sold out, and shows only until Google has given up looking for capacity. */
+  isDoomed?: boolean;
 }
 
 /** Throws what Google would for a request that can never succeed. */
@@ -105,7 +108,7 @@ export function parseInstance(zone: string, json: unknown): InstanceSpec {
   const bootDisk = body.disks?.find((disk) => disk.boot)?.initializeParams;
   if (!bootDisk) throw invalid("Invalid value for field 'resource.disks': No boot disk is specified.");
   const diskType = lastSegment(bootDisk.diskType ?? "");
-  if (!canAttach(familyOf(machineType), diskType)) {
+  if (!canAttach(machineType, diskType)) {
     throw invalid(`${diskType} disk type cannot be used by ${machineType} machine type.`);
   }
 
@@ -116,7 +119,11 @@ export function parseInstance(zone: string, json: unknown): InstanceSpec {
     throw invalid(`[${machineType}, ${gpu.type}] features are not compatible for creating instance.`);
   }
 
-  const { provisioningModel, maxRunDuration } = body.scheduling ?? {};
+  const { provisioningModel, preemptible, maxRunDuration } = body.scheduling ?? {};
+  if (provisioningModel === "SPOT" && preemptible === false)
+    throw invalid(
+      "Scheduling must not have preemptible=false and provisioning_model=SPOT, which contradict each other.",
+    );
   const flexStart = provisioningModel === "FLEX_START";
   if (flexStart && !maxRunDuration) throw invalid("Flex-start instances require 'scheduling.maxRunDuration'.");
   return {
@@ -127,7 +134,7 @@ export function parseInstance(zone: string, json: unknown): InstanceSpec {
     image: bootDisk.sourceImage,
     // With no size, a disk is as large as its image.
     diskSizeGb: Number(bootDisk.diskSizeGb ?? 10),
-    spot: provisioningModel === "SPOT",
+    spot: provisioningModel === "SPOT" || preemptible === true,
     flexStart,
     queueFor: flexStart ? (body.params?.requestValidForDuration?.seconds ?? 0) * SECOND : 0,
     runFor: maxRunDuration && maxRunDuration.seconds * SECOND,
@@ -138,6 +145,8 @@ export function parseInstance(zone: string, json: unknown): InstanceSpec {
 export const metadataOf = ({ body }: InstanceSpec, key: string) =>
   body.metadata?.items?.find((item) => item.key === key)?.value;
 
+export const labelFingerprintOf = ({ body }: InstanceSpec) => digest(body.labels ?? {}, 12);
+
 export function renderInstance(instance: Instance) {
   const { id, zone, shape, status, body, startedAt, runFor } = instance;
   const terminationTimestamp = startedAt && runFor && new Date(startedAt + runFor).toISOString();
@@ -145,8 +154,13 @@ export function renderInstance(instance: Instance) {
     ...body,
     // Google takes these as input only.
     params: undefined,
-    disks: body.disks?.map((disk) => ({ ...disk, initializeParams: undefined })),
+    disks: body.disks?.map((disk) => ({
+      ...disk,
+      diskSizeGb: disk.initializeParams?.diskSizeGb,
+      initializeParams: undefined,
+    })),
     kind: "compute#instance",
+    labelFingerprint: labelFingerprintOf(instance),
     id,
     status,
     zone: link(zonePath(zone)),

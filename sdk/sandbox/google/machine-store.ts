@@ -57,7 +57,11 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
     const shortage = this.capacity.claimFor(instance);
     if (shortage && !spec.queueFor) {
       if (shortage.channel === "http") throw new ApiError(shortage.status, shortage.reason, shortage.message);
-      return { id: instance.id, outcome: delay(this.delays.operation, shortage) };
+      const isSoldOut = shortage.code.includes("RESOURCE_POOL_EXHAUSTED");
+      return {
+        id: instance.id,
+        outcome: isSoldOut ? this.showDoomed(instance, shortage) : delay(this.delays.operation, shortage),
+      };
     }
     this.instances.set(path, instance);
     this.record("created", instance);
@@ -82,6 +86,16 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
   /** Starts the queued machines that now fit. Call it after changing `capacity`. */
   serveQueue() {
     for (const [instance, endWait] of this.queue) if (!this.capacity.claimFor(instance)) endWait();
+  }
+
+  /** As reported of real stockouts, the instance appears, stops and vanishes, and only then does its operation fail. */
+  private async showDoomed(instance: Instance, shortage: Shortage): Outcome {
+    this.instances.set(instancePath(instance), Object.assign(instance, { isDoomed: true, status: "PROVISIONING" }));
+    await delay(this.delays.operation * 0.8);
+    instance.status = "STOPPING";
+    await delay(this.delays.operation * 0.2);
+    this.remove(instance);
+    return shortage;
   }
 
   private enqueue(instance: Instance, shortage: Shortage): Outcome {
@@ -128,7 +142,7 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
     this.serveQueue();
   }
 
-  private record(type: MachineEvent["type"], { id, name, zone }: Instance) {
-    this.history.push({ type, at: Date.now(), id, name, zone });
+  private record(type: MachineEvent["type"], { id, name, zone, isDoomed }: Instance) {
+    if (!isDoomed) this.history.push({ type, at: Date.now(), id, name, zone });
   }
 }

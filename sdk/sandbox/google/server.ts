@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import { MINUTE } from "../../spec/duration.js";
 import { messageOf, UserError } from "../../spec/errors.js";
 import { ApiError, invalid } from "./errors.js";
 
@@ -47,6 +48,10 @@ function asApiError(error: unknown): ApiError {
 }
 
 export class CloudServer {
+  /** Calls to Compute Engine that each minute allows. */
+  callQuota = Infinity;
+  /** How many there have been in the current minute. */
+  private readonly calls = { minute: 0, count: 0 };
   private readonly routes: Route[] = [];
   private readonly repliesToLose = new Map<string, number>();
   // Clients close idle connections. If the server did, it would now and then race with a request.
@@ -74,6 +79,12 @@ export class CloudServer {
     this.repliesToLose.set(call, count);
   }
 
+  private charge() {
+    const minute = Math.floor(Date.now() / MINUTE);
+    Object.assign(this.calls, { minute, count: minute === this.calls.minute ? this.calls.count + 1 : 1 });
+    if (this.calls.count > this.callQuota) throw new ApiError(403, "rateLimitExceeded", "Rate Limit Exceeded");
+  }
+
   private async serve(request: IncomingMessage, response: ServerResponse) {
     let name = "";
     let reply: unknown;
@@ -86,6 +97,7 @@ export class CloudServer {
       const found = this.routes.find(({ pattern }) => pattern.test(line));
       if (!found) throw new ApiError(501, "notImplemented", `The sandbox does not emulate ${line}.`);
       name = found.name;
+      if (pathname.startsWith("/compute/")) this.charge();
       const params = { ...found.pattern.exec(line)?.groups };
       reply = await found.handle({ params, query, body: parseBody(await text(request)) });
     } catch (error) {

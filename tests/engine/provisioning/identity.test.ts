@@ -71,7 +71,7 @@ describe("a node whose marks are forged", () => {
     const forged = (marks: object) =>
       placeOf(
         { ...node, name: "stray", labels: {}, annotations: { [Annotation.marks]: JSON.stringify(marks) } },
-        prefix,
+        { pool: "web", ownerId: prefix.slice("web-".length, -1) },
         [A],
       );
     assert.deepEqual(forged({ machine: node.name, zone: A }), { name: node.name, zone: A });

@@ -17,6 +17,8 @@ const WATCH_DELAY = SECOND / 2;
 
 /** What a test knows and the watches do not. */
 interface Notes {
+  /** By GKE node pool. Its instances keep their labels when it is adopted. */
+  adopters: Map<string | undefined, { pool: string; revision: string }>;
   /** The versions that the test's own writes have made. */
   versions: Set<number>;
   /** By name: when the cloud took the machine. */
@@ -75,8 +77,11 @@ class Replay {
     }
   }
 
-  private machineIn = (event: MachineEvent) =>
-    ReplayedWorld.machineIn(event, this.project, this.journal.machines.get(event.id));
+  private machineIn(event: MachineEvent) {
+    const seen = this.journal.machines.get(event.id);
+    const adopter = this.notes.adopters.get(seen?.labels["goog-k8s-node-pool-name"]);
+    return { ...ReplayedWorld.machineIn(event, this.project, seen), ...adopter };
+  }
 
   private applyCloud(event: MachineEvent) {
     if (event.type === "created") this.world.addMachine(this.machineIn(event));
@@ -125,13 +130,16 @@ class Replay {
 }
 
 export async function judgeSandbox(sandbox: Recorded & Pick<Sandbox, "cloud" | "preempt">, options: JudgeOptions = {}) {
-  const notes: Notes = { versions: new Set(), preempted: new Map(), remarks: [] };
+  const notes: Notes = { versions: new Set(), preempted: new Map(), adopters: new Map(), remarks: [] };
   const stopRecording = await record(sandbox);
   const secrets = [sandbox.cloud.accessToken, ...(options.secrets ?? [])];
   return {
     /** Marks a write as someone else's than a runner's. */
     async byHand(write: Promise<KubeObject>) {
       notes.versions.add(Number((await write).metadata?.resourceVersion));
+    },
+    adopted(nodePool: string, pool: string, revision: string) {
+      notes.adopters.set(nodePool, { pool, revision });
     },
     preempt(machine: string) {
       notes.preempted.set(machine, Date.now());
