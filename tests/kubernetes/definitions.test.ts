@@ -14,7 +14,7 @@ describe("the custom resources", () => {
       digest(definitionOf(name).spec, 8),
     ]);
     assert.deepEqual(editions, [
-      [2, "5977cdf8"],
+      [3, "d426133a"],
       [3, "70fca806"],
     ]);
   });

@@ -69,6 +69,8 @@ export class Packing {
   private readonly nodes = new Map<string, Node | undefined>();
   /** Pods that differ from the view, by UID. */
   private readonly moved = new Map<string, Pod>();
+  /** The names of the nodes that pods have been moved to. */
+  private readonly received = new Set<string>();
   private readonly usages = new Map<string, Usage>();
   private topology?: Topology;
   private lastProbe?: Probe;
@@ -84,6 +86,7 @@ export class Packing {
     const copy = new Packing(this.view, this.rememberedRequestsOf);
     for (const [name, node] of this.nodes) copy.nodes.set(name, node);
     for (const [uid, pod] of this.moved) copy.moved.set(uid, pod);
+    for (const name of this.received) copy.received.add(name);
     for (const [name, usage] of this.usages) copy.usages.set(name, usage);
     return copy;
   }
@@ -91,13 +94,13 @@ export class Packing {
   /** Adds a node, or stands in for the one of that name, and charges it for DaemonSet pods that it still lacks. */
   addNode(node: Node) {
     const { name } = node;
-    if (this.nodes.has(name) || this.view.nodes.get(name)) this.topology = undefined;
+    if (this.nodes.get(name) || !this.isOnlyOnTrial(name)) this.topology = undefined;
     this.nodes.set(name, node);
-    this.topology?.addNode(node);
+    this.topology?.countNode(node, 1);
     this.usages.delete(name);
     this.lastProbe = undefined;
 
-    const pods = this.standing(this.view.pods.by("node", name), (pod) => pod.node === name);
+    const pods = this.isOnlyOnTrial(name) ? [] : this.standing(this.view.pods.by("node", name), (pod) => pod.node === name);
     const present = new Set(
       pods.flatMap(({ namespace, owner }) => (owner?.kind === "DaemonSet" ? idOf({ namespace, ...owner }) : [])),
     );
@@ -111,9 +114,16 @@ export class Packing {
   }
 
   removeNode(name: string) {
+    const node = this.nodes.get(name);
+    if (node && this.isOnlyOnTrial(name)) this.topology?.countNode(node, -1);
+    else this.topology = undefined;
     this.nodes.set(name, undefined);
-    this.topology = this.lastProbe = undefined;
+    this.lastProbe = undefined;
   }
+
+  /** It is in no view and has had no pod, so it can come and go without the pods being counted anew. */
+  private isOnlyOnTrial = (name: string) =>
+    !this.received.has(name) && !this.view.nodes.get(name) && !this.view.pods.by("node", name).length;
 
   /** Takes the pod off its node. */
   lift(pod: Pod) {
@@ -133,6 +143,7 @@ export class Packing {
     charge(this.own(node.name), after.placement, 1);
     this.topology?.count(after, 1);
     this.moved.set(pod.uid, after);
+    this.received.add(node.name);
     this.lastProbe = undefined;
   }
 

@@ -29,6 +29,8 @@ const covers = ({ namespaces, selector }: PodTerm, pod: Pod) =>
 class Tally {
   readonly counts = new Map<string, number>();
   total = 0;
+  /** By domain. One that has no node takes no part in a spread. */
+  private readonly nodeCounts = new Map<string, number>();
 
   constructor(
     readonly topologyKey: string,
@@ -47,6 +49,16 @@ class Tally {
     this.total += amount;
   }
 
+  /** For a node that has no pod. */
+  countNode(node: Node, amount: 1 | -1) {
+    const domain = this.domainOf(node);
+    if (domain === undefined) return;
+    const count = (this.nodeCounts.get(domain) ?? 0) + amount;
+    this.nodeCounts.set(domain, count);
+    if (count) this.add(domain, 0);
+    else this.counts.delete(domain);
+  }
+
   /** Leaves out one pod in the domain `lifted`. Undefined where the node lacks the label. */
   around(node: Node, lifted: string | undefined) {
     const domain = labelOf(node.labels, this.topologyKey);
@@ -62,8 +74,8 @@ export class Topology {
 
   constructor(private readonly picture: Picture) {}
 
-  addNode(node: Node) {
-    for (const tally of this.tallies.values()) tally.add(tally.domainOf(node), 0);
+  countNode(node: Node, amount: 1 | -1) {
+    for (const tally of this.tallies.values()) tally.countNode(node, amount);
   }
 
   count(pod: Pod, amount: 1 | -1) {
@@ -92,7 +104,7 @@ export class Topology {
     const known = this.tallies.get(key);
     if (known) return known;
     const tally = create();
-    for (const node of this.picture.nodes()) tally.add(tally.domainOf(node), 0);
+    for (const node of this.picture.nodes()) tally.countNode(node, 1);
     for (const pod of this.picture.podsIn(namespaces)) tally.add(tally.domainOf(this.picture.nodeOf(pod), pod), 1);
     this.tallies.set(key, tally);
     return tally;
