@@ -1,5 +1,6 @@
 /** What a GKE cluster must not declare while a `NodePool` adds node pools to it. */
 import type { StackValidation } from "@pulumi/policy";
+import type { GkeCloud } from "../sdk/spec/cloud.js";
 import { headed } from "./policy.js";
 import { guarded, ifKnown } from "./unknowns.js";
 import { viewsOf } from "./views.js";
@@ -17,9 +18,10 @@ const validateStack: StackValidation = ({ resources }, report) => {
   for (const { type, urn, props } of resources) {
     if (type !== "gcp:container/cluster:Cluster") continue;
     const cluster = guarded<{ name?: string; nodePools?: unknown[] }>(props);
-    // A pool whose `cloud` is not known yet most likely takes it from this very cluster.
+    // A pool that does not know its cluster's name yet most likely takes it from this very cluster.
     const isInCluster = ({ props: pool }: (typeof pools)[number]) =>
-      ifKnown(() => pool.cloud?.kind === "gke" && pool.cloud.cluster === cluster.name) ?? true;
+      ifKnown(() => pool.cloud?.kind === "gke") &&
+      (ifKnown(() => (pool.cloud as GkeCloud).cluster === cluster.name) ?? true);
     if (!ifKnown(() => cluster.nodePools?.length) || !pools.some(isInCluster)) continue;
     report(
       "nodePools lists the only node pools that the cluster may have, so the next refresh would replace the cluster: " +

@@ -118,7 +118,7 @@ export const autoscalingLimits = policy(
     if (view.kind !== "pool" || !view.props.autoscaling) return [];
     // To Google's provider, 0 is the same as absent.
     const counts = Object.entries(view.props.autoscaling).filter(
-      ([field, count]) => field in autoscaling.shape && (count || view.engine !== "gke"),
+      ([field, count]) => field.endsWith("NodeCount") && (count || view.engine !== "gke"),
     );
     return counts.length ? faultsOf(z.object({ autoscaling }), { autoscaling: Object.fromEntries(counts) }) : [];
   },

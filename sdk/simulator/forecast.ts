@@ -1,13 +1,13 @@
 /** Runs the real engine on a copy of a cluster, to say what a change would do. */
 import { blockersOn } from "../engine/termination/blockers.js";
-import { type ClusterView, idOf, workloadOf } from "../engine/model/cluster-view.js";
+import { type ClusterView, idOf } from "../engine/model/cluster-view.js";
 import type { Decision } from "../engine/reconcile.js";
 import { goesWithNode, isProtected } from "../engine/workloads/pod-classes.js";
 import { isLive, workloadPodsOn } from "../engine/workloads/pods.js";
 import type { DrainHold } from "../engine/model/reasons.js";
 import type { StrategyName } from "../engine/model/pool-record.js";
 import { STRATEGY_RULES } from "../engine/rollout/strategies/rules.js";
-import type { Machine, Node, Pod } from "../engine/model/cluster.js";
+import type { Machine, Node } from "../engine/model/cluster.js";
 import { runUntilSettled, failureOf } from "../runtime/run/until-settled.js";
 import { markDeleting, writePool } from "../runtime/pool/store.js";
 import { ownerOf } from "../runtime/session.js";

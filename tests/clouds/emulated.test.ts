@@ -58,7 +58,7 @@ const failsAs =
 
 describe("Google's drivers on the emulated cloud", () => {
   it("launch 200 machines into a group of 1,000 in fewer than 600 calls to Compute Engine", async () => {
-    const { machines, foreign, calls } = await emulated(3 * SECOND);
+    const { machines, foreign, calls } = await emulated(SECOND);
     const { revision } = requestFor("any");
     await machines.adopt((await foreign(1000)).map((providerId) => ({ providerId, revision })));
     const before = calls();

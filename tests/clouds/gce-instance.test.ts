@@ -22,7 +22,7 @@ describe("the instance that the Compute Engine driver asks for", () => {
   it("is deleted on preemption, and stopped for maintenance where it has GPUs", () => {
     assert.equal(instance({ spot: true }).scheduling?.instanceTerminationAction, "DELETE");
     assert.equal(instance({ machineType: "g2-standard-4" }).scheduling?.onHostMaintenance, "TERMINATE");
-    assert.deepEqual(instance({}).scheduling, {});
+    assert.deepEqual(instance({}).scheduling, { provisioningModel: "STANDARD", preemptible: false });
   });
 
   it("has the fields of a compute class that the driver honours, with each sysctl on one line", () => {

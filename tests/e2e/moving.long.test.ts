@@ -41,6 +41,7 @@ describe("moving in and out", () => {
     assert.match((await stack.preview()).output, /Adopts 3 nodes: .*none is replaced/);
     assert.deepEqual(await settingsOf(), settings);
     await stack.up();
+    await stack.up("--expect-no-changes");
     const { autoscaling, management } = await settingsOf();
     assert.deepEqual([autoscaling?.enabled, management?.autoRepair], [undefined, undefined]);
     assert.deepEqual((await adopting.stop()).fewestReady, { app: 4 });

@@ -15,7 +15,7 @@ describe("the custom resources", () => {
     ]);
     assert.deepEqual(editions, [
       [3, "d426133a"],
-      [3, "70fca806"],
+      [3, "64bf5cc1"],
     ]);
   });
 

@@ -8,7 +8,7 @@ import { SYSCTLS } from "../../spec/features.js";
 import { LIMITS } from "../../spec/limits.js";
 import { CloudLabel, JOIN_KEY } from "../../spec/names.js";
 import { regionOf } from "../../spec/google-names.js";
-import type { MachineConfig, Template } from "../../spec/node-config.js";
+import type { MachineConfig } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
 import { scopeUrl } from "../google/scopes.js";
 import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";

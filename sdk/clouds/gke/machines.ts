@@ -189,12 +189,7 @@ export class GkeMachines implements Machines {
     const group = earlier?.group ?? (await this.nodePools.withGroup(request, add));
 
     const member = await group.settled(endingIn(group));
-    if (member?.id && !isBeingCreated(member)) {
-      // Reading each new instance would be most of a large launch's calls, and would add only its exact age.
-      return earlier
-        ? this.compute.follow(() => this.describe(group, member))
-        : { ...this.unmade(group, member), state: "running" };
-    }
+    if (member?.id && !isBeingCreated(member)) return this.describe(group, member);
     if (member) await group.withdraw(member);
     const error = member && lastFailure(member);
     if (error && !isUnsettled(error)) throw error;

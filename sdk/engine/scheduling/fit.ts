@@ -100,7 +100,9 @@ export class Packing {
     this.usages.delete(name);
     this.lastProbe = undefined;
 
-    const pods = this.isOnlyOnTrial(name) ? [] : this.standing(this.view.pods.by("node", name), (pod) => pod.node === name);
+    const pods = this.isOnlyOnTrial(name)
+      ? []
+      : this.standing(this.view.pods.by("node", name), (pod) => pod.node === name);
     const present = new Set(
       pods.flatMap(({ namespace, owner }) => (owner?.kind === "DaemonSet" ? idOf({ namespace, ...owner }) : [])),
     );

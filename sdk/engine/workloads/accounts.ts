@@ -74,7 +74,7 @@ export class Accounts {
     const ready = tally.ready - unseen.filter(isServing).length;
     const owner = this.ownerOf(workload);
     const entry = this.ledger.get(workload) ?? this.newEntry(workload);
-    const elsewhere = this.peers.flatMap((it) => it.get(workload) ?? []).filter(({ state }) => state === "moved");
+    const elsewhere = this.movedByPeers(workload);
     const owed = [entry, ...elsewhere].filter((it) => it.owner === "owed").map((it) => it.mostReady);
     // A known owner that is not there has been deleted.
     const unread = entry.owner === "known" ? 0 : owed.length ? Math.max(...owed) : tally.pods.length;
@@ -176,12 +176,17 @@ export class Accounts {
     return workload.startsWith("StatefulSet ") ? this.view.statefulSets.get(id) : undefined;
   }
 
+  private movedByPeers = (workload: string) =>
+    this.peers.flatMap((it) => it.get(workload) ?? []).filter(({ state }) => state === "moved");
+
   private newEntry(workload: string): LedgerEntry {
     const { ready, pods } = tallyOf(this.view.pods.by("workload", workload));
     // With no ready pod, nothing shows that the app works at all.
     const standbys = ready ? pods.filter(isStandby).length : 0;
     const owner = this.ownerOf(workload) ? "known" : "unknown";
-    return { readyAtStart: ready, mostReady: ready, standbys, zones: [], state: "unmoved", owner };
+    // A pod that another pool is moving just now will be back, and is owed like the rest.
+    const readyAtStart = Math.max(ready, ...this.movedByPeers(workload).map((it) => it.readyAtStart));
+    return { readyAtStart, mostReady: ready, standbys, zones: [], state: "unmoved", owner };
   }
 
   private update(workload: string, change: Partial<LedgerEntry>) {

@@ -26,9 +26,9 @@ describe("a rule", () => {
   });
 
   it("for a type gives that type with its storage", async () => {
-    const storage = { bootDiskType: "pd-balanced", bootDiskSize: 250, localSSDCount: 2, bootDiskKMSKey: KEY } as const;
+    const storage = { bootDiskType: "pd-balanced", bootDiskSize: 250, localSSDCount: 4, bootDiskKMSKey: KEY } as const;
     const batch = await served([{ machineType: "n2-standard-32", spot: true, storage }]);
-    const disks = { diskType: "pd-balanced", diskSizeGb: 250, localSsdCount: 2, bootDiskKmsKey: KEY };
+    const disks = { diskType: "pd-balanced", diskSizeGb: 250, localSsdCount: 4, bootDiskKmsKey: KEY };
     assert.deepEqual(configOf(batch), { machineType: "n2-standard-32", spot: true, ...disks });
   });
 
