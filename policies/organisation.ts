@@ -3,7 +3,7 @@ import { z } from "zod";
 import { duration, formatDuration } from "../sdk/spec/duration.js";
 import { eachChoice, policy } from "./policy.js";
 import { upgradeOf } from "./upgrades.js";
-import { largestSize } from "./views.js";
+import { largestSize, type PoolProps } from "./views.js";
 
 const enforcementLevel = "mandatory";
 const count = z.int().min(0).optional();
@@ -97,10 +97,48 @@ export const noForcedDrain = policy(
     description: "A drain must never override a PodDisruptionBudget.",
     enforcementLevel: "disabled",
   },
-  function* ({ props }) {
+  function* (view) {
+    const { props } = view;
     if (props.drain?.onTimeout === "force")
       yield 'drain.onTimeout is "force", which ignores budgets: use "pause" or "skip"';
+    if (props.drain?.deleteUnhealthyPods) yield "drain.deleteUnhealthyPods deletes pods past their budgets: remove it";
+    if (props.drain?.rules?.some(({ behavior }) => behavior === "skip"))
+      yield 'drain.rules has a "skip" rule, whose pods go with their node past any budget: remove it';
+    if (view.kind !== "defaults" && view.props.teardown) yield "teardown deletes machines without a drain: remove it";
   },
+);
+
+/** For our own pools. GKE's have none of these settings. */
+const requiring = <const Name extends string>(
+  name: Name,
+  what: string,
+  field: string,
+  has: (props: PoolProps) => unknown,
+) =>
+  policy({ name, description: `A pool must have ${what}.`, enforcementLevel: "disabled" }, function* (view) {
+    if (view.kind === "pool" && view.engine === "nodepools" && !has(view.props))
+      yield `${field} is required: give the pool ${what}`;
+  });
+
+export const requireNotification = requiring(
+  "require-notification",
+  "somewhere to post its news",
+  "notify",
+  (it) => it.notify,
+);
+
+export const requireWindow = requiring(
+  "require-window",
+  "a maintenance window",
+  "maintenanceWindows",
+  (it) => it.maintenanceWindows?.length,
+);
+
+export const requireHealthCheck = requiring(
+  "require-health-check",
+  "a health check",
+  "health.http or health.prometheus",
+  ({ health }) => health?.http ?? health?.prometheus,
 );
 
 export const minimumSoak = policy(

@@ -9,6 +9,10 @@ export interface SteerOptions {
   context?: string;
   /** The driver modules that may be loaded, as pools name them. Default: those in `NODEPOOLS_DRIVERS`. */
   drivers?: readonly string[];
+  /** Why, for `nodepools history`. */
+  reason?: string;
+  /** For `resume`: go on outside the maintenance windows. */
+  now?: boolean;
   /** Gets a line for each thing that changes. */
   onProgress?: (line: string) => void;
   /** Stops this runner. The command stands, and the next runner continues. */
@@ -23,7 +27,10 @@ function steering(verb: Verb) {
       import("./runtime/pool/operations.js"),
     ]);
     const status = await withSession("cli", options, (session) =>
-      steerPool(session, pool, verb, options.onProgress ?? (() => {})),
+      steerPool(session, pool, verb, options.onProgress ?? (() => {}), {
+        reason: options.reason,
+        now: verb === "resume" ? options.now : undefined,
+      }),
     );
     return { phase: status?.phase, paused: status?.paused };
   };

@@ -55,9 +55,10 @@ for (const [verb, description] of [
   ["rollback", "return to the last healthy revision"],
   ["complete", "end a blue-green soak, and delete blue"],
 ] as const) {
-  program
-    .command(`${verb} <pool>`)
-    .description(description)
+  const steering = program.command(`${verb} <pool>`).description(description);
+  if (verb === "resume") steering.option("--now", "go on although no maintenance window is open");
+  steering
+    .option("--reason <text>", "why, for the history")
     .option("--json", "print the outcome as JSON, and progress to stderr")
     .action(async (pool: string, _, command: Command) => {
       const options = optionsOf(command);
@@ -67,6 +68,29 @@ for (const [verb, description] of [
       );
     });
 }
+
+for (const [verb, description] of [
+  ["hold", "keep nodes from being drained or removed, also in mid-drain"],
+  ["unhold", "let held nodes go"],
+  ["force", "replace nodes, and delete their pods whatever their budgets say"],
+] as const) {
+  program
+    .command(`${verb} <node...>`)
+    .description(description)
+    .option("--reason <text>", "why, for the status and the history")
+    .option("--json", "print JSON")
+    .action(async (nodes: string[], _, command: Command) =>
+      (await import("./nodes.js")).command(verb, nodes, optionsOf(command)),
+    );
+}
+
+program
+  .command("history <pool>")
+  .description("show the last rollouts and commands: when, who, why, and how they ended")
+  .option("--json", "print JSON, with times in milliseconds")
+  .action(async (pool: string, _, command: Command) =>
+    (await import("./history.js")).history(pool, optionsOf(command)),
+  );
 
 program
   .command("plan <pool-or-class>")
@@ -85,7 +109,7 @@ program
   .description("ask for nodes to be replaced, each after its replacement has joined")
   .option("--json", "print JSON")
   .action(async (nodes: string[], _, command: Command) =>
-    (await import("./recycle.js")).recycle(nodes, optionsOf(command)),
+    (await import("./nodes.js")).command("recycle", nodes, optionsOf(command)),
   );
 
 program

@@ -8,7 +8,7 @@ import { isObstacle } from "../engine/termination/drain.js";
 import type { ClassDoc } from "../runtime/class/resource.js";
 import type { ClassCost } from "../runtime/status/class-cost.js";
 import type { Session } from "../runtime/session.js";
-import type { PoolDoc } from "../runtime/pool/resource.js";
+import { needsPerson, type PoolDoc } from "../runtime/pool/resource.js";
 import { SECOND } from "../spec/duration.js";
 
 type Sample = [value: number, labels?: Record<string, string>];
@@ -60,7 +60,9 @@ export function createMetrics(sessionOf: () => Session | undefined) {
     { phase: status?.phase ?? "Creating" },
   ]);
   perPool("paused", "1 while the rollout is paused", [], ({ status }) => [status?.paused ? 1 : 0]);
-  perPool("stuck", "1 while the pool needs a person", [], ({ status }) => [status?.state === "stuck" ? 1 : 0]);
+  perPool("stuck", "1 while the pool needs a person", [], ({ status }) => [
+    status?.record && needsPerson(status) ? 1 : 0,
+  ]);
   perPool("blocked_drains", "Nodes whose drain a pod is holding up", [], ({ name }) => [blocked.get(name) ?? 0]);
 
   const leader = new Gauge({ name: "nodepools_leader", help: "1 while this controller leads", registers });

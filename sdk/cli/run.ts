@@ -5,7 +5,7 @@ import { withSession } from "../runner.js";
 import { failureOf, leavingNote } from "../runtime/run/until-settled.js";
 import { ProgressPrinter } from "../runtime/status/progress.js";
 import type { Session } from "../runtime/session.js";
-import type { PoolStatus } from "../runtime/pool/resource.js";
+import { needsPerson, type PoolStatus } from "../runtime/pool/resource.js";
 import { control, printing, runManager, type Supervisor } from "../runtime/run/manager.js";
 import { messageOf, UserError } from "../spec/errors.js";
 import { createMetrics, serve } from "./metrics.js";
@@ -61,7 +61,7 @@ async function work(options: RunOptions, log: Log) {
         onStatus(status, decision, delay = 0) {
           const failure = failureOf(pool, status);
           if (failure && !options.once && status.message !== latest.get(pool)?.message)
-            log("warning", failure, { pool });
+            log(needsPerson(status) ? "warning" : "info", failure, { pool });
           latest.set(pool, status);
           narrator.tell(status, decision);
           if (decision) metrics.onDecision(pool, decision, delay);
@@ -106,8 +106,7 @@ async function work(options: RunOptions, log: Log) {
     }
     // A pause that an operator asked for is no failure of a scheduled run.
     const failure = failureOf(pool, status);
-    const intended = status.state === "halted" && (status.record.halt ?? status.record.rolledBack)?.by === "operator";
-    if (failure && !intended) failures.push(failure);
+    if (failure && needsPerson(status)) failures.push(failure);
     else
       log("info", failure ?? `${pool}: ${leavingNote(status) ?? status.phase}`, {
         pool,

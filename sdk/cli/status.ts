@@ -4,7 +4,8 @@ import type { Node } from "../engine/model/cluster.js";
 import { ignoring } from "../kubernetes/client.js";
 import type { Source } from "../kubernetes/index.js";
 import { withCluster, withSession } from "../runner.js";
-import { timeOf } from "../runtime/status/messages.js";
+import { printable } from "../manifests/problems.js";
+import { describe, timeOf } from "../runtime/status/messages.js";
 import { findPool } from "../runtime/pool/store.js";
 import { type Overview, overviewOf } from "../runtime/status/overview.js";
 import type { Cluster, Doc } from "../runtime/ports.js";
@@ -25,14 +26,21 @@ export interface StatusOptions extends Source {
   signal: AbortSignal;
 }
 
-function notesOf({ name, stop, waits, runner, state }: Overview): string[] {
+/** The exit status. That of an error is 1. */
+const NEEDS_PERSON = 2;
+
+function notesOf({ name, stop, waits, runner, state, nodes }: Overview): string[] {
+  const holds = nodes
+    .flatMap(({ hold }) => (hold ? describe(hold) : []))
+    .filter((it) => !waits.some((wait) => wait.includes(it)));
   const idle = !runner && state !== "settled" && state !== "halted";
   const notes = [
     stop ?? [],
     waits,
+    holds,
     idle ? "No runner is present. `pulumi up` or `nodepools run --once` continues" : [],
   ].flat();
-  return notes.map((note) => `${name}: ${note}.`);
+  return notes.map((note) => printable(`${name}: ${note}.`));
 }
 
 function render(pools: Overview[], detailed: boolean): string {
@@ -48,7 +56,7 @@ function render(pools: Overview[], detailed: boolean): string {
     table([["POOL", "PHASE", "PROGRESS", "VERSION", "RUNNER"], ...rows]),
     pools.flatMap(notesOf).join("\n"),
   ];
-  for (const { nodes, revision } of detailed ? pools : []) {
+  for (const { nodes, revision, strategy } of detailed ? pools : []) {
     const lines = nodes.map((node) => [
       node.name,
       node.zone,
@@ -58,7 +66,8 @@ function render(pools: Overview[], detailed: boolean): string {
       node.leaving ? `leaving (${node.leaving})` : node.condition,
     ]);
     const header = ["NODE", "ZONE", "TYPE", "VERSION", "REVISION", "CONDITION"];
-    if (nodes.length) parts.push(`In each zone, a scale-down takes the first of these:\n${table([header, ...lines])}`);
+    const order = strategy ? "" : "In each zone, a scale-down takes the first of these:\n";
+    if (nodes.length) parts.push(order + table([header, ...lines]));
   }
   return parts.filter(Boolean).join("\n\n");
 }
@@ -123,6 +132,7 @@ export async function status(name: string | undefined, options: StatusOptions) {
     const pools = (await Promise.all(leases)).flatMap((lease, at) =>
       docs[at] ? overviewOf(asPool(docs[at]), facts.nodes, lease, now) : [],
     );
+    if (!options.watch && pools.some(({ needsPerson }) => needsPerson)) process.exitCode = NEEDS_PERSON;
     const classes = classDocs.flatMap((doc) => asClass(doc) ?? []).map((doc) => classOverview(doc, facts));
     const picture = name && docs[0] && pools[0] && pictureOf(asPool(docs[0]), pools[0], facts.nodes, now);
     if (options.html) {

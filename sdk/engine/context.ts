@@ -21,6 +21,11 @@ export interface Peer {
   /** It has `claimed` the cluster's one turn to recycle, or has it. One that is `heldUp` waits for a person. */
   recycling?: "claimed" | "working" | "heldUp";
   ledger: Ledger;
+  /** `ready` has the revision that its spec asks for. */
+  standing: "ready" | "rolling" | "rolledBack";
+  /** The end of its soak, or the opening of its window. */
+  restsUntil?: number;
+  predecessors: readonly string[];
 }
 
 /** All that a decision depends on. */

@@ -1,13 +1,15 @@
 /** The `Cluster` port on a real API server. */
-import type { V1Namespace, V1Node, V1Pod } from "@kubernetes/client-node";
+import type { V1Namespace, V1Node, V1Pod, V1SelfSubjectReview } from "@kubernetes/client-node";
 import { type Cluster, Conflict } from "../runtime/ports.js";
-import { KubeClient, refusedWith } from "./client.js";
+import { LONGEST_REASON } from "../spec/stored.js";
+import { ignoring, KubeClient, refusedWith } from "./client.js";
 import { fromNodePatch, toNode } from "./convert/nodes.js";
 import { identityOf } from "./convert/values.js";
 import { toPod } from "./convert/workloads.js";
 import { conflictOn, customStorage, docs, LEASES, removeObject, SECRETS } from "./docs.js";
 import { emit } from "./events.js";
 import { install } from "./install.js";
+import { runCronJob } from "./jobs.js";
 import { issueJoinToken, revokeJoinToken } from "./join.js";
 import { forCustomKinds, pathOf } from "./kinds.js";
 import type { Source } from "./kubeconfig.js";
@@ -45,6 +47,13 @@ export function connect(source: Source = {}): Cluster {
       ]);
       return { id: identityOf(system).uid, version: effectiveVersion(info) };
     },
+    async whoAmI() {
+      const request = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" };
+      const review = await client
+        .post<V1SelfSubjectReview>(pathOf("selfsubjectreviews"), request)
+        .catch(ignoring(403, 404));
+      return review?.status?.userInfo?.username?.slice(0, LONGEST_REASON);
+    },
     install: () => install(client),
     watch: (onChange) => watches.open(onChange),
 
@@ -75,6 +84,7 @@ export function connect(source: Source = {}): Cluster {
     deletePod: (pod, gracePeriod) => deletePod(client, pod, gracePeriod),
     releasePod: (pod, pool) => releasePod(client, pod, pool).then(absorbPod),
     returnPod: (pod) => returnPod(client, pod).then(absorbPod),
+    runCronJob: (...args) => runCronJob(client, ...args),
     issueJoinToken: (machine, ttl) => issueJoinToken(client, machine, ttl),
     revokeJoinToken: (machine) => revokeJoinToken(client, machine),
     emit: (event) => emit(client, event),

@@ -13,9 +13,12 @@ const API = {
   daemonsets: "/apis/apps/v1",
   deployments: "/apis/apps/v1",
   statefulsets: "/apis/apps/v1",
+  cronjobs: "/apis/batch/v1",
+  jobs: "/apis/batch/v1",
   poddisruptionbudgets: "/apis/policy/v1",
   storageclasses: "/apis/storage.k8s.io/v1",
   volumeattachments: "/apis/storage.k8s.io/v1",
+  selfsubjectreviews: "/apis/authentication.k8s.io/v1",
   leases: "/apis/coordination.k8s.io/v1",
   customresourcedefinitions: "/apis/apiextensions.k8s.io/v1",
 };

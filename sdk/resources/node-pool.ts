@@ -2,8 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Phase } from "../engine/model/pool-record.js";
 import type { PoolInput } from "../spec/pool.js";
 import { ClusterResource, type Inputs } from "./program/cluster-resource.js";
+import { orderOf } from "./program/order.js";
 
-export type NodePoolArgs = Inputs<Omit<PoolInput, "name"> & Partial<Pick<PoolInput, "name">>>;
+export type NodePoolArgs = Inputs<Omit<PoolInput, "name" | "dependsOnPools"> & Partial<Pick<PoolInput, "name">>>;
 
 /** A group of like machines that serve as Kubernetes nodes. A change to the machines is rolled out by `pulumi up`. */
 export class NodePool extends ClusterResource {
@@ -19,7 +20,10 @@ export class NodePool extends ClusterResource {
   declare readonly waitingUntil: pulumi.Output<string | undefined>;
 
   constructor(name: string, args: NodePoolArgs, options?: pulumi.CustomResourceOptions) {
-    super("NodePool", name, args, ["phase", "revision", "nodes", "updatedNodes", "waitingUntil"], options);
+    const order = orderOf(args.name ?? name, args.after, options);
+    const inputs = { ...args, dependsOnPools: order.dependsOnPools };
+    super("NodePool", name, inputs, ["phase", "revision", "nodes", "updatedNodes", "waitingUntil"], order.options);
+    order.declare(this);
     this.warnOfSecretMarks(args);
   }
 

@@ -1,5 +1,5 @@
 /** All that a runner knows of the outside. Adapters and the simulator implement these. */
-import type { MachineOrder } from "../engine/model/actions.js";
+import type { HookAnswer, MachineOrder } from "../engine/model/actions.js";
 import type { ClusterView } from "../engine/model/cluster-view.js";
 import type { EvictionReply, Failure, Machine, Node, NodePatch, Pod, PodRefusal } from "../engine/model/cluster.js";
 import { type Catalogue, catalogueOf } from "../spec/catalogue.js";
@@ -82,6 +82,8 @@ export interface Cluster {
   now(): number;
   /** The id is the UID of `kube-system`. The version has no leading `v`. */
   identify(): Promise<{ id: string; version: string }>;
+  /** The caller's user name, as the API server knows it. Undefined where it will not say. */
+  whoAmI(): Promise<string | undefined>;
   /** Creates the namespace and the custom resource definitions where they are missing or older. */
   install(): Promise<void>;
   /** Resolves once the copy is complete. `onChange` follows every change that the copy shows, and each loss or return of sync. */
@@ -112,6 +114,12 @@ export interface Cluster {
   releasePod(pod: Pod, pool: string): Promise<void>;
   /** Lets the ReplicaSet adopt a released pod again. */
   returnPod(pod: Pod): Promise<void>;
+  /** Makes a Job from a suspended CronJob, unless there is one for this `id`, and says how it stands. */
+  runCronJob(
+    cronJob: { namespace: string; name: string },
+    id: string,
+    env: Record<string, string>,
+  ): Promise<HookAnswer>;
   /** A repeat for one machine gives the same token, valid for `ttl` from now. */
   issueJoinToken(machine: string, ttl: number): Promise<Join>;
   revokeJoinToken(machine: string): Promise<void>;

@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from "../spec/duration.js";
 import { digest } from "../spec/revision.js";
 import { systemClock } from "./clock.js";
 import type { Clock, Cluster, Machines, Owner, Watch } from "./ports.js";
-import { type Probe, probe } from "./pool/probe.js";
+import { type Post, post, type Probe, probe } from "./pool/probe.js";
 
 /** What a runner is made of. Only the first two have no default. */
 export interface Ports {
@@ -14,6 +14,7 @@ export interface Ports {
   machines(cloud: Cloud, owner: Owner): Promise<Machines> | Machines;
   clock?: Clock;
   probe?: Probe;
+  post?: Post;
   /** Gives a new unique text at each call. */
   unique?: () => string;
   /** Ends all work when it aborts. */
@@ -81,6 +82,7 @@ export async function openSession(kind: string, ports: Ports): Promise<Session> 
   const { id: clusterId, version: clusterVersion } = await cluster.identify();
   return {
     probe,
+    post,
     leaseDuration: 15 * SECOND,
     pace: 0,
     resync: 5 * MINUTE,

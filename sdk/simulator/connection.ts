@@ -19,6 +19,7 @@ const READS = new Set([
   "watch",
   "nodes",
   "podsOn",
+  "whoAmI",
   "podRefusalOf",
   "close",
   "get",

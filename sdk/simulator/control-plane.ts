@@ -87,9 +87,12 @@ export class ControlPlane {
       classes: this.classes,
       leases: this.leases,
       secrets: this.secrets,
+      whoAmI: async () => "simulated",
       nodes: async () => view.nodes.all(),
       podsOn: async (node) => [...view.pods.by("node", node)],
       podRefusalOf: async (owner) => this.workloads.named(`${owner.kind} ${idOf(owner)}`)?.lastRefusal,
+      // The simulator has no CronJobs, and a forecast takes it that every hook passes at once.
+      runCronJob: async () => ({ state: "passed", detail: "" }),
       patchNode: (node, patch) => write(() => nodes.patch(node, patch)),
       deleteNode: ({ name, uid }) =>
         write(() => {

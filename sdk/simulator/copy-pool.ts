@@ -7,7 +7,7 @@ import { openSession } from "../runtime/session.js";
 import { DAY } from "../spec/duration.js";
 import { LIMITS } from "../spec/limits.js";
 import { Annotation, Label } from "../spec/names.js";
-import type { PoolSecret } from "../spec/stored.js";
+import type { PoolSecret, StoredSpec } from "../spec/stored.js";
 import type { Connection } from "./connection.js";
 
 /** A node says all that a forecast needs of its machine, so no cloud is asked. */
@@ -33,8 +33,14 @@ export function machineOf(node: Node, { templates }: PoolSecret): Machine | [] {
   };
 }
 
+/** A forecast takes it that the pools which come first are Ready. */
+export const withoutOrder = <Spec extends Pick<StoredSpec, "settings">>(spec: Spec): Spec => ({
+  ...spec,
+  settings: { ...spec.settings, after: undefined, dependsOnPools: undefined },
+});
+
 export async function copyPool(cluster: Cluster, { name, spec, status }: PoolDoc, sealed: PoolSecret) {
-  const copy = await cluster.pools.create(name, spec);
+  const copy = await cluster.pools.create(name, withoutOrder(spec));
   // Machines that are still on their way are not in the copy, and are asked for again.
   const record = status && { ...status.record, launches: [] };
   if (status) await cluster.pools.replaceStatus(copy, { ...status, observedGeneration: 0, timeline: [], record });
@@ -51,6 +57,8 @@ export function openForecastSession(
     cluster,
     clock,
     machines: (_, owner) => machines(owner),
+    // A forecast takes it that every hook passes at once.
+    post: async () => ({ passed: true, detail: "" }),
     probe: async (check) => ({ passed: !failingChecks?.has(check), detail: failingChecks?.get(check) ?? "" }),
     unique: () => String(serial++),
     leaseDuration: 300 * DAY,

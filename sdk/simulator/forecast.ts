@@ -23,7 +23,7 @@ import { type pack, type PoolSecret, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { meanOf, startTimeOf, startTimesIn } from "./start-times.js";
 import { type Bottleneck, bottleneckOf } from "./bottleneck.js";
-import { copyPool, machineOf, openForecastSession } from "./copy-pool.js";
+import { copyPool, machineOf, openForecastSession, withoutOrder } from "./copy-pool.js";
 import { watchLosses, withoutPreStop } from "./lost-requests.js";
 import { shapeOrGuess } from "./nodes.js";
 import { DEFAULTS } from "./settings.js";
@@ -185,7 +185,7 @@ export async function forecast(
   };
   async function run() {
     await copyPool(cluster, doc, snapshot.sealed);
-    await writePool(cluster, newName ?? pool, parts, doc.spec);
+    await writePool(cluster, newName ?? pool, { ...parts, spec: withoutOrder(parts.spec) }, doc.spec);
     const session = await openForecastSession(connection, { failingChecks, pace });
     if (newName) {
       await runUntilSettled(session, newName, { print: () => {} });

@@ -36,6 +36,8 @@ export const Annotation = {
   released: `${GROUP}/released`,
   /** On a node that the autoscaler will remove if this lasts. */
   underusedSince: `${GROUP}/underused-since`,
+  /** On a node: the last `hold`, `unhold` or `force`, as JSON. */
+  command: `${GROUP}/command`,
   recycle: "k8s.avisi.cloud/node-recycle-requested",
   delete: "k8s.avisi.cloud/node-delete-requested",
   scaleDownDisabled: "cluster-autoscaler.kubernetes.io/scale-down-disabled",
@@ -44,6 +46,9 @@ export const Annotation = {
   safeToEvictLocalVolumes: "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
   doNotDisrupt: "karpenter.sh/do-not-disrupt",
 } as const;
+
+/** An annotation of a node whose key starts so keeps every pod there, until its owner removes it. */
+export const PRE_DRAIN = `pre-drain.${GROUP}/`;
 
 export const TaintKey = {
   /** Steers evicted pods away from nodes that are next in line. */

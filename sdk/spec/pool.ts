@@ -4,6 +4,7 @@ import { cloudSchema } from "./cloud.js";
 import { checkAgainstCloud, checkFallbackAgainstCloud } from "./cloud-limits.js";
 import { crossCheck, type Refuse } from "./cross-check.js";
 import { duration } from "./duration.js";
+import { hooks } from "./hooks.js";
 import { LIMITS } from "./limits.js";
 import {
   labels,
@@ -15,7 +16,7 @@ import {
   version,
 } from "./node-config.js";
 import { fallbackRule, zones } from "./rules.js";
-import { checks, drain, health, maintenanceWindow } from "./safeguards.js";
+import { checks, drain, health, maintenanceWindow, request } from "./safeguards.js";
 import { type UpgradeSettings, upgradeSettings } from "./upgrade.js";
 
 export const resourceName = z
@@ -78,6 +79,10 @@ export const settingFields = {
   drain: drain.prefault({}),
   /** When rollouts may start. A surge upgrade pauses outside them. Default: any time. */
   maintenanceWindows: z.array(maintenanceWindow).max(50).default([]),
+  /** Pools of this cluster that must be Ready before a rollout starts. Default: none. */
+  after: z.array(resourceName).max(100).optional(),
+  /** The same for the pools in `dependsOn`, as far as they are in this cluster. The resource sets it. */
+  dependsOnPools: z.array(z.string()).optional(),
   /** Recycle a node by deleting it before its replacement is created, for a full reservation. Default: false. */
   recycleDeletesFirst: z.boolean().default(false),
   /** How long `pulumi up` waits for a machine that is sold out. Default: `1h` in a rollout, and otherwise `1m`. */
@@ -111,6 +116,10 @@ export const poolFields = z.strictObject({
   fallback,
   /** When a new node counts, and when a rollout has failed. */
   health: health.extend(checks).prefault({}),
+  /** Your own steps for each node. Default: none. */
+  hooks: hooks.optional(),
+  /** Gets a POST of JSON when a rollout starts, needs a person, rolls back or ends. Default: none. */
+  notify: z.strictObject(request).optional(),
   /** Return from `pulumi up` at a long wait, such as a soak, and let a later runner finish. Default: false. */
   detach: z.boolean().default(false),
   /** On deletion, delete the machines without a drain, as when the whole cluster goes. Default: false. */

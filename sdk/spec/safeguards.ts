@@ -66,7 +66,7 @@ export const drain = z.strictObject({
   surgeSingleReplicas: z.boolean().default(false),
 });
 
-const request = {
+export const request = {
   url: z.url({ protocol: /^https?$/ }),
   /** Sent with each request, and kept secret. */
   headers: z.record(z.string().regex(/^[-\w]+$/), z.string().regex(/^[\t -~]*$/, "must be plain text")).optional(),

@@ -1,6 +1,7 @@
 /** A pool as the cluster holds it: a custom resource in the clear, and a Secret for all that may be private. */
 import { z } from "zod";
 import type { Cloud } from "./cloud.js";
+import type { Hooks } from "./hooks.js";
 import { labels, type MachineConfig, type Taint, taints, type Template } from "./node-config.js";
 import { type Pool, type PoolInput, settingFields } from "./pool.js";
 import { digest, revisionOf } from "./revision.js";
@@ -14,6 +15,15 @@ export const RECORD_FORMAT = 2;
 
 export const VERBS = ["pause", "cancel", "resume", "rollback", "complete"] as const;
 export type Verb = (typeof VERBS)[number];
+
+export const LONGEST_REASON = 500;
+
+export const authorship = {
+  /** Who gave it, as the API server knew them. */
+  by: z.string().max(LONGEST_REASON).optional(),
+  /** Why, in their words. */
+  reason: z.string().max(LONGEST_REASON).optional(),
+};
 
 /** Laid over a template. Null removes a field. */
 export type Overrides = { [Field in keyof MachineConfig]?: MachineConfig[Field] | null };
@@ -56,7 +66,9 @@ export const storedSpec = z.strictObject({
   /** Grows with each `pulumi up`, which tries again whatever had failed. */
   attempt: z.int().default(0),
   /** An operator's last command. */
-  command: z.strictObject({ id: z.int(), verb: z.enum(VERBS) }).optional(),
+  command: z.strictObject({ id: z.int(), verb: z.enum(VERBS), now: z.boolean().optional(), ...authorship }).optional(),
+  /** Who ran the last `pulumi up`, as the API server knew them. */
+  appliedBy: z.string().optional(),
   /** The autoscaler's last request: nodes to add by zone, and the provider IDs of machines to let go. */
   demand: z
     .strictObject({
@@ -79,6 +91,8 @@ export interface PoolSecret {
   templates: Record<string, Template>;
   fallback: MachineRule[];
   checks: Checks;
+  hooks?: Hooks;
+  notify?: Pool["notify"];
 }
 
 export function templateOf({ version, nodeConfig, networkConfig, maxPodsPerNode }: Pool): Template {
@@ -90,10 +104,11 @@ export function templateOf({ version, nodeConfig, networkConfig, maxPodsPerNode 
 export function split(input: PoolInput, pool: Pool) {
   const { http: _http, prometheus: _prometheus, ...health } = input.health ?? {};
   const { http, prometheus } = pool.health;
+  const { cloud, fallback, hooks, notify } = pool;
   const given = Object.keys(settingFields).map((field) => [field, input[field as keyof typeof settingFields]]);
   const { labels, taints, startupTaints } = input.nodeConfig;
   const settings = { ...Object.fromEntries(given), health, labels, taints, startupTaints } as StoredSpec["settings"];
-  return pack(templateOf(pool), settings, { cloud: pool.cloud, fallback: pool.fallback, checks: { http, prometheus } });
+  return pack(templateOf(pool), settings, { cloud, fallback, checks: { http, prometheus }, hooks, notify });
 }
 
 export function pack(template: Template, settings: StoredSpec["settings"], rest: Omit<PoolSecret, "templates">) {

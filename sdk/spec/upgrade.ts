@@ -60,6 +60,8 @@ const fields = z.strictObject({
   headroom: z.number().min(0).max(1).optional(),
   /** While surge machines boot, move pods that have a budget into free room on the new nodes. Default: true. */
   movePodsAhead: z.boolean().default(true),
+  /** The wait between one zone of a surge upgrade and the next. Default: none. */
+  zoneSoakDuration: wait.optional(),
   /** Nodes replaced or drained at once. Default: 20. At most 100. */
   maxParallel: parallel.min(1).default(LIMITS.defaultParallel),
   /** Wait for a Spot surge node before draining an old one. GKE does not. Default: true. */
@@ -74,7 +76,7 @@ export const upgradeSettings = fields
       if (strategy !== "BLUE_GREEN" && it.blueGreenSettings) refuse("blueGreenSettings", 'needs strategy "BLUE_GREEN"');
       if (it.headroom !== undefined && maxUnavailable !== "auto") refuse("headroom", 'needs maxUnavailable "auto"');
       if (strategy !== "SURGE") {
-        for (const field of ["maxSurge", "maxUnavailable"] as const) {
+        for (const field of ["maxSurge", "maxUnavailable", "zoneSoakDuration"] as const) {
           if (it[field]) refuse(field, `has no effect with strategy "${strategy}": remove it`);
         }
       } else if (maxUnavailable === "auto") {

@@ -64,7 +64,7 @@ export async function generated(): Promise<Record<string, string>> {
 
   function rows(parent: ts.Type, prefix: string): string[] {
     return checker.getPropertiesOfType(parent).flatMap((field) => {
-      if (isPassedOn(prefix, field.name)) return [];
+      if (isPassedOn(prefix, field.name) || field.name === "dependsOnPools") return [];
       const whole = checker.getNonNullableType(checker.getTypeOfSymbol(field));
       const list = checker.isArrayType(whole);
       const type = list ? checker.getTypeArguments(whole as ts.TypeReference)[0]! : whole;

@@ -4,6 +4,7 @@ import { HOUR, MINUTE } from "../../sdk/spec/duration.js";
 import { Annotation, Label } from "../../sdk/spec/names.js";
 import { ClassScene } from "../support/class-scene.js";
 import { A, B, Scene } from "../support/scene.js";
+import { service } from "../support/service.js";
 import { configured, cordoned, first, NEW } from "../support/shorthand.js";
 
 type Runner = ReturnType<Scene["runner"]>;
@@ -91,6 +92,30 @@ const STORIES: Record<string, Story> = {
   "a deletion": async () => {
     const scene = await Scene.ready({ nodeCount: 2 });
     return { scene, start: () => scene.startDestroy() };
+  },
+  "a surge with hooks and notifications": async () => {
+    const { http, post } = service();
+    const hooks = {
+      beforeDrain: [{ http }, { cronJob: "kafka/move" }],
+      afterDrain: [{ http }],
+      afterReady: [{ http }],
+    };
+    const scene = await Scene.ready({ nodeCount: 2 }, { post });
+    await scene.app("api", 3);
+    return { scene, start: () => scene.startUp({ ...NEW, hooks, notify: http }) };
+  },
+  "a surge whose held node has been let go": updating({ nodeCount: 3 }, NEW, async (scene) => {
+    const node = first(scene.names);
+    await scene.commandNode("hold", node);
+    await scene.failingUp(NEW);
+    await scene.commandNode("unhold", node);
+  }),
+  "two pools in order": async () => {
+    const scene = await Scene.ready({ nodeCount: 1 });
+    const second = await Scene.ready({ name: "data", nodeCount: 1, after: ["web"], detach: true }, { sim: scene.sim });
+    await abandonUpgrade(scene, () => scene.machines.length > 1);
+    await second.up(NEW);
+    return { scene, start: once(scene) };
   },
   "an adoption": async () => {
     const scene = await (await serving({ nodeCount: 3 })).successor();

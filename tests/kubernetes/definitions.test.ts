@@ -14,8 +14,8 @@ describe("the custom resources", () => {
       digest(definitionOf(name).spec, 8),
     ]);
     assert.deepEqual(editions, [
-      [3, "d426133a"],
-      [3, "64bf5cc1"],
+      [3, "b84355a9"],
+      [3, "3514f8c7"],
     ]);
   });
 

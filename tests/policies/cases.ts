@@ -204,6 +204,38 @@ export const CASES: Record<Name, Case[]> = {
       fails: { drain: { onTimeout: "force" } },
       says: /"force"/,
     },
+    { on: [ourPool, ourClass], passes: { teardown: false }, fails: { teardown: true }, says: /without a drain/ },
+    {
+      on: [ourPool],
+      passes: { drain: {} },
+      fails: { drain: { deleteUnhealthyPods: true } },
+      says: /past their budgets/,
+    },
+    {
+      on: [ourPool],
+      passes: { drain: { rules: [{ namespace: "a", behavior: "wait" }] } },
+      fails: { drain: { rules: [{ namespace: "a", behavior: "skip" }] } },
+      says: /"skip" rule/,
+    },
+  ],
+  "require-notification": [
+    { on: [ourPool], passes: { notify: { url: "https://chat.example" } }, fails: {}, says: /^notify is required/ },
+  ],
+  "require-window": [
+    {
+      on: [ourPool],
+      passes: { maintenanceWindows: [{ startTime: "02:00", duration: "2h" }] },
+      fails: { maintenanceWindows: [] },
+      says: /^maintenanceWindows is required/,
+    },
+  ],
+  "require-health-check": [
+    {
+      on: [ourPool],
+      passes: { health: { http: { url: "https://app.example" } } },
+      fails: { health: {} },
+      says: /^health.http or/,
+    },
   ],
   "minimum-soak": [
     {

@@ -1,9 +1,10 @@
 /** One pool in the simulator, worked by the real runtime as `pulumi up` and the CLI would, with the guarantees watched. */
 import assert from "node:assert/strict";
+import type { NodeCommand } from "../../sdk/engine/model/node-commands.js";
 import { describe } from "../../sdk/runtime/status/messages.js";
-import { abandonPool, deletePool, steerPool } from "../../sdk/runtime/pool/operations.js";
+import { abandonPool, commandNodes, deletePool, type Remarks, steerPool } from "../../sdk/runtime/pool/operations.js";
 import type { Owner } from "../../sdk/runtime/ports.js";
-import type { Probe } from "../../sdk/runtime/pool/probe.js";
+import type { Post, Probe } from "../../sdk/runtime/pool/probe.js";
 import { openSession, type Session } from "../../sdk/runtime/session.js";
 import { asPool } from "../../sdk/runtime/pool/resource.js";
 import { control, runManager, type Supervisor } from "../../sdk/runtime/run/manager.js";
@@ -27,6 +28,7 @@ export interface SceneOptions extends Partial<Settings> {
   /** The time between lists of the machines while nothing changes. Days go faster with a long one too. */
   resync?: number;
   probe?: Probe;
+  post?: Post;
   /** The driver has no catalogue of its own, as a driver module has none. */
   listsShapesOnly?: boolean;
   /** The parts of the guarantees that do not apply. Say in the test why. */
@@ -110,7 +112,7 @@ export class Scene {
     this.guard.judge.watchRunner(connection);
     const stopping = new AbortController();
     const { cluster, clock } = connection;
-    const { leaseDuration = 15_000, resync, probe } = this.options;
+    const { leaseDuration = 15_000, resync, probe, post } = this.options;
     const ports = {
       cluster,
       clock,
@@ -119,6 +121,7 @@ export class Scene {
       unique: () => String(++serial),
       ...(resync && { resync }),
       ...(probe && { probe }),
+      ...(post && { post }),
     };
     const driverOf = (owner: Owner) => ({
       ...connection.machines(owner),
@@ -179,9 +182,16 @@ export class Scene {
     onFailure: (name, message) => void this.failures.push(`${name}: ${message}`),
   };
 
-  startCommand = (verb: Verb) => this.runner("cli", (session) => steerPool(session, this.input.name, verb, this.print));
+  startCommand = (verb: Verb, remarks?: Remarks) =>
+    this.runner("cli", (session) => steerPool(session, this.input.name, verb, this.print, remarks));
 
-  command = (verb: Verb) => this.sim.run(this.startCommand(verb).done);
+  command = (verb: Verb, remarks?: Remarks) => this.sim.run(this.startCommand(verb, remarks).done);
+
+  /** As `nodepools hold`, `unhold` and `force`. */
+  commandNode(verb: NodeCommand["verb"], name: string, reason?: string) {
+    const nodes = this.nodes.filter((node) => node.name === name);
+    return this.sim.run(commandNodes(this.sim.connect({ skew: 0 }).cluster, nodes, verb, reason));
+  }
 
   startDestroy(teardown = false) {
     return this.runner("pulumi", async (session) => {

@@ -5,6 +5,7 @@ import { type ClusterView, idOf } from "../model/cluster-view.js";
 import { mayScaleDown } from "../provisioning/scale-requests.js";
 import { idleVolumesOn } from "../termination/local-data.js";
 import { managedMetadataOf } from "../nodes/metadata.js";
+import { holdOn } from "../model/node-commands.js";
 import { isInitialized } from "../model/pool-member.js";
 import type { DrainHold } from "../model/reasons.js";
 import { type DrainContext, livePodsToDrain } from "../workloads/pod-classes.js";
@@ -14,7 +15,7 @@ import { drainContextOf, type GroupPool, isLeaving, isTarget, zoneOf } from "./g
 
 /** Why a node stays. */
 export type Stay =
-  | { kind: "fixedSize" | "notReady" | "scaleDownDisabled" | "poolBusy" | "poolMinimum" }
+  | { kind: "fixedSize" | "notReady" | "scaleDownDisabled" | "onHold" | "poolBusy" | "poolMinimum" }
   | { kind: "pinned"; pod: string; pin: Pin }
   | { kind: "held"; hold: DrainHold }
   | { kind: "floor"; field: string }
@@ -36,6 +37,7 @@ export function whyNotRemovable(pool: GroupPool, node: Node): Stay | undefined {
     !managedMetadataOf(node).annotations.includes(Annotation.scaleDownDisabled);
   if (!pool.spec.settings.autoscaling) return { kind: "fixedSize" };
   if (!isInitialized(node) || node.ready !== "True" || isLeaving(pool, node)) return { kind: "notReady" };
+  if (holdOn(node)) return { kind: "onHold" };
   if (isDisabled) return { kind: "scaleDownDisabled" };
   if (!mayScaleDown(pool.record, isTarget(pool, node))) return { kind: "poolBusy" };
   return isAboveMinimum(pool, node) ? undefined : { kind: "poolMinimum" };

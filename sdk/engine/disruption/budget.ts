@@ -2,11 +2,12 @@
 import { CAUSES } from "./causes.js";
 import { launch } from "../provisioning/launch.js";
 import { awaitFloor, countsTowardFloor } from "./floor.js";
-import { countOf, isProvisioned, isActive, isUsable, type PoolMember } from "../model/pool-member.js";
+import { countOf, isProvisioned, isActive, isUsable, type PoolMember, shownNameOf } from "../model/pool-member.js";
+import { holdOn } from "../model/node-commands.js";
 import { outageIn } from "./zone-outage.js";
 import type { ReconcileContext } from "../context.js";
 import { isOccupied } from "../workloads/pod-classes.js";
-import { type Cause, isFrozen, type Termination } from "../model/pool-record.js";
+import { type Cause, failedHooksIn, isFrozen, type Termination } from "../model/pool-record.js";
 import { chooseToRemove, type Excess } from "./shrink.js";
 import { resize, type Sizes } from "../provisioning/desired-size.js";
 import { startTermination, cancelTermination } from "../termination/state.js";
@@ -52,10 +53,10 @@ function grant(
 ) {
   startTermination(context, member, cause, stage);
   if (stage === "drain-only") return;
-  if (context.spec.deleting === "teardown") return context.emit({ kind: "tearingDown", machine: member.name });
+  if (context.spec.deleting === "teardown") return context.emit({ kind: "tearingDown", machine: shownNameOf(member) });
   context.emit({
     kind: "retiring",
-    machine: member.name,
+    machine: shownNameOf(member),
     cause,
     usable: countOf(context.inZone(member.zone), isUsable),
     floor,
@@ -69,7 +70,7 @@ export const discard = (context: ReconcileContext, member: PoolMember, cause: "l
 
 /** Removes a node that the autoscaler has no use for. The zone shrinks by it, so its budget is not touched. */
 export function release(context: ReconcileContext, member: PoolMember) {
-  if (!isActive(member) || outageIn(context, member.zone)) return;
+  if (!isActive(member) || holdOn(member.node) || outageIn(context, member.zone)) return;
   resize(context, member, -1);
   grant(context, member, "unneeded", context.record.sizes[member.zone] ?? 0);
 }
@@ -86,6 +87,11 @@ function replace(context: ReconcileContext, zone: string, size: number, request:
   for (const member of request.candidates) {
     if (slots <= 0) return;
     if (member.termination || member.stabilizing || !isProvisioned(member)) continue;
+    const hold = holdOn(member.node);
+    if (hold) {
+      context.wait(hold, "stuck");
+      continue;
+    }
     if (member.initialized && standing <= floor && !drainOnly) continue;
     // A recycle that adds first swaps one node for another, whatever state the rest are in.
     if (usable > floor || !isUsable(member) || (cause === "recycle" && !request.unavailable)) {
@@ -113,7 +119,9 @@ function takeBackGrants(context: ReconcileContext, zone: string, old: ReadonlySe
       countOf(members, (it) => !it.termination && !old.has(it)) < (context.record.sizes[zone] ?? 0);
     // A grant that an earlier runner never acted on rests on a view that may be long out of date.
     const lapsed = startedAt < context.presentSince() && member.node?.unschedulable === false;
-    if (isNeeded || (lapsed && member.initialized && CAUSES[cause].replaced && cause !== "lost"))
+    const isHeld =
+      holdOn(member.node) && member.initialized && cause !== "lost" && context.spec.deleting !== "teardown";
+    if (isNeeded || isHeld || (lapsed && member.initialized && CAUSES[cause].replaced && cause !== "lost"))
       cancelTermination(context, member);
   }
 }
@@ -154,7 +162,8 @@ function applyZoneBudget(
   launch(context, zone, revision, Math.min(wanted - staying.length, inBudget, canary, inLimit));
 
   const count = staying.length - size;
-  if (isFrozen(context.record) || (!request.candidates.length && count <= 0)) return undefined;
+  const isStopped = isFrozen(context.record) || failedHooksIn(context.record).length > 0;
+  if (isStopped || (!request.candidates.length && count <= 0)) return undefined;
   const outage = request.cause === "recycle" && count <= 0 ? undefined : outageIn(context, zone);
   if (outage) {
     context.wait(outage, context.awaitDuration(`frozen ${zone}`, context.drain.timeout) ? "stuck" : "working");

@@ -18,7 +18,8 @@ const openingsOf = ({ settings, now }: ReconcileContext) =>
   settings.maintenanceWindows.flatMap((it) => openings(it, now));
 
 /** When the next window opens, or undefined if work may start now. */
-export function nextOpening(context: ReconcileContext): number | undefined {
+function nextOpening(context: ReconcileContext): number | undefined {
+  if (context.record.urgent === context.spec.revision) return undefined;
   const starts = openingsOf(context).flatMap(({ start, end }) => (end > context.now ? start : []));
   const first = Math.min(...starts);
   return starts.length && first > context.now ? first : undefined;

@@ -1,15 +1,12 @@
 /** Replaces annotated nodes, one at a time in the whole cluster. */
-import { SECOND } from "../../spec/duration.js";
+import { confirmUnattended, findRunner } from "./peer-runners.js";
 import type { DisruptionRequest } from "./budget.js";
 import { blockersOn } from "../termination/blockers.js";
 import { countOf, isActive, type PoolMember, wantsRecycling } from "../model/pool-member.js";
+import { holdOn } from "../model/node-commands.js";
 import type { ReconcileContext, Peer } from "../context.js";
 import { checkRoom, isReserved } from "../rollout/preflight.js";
 import { scaleDownOrder } from "./scale-down-order.js";
-
-const FIND_RUNNER_EVERY = 10 * SECOND;
-/** Time enough for a standby controller, or for the same `pulumi up`, to take the other pool's lease. */
-const RUNNER_RETURNS_WITHIN = 30 * SECOND;
 
 const sizeOf = ({ record }: ReconcileContext, zone: string) => record.sizes[zone] ?? 0;
 
@@ -29,7 +26,7 @@ const isCommitted = (context: ReconcileContext, member: PoolMember) =>
 function nextInLine(context: ReconcileContext): PoolMember | undefined {
   const steady = new Set(context.zones().filter((zone) => isSteady(context, zone)));
   const asked = scaleDownOrder(
-    context.members.filter((member) => steady.has(member.zone) && wantsRecycling(member.node)),
+    context.members.filter((member) => steady.has(member.zone) && wantsRecycling(member.node) && !holdOn(member.node)),
   );
   return asked.find(({ member }) => {
     const holds = blockersOn(context, member.node).filter((it) => it.kind !== "closedBudget");
@@ -38,14 +35,10 @@ function nextInLine(context: ReconcileContext): PoolMember | undefined {
   })?.member;
 }
 
-const findRunner = (context: ReconcileContext, { name: pool }: Peer) =>
-  context.latest(pool, { kind: "findRunner", pool }, FIND_RUNNER_EVERY);
-
 /** A pool whose runner has died keeps the turn, as its node may be half drained. Only a person can bring a runner. */
 function waitForPeer(context: ReconcileContext, node: string, peer: Peer) {
   const { name: pool, recycling } = peer;
-  const abandoned =
-    findRunner(context, peer) === false && context.awaitDuration(`abandoned turn ${pool}`, RUNNER_RETURNS_WITHIN);
+  const abandoned = confirmUnattended(context, peer);
   context.wait({ kind: "turn", node, pool, abandoned }, abandoned || recycling === "heldUp" ? "stuck" : "working");
 }
 

@@ -1,6 +1,7 @@
 /** Chooses the nodes that go when zones have too many. A shrink that would strand a pod removes none. */
 import { LIMITS } from "../../spec/limits.js";
 import { countOf, isProvisioned, type PoolMember } from "../model/pool-member.js";
+import { holdOn } from "../model/node-commands.js";
 import type { ReconcileContext } from "../context.js";
 import { scaleDownOrder } from "./scale-down-order.js";
 import { strandedBy } from "../scheduling/stranding.js";
@@ -20,10 +21,13 @@ export function chooseToRemove(context: ReconcileContext, excesses: Excess[]): P
   const { deleting } = context.spec;
   const atOnce = deleting === "teardown" ? LIMITS.teardownsAtOnce : context.settings.upgradeSettings.maxParallel;
   const slots = Math.max(0, atOnce - countOf(context.members, (it) => it.termination));
-  const lines = excesses.map(({ candidates, count }) => ({
-    line: scaleDownOrder(candidates).map(({ member }) => member),
-    count,
-  }));
+  const holdOf = ({ node }: PoolMember) => (deleting === "teardown" ? undefined : holdOn(node));
+  const lines = excesses.map(({ candidates, count }) => {
+    const free = candidates.filter((member) => !holdOf(member));
+    if (free.length < count)
+      for (const hold of candidates.flatMap((it) => holdOf(it) ?? [])) context.wait(hold, "stuck");
+    return { line: scaleDownOrder(free).map(({ member }) => member), count };
+  });
   const heads = () => lines.flatMap(({ line, count }) => line.slice(0, count));
   const startNow = () => {
     context.queued ||= slots < heads().length;

@@ -1,4 +1,5 @@
 /** What the engine can ask a runner to do. Each may be repeated without harm. */
+import type { HookPoint } from "../../spec/hooks.js";
 import type { Taint, Template } from "../../spec/node-config.js";
 import type { Shape } from "../../spec/shape.js";
 import type { EvictionReply, Failure, Labels, Machine, Node, NodePatch, Pod, PodRefusal } from "./cluster.js";
@@ -17,6 +18,22 @@ export interface MachineOrder {
   /** For the node to register with. */
   labels: Labels;
   taints: readonly Taint[];
+}
+
+export interface HookCall {
+  point: HookPoint;
+  index: number;
+  /** The same for every repeat of one try. */
+  id: string;
+  node: string;
+  zone: string;
+  cause: string;
+}
+
+export interface HookAnswer {
+  state: "passed" | "pending" | "failed";
+  /** It names no URL and no header. */
+  detail: string;
 }
 
 export type Action =
@@ -43,6 +60,7 @@ export type Action =
   | { kind: "returnPod"; pod: Pod }
   | { kind: "findRefusal"; owner: { kind: string; namespace: string; name: string } }
   | { kind: "probe"; check: CheckName }
+  | ({ kind: "callHook" } & HookCall)
   /** Reads past the watch, which then shows the other pools as they are now. */
   | { kind: "listPools" }
   | { kind: "findRunner"; pool: string };
@@ -54,6 +72,7 @@ interface Results {
   measureHeadroom: { count: number; limit: string } | undefined;
   evict: EvictionReply;
   probe: { passed: boolean; detail: string };
+  callHook: HookAnswer;
   findRefusal: PodRefusal | undefined;
   /** Whether a runner holds that pool's lease. */
   findRunner: boolean;

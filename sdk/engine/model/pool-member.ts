@@ -45,6 +45,10 @@ export function nodeOrAbsent({ node, machine }: PoolMember): Node | undefined {
   return { ...identity, ...state, labels: { [Label.hostname]: name }, annotations: {} };
 }
 
+/** The name that kubectl knows. On GKE it is not the one that we have asked for. */
+export const shownNameOf = ({ name, node, machine, termination }: PoolMember) =>
+  node?.name ?? /^gce:.*\/(.+)/.exec((machine ?? termination)?.providerId ?? "")?.[1] ?? name;
+
 export const wantsRecycling = (node: Node | undefined) => node?.annotations[Annotation.recycle] === "true";
 
 export const countOf = <T>(items: readonly T[], test: (item: T) => unknown) => items.filter(test).length;

@@ -1,6 +1,9 @@
 /** What a runner must remember, because it cannot be observed. The lease holder keeps it in the pool's status. */
 import { z } from "zod";
+import { HOOK_POINTS } from "../../spec/hooks.js";
 import { type Overrides, type PoolSpec, RECORD_FORMAT } from "../../spec/stored.js";
+import type { Node } from "./cluster.js";
+import { holdOn, isForced } from "./node-commands.js";
 import type { Reason } from "./reasons.js";
 
 export const PHASES = [
@@ -43,6 +46,17 @@ const choice = z.object({
 });
 export type Offering = z.output<typeof choice>;
 
+/** How far one node's hooks of one kind have come. */
+const hookProgress = z.object({
+  passed: z.int(),
+  /** Tells one try of the next hook from another, so that a later runner finds the same Job. */
+  triedAt: time.optional(),
+  /** Why that try has failed. Only a person starts another. */
+  failure: z.string().optional(),
+});
+export type HookProgress = z.output<typeof hookProgress>;
+const hooks = z.partialRecord(z.enum(HOOK_POINTS), hookProgress).optional();
+
 /** A machine from the decision to create it until its node has proved itself. */
 const launch = z.object({
   name: z.string(),
@@ -55,6 +69,7 @@ const launch = z.object({
   made: z.object({ id: z.string(), providerId: z.string() }).optional(),
   /** When it was first seen running, which starts the join timeout. */
   runningAt: time.optional(),
+  hooks,
 });
 export type Launch = z.output<typeof launch>;
 
@@ -74,6 +89,9 @@ const termination = z.object({
   gone: flag,
   /** For the canary: its workloads that have yet to be seen running on the new revision. */
   unproven: names.optional(),
+  hooks,
+  /** Its drain waits for a hook or an annotation, which does not count toward the deadline. */
+  deferred: flag,
 });
 export type Termination = z.output<typeof termination>;
 
@@ -100,6 +118,8 @@ const rollout = z.object({
   skipped: z.array(z.object({ name: z.string(), reason: reason.optional() })),
   /** Blue-green drains blue in the order of names, up to and including `through`. */
   batch: z.object({ number: z.int(), through: z.string() }).optional(),
+  /** With `zoneSoakDuration`, the zone that a surge has worked on last. */
+  zone: z.string().optional(),
   /** The end of the current soak or wait. */
   until: time.optional(),
   /** Soak time granted so far. */
@@ -141,6 +161,8 @@ export const poolRecord = z.object({
   /** The ledger of the workloads that the pool is moving. See `workloads/ledger.ts`. */
   workloads: z.string().optional(),
   halt: stop.optional(),
+  /** An operator has let the rollout to this revision run outside the maintenance windows. */
+  urgent: z.string().optional(),
   rolledBack: z.intersection(stop, z.object({ revision: z.string() })).optional(),
   /** The size that each zone's budget is measured from. It shrinks only once the new capacity is there. */
   sizes: z.record(z.string(), z.int()),
@@ -169,8 +191,9 @@ export const poolRecord = z.object({
 });
 export type PoolRecord = z.output<typeof poolRecord>;
 
-export const isSkipped = (rollout: Rollout, { name }: { name: string }) =>
-  rollout.skipped.some((it) => it.name === name);
+/** The rollout passes it over, as its drain has timed out or an operator holds it. */
+export const isSkipped = (rollout: Rollout, { name, node }: { name: string; node?: Node }) =>
+  holdOn(node) !== undefined || (rollout.skipped.some((it) => it.name === name) && !isForced(node));
 
 /** More reasons than these are never shown, and thousands would not fit in the record. */
 const SKIP_REASONS_KEPT = 3;
@@ -181,6 +204,9 @@ export function skip({ skipped }: Rollout, name: string, reason: Reason) {
 
 /** After `pause`, nothing is evicted or deleted. After `cancel`, the nodes that have started still finish. */
 export const isFrozen = ({ halt }: PoolRecord) => halt?.by === "operator" && halt.frozen === true;
+
+export const failedHooksIn = ({ launches, retirements }: PoolRecord) =>
+  [...launches, ...retirements].flatMap(({ hooks = {} }) => Object.values(hooks).filter(({ failure }) => failure));
 
 export const newRecord = ({ revision: target, command }: PoolSpec, now: number): PoolRecord => ({
   format: RECORD_FORMAT,

@@ -1,6 +1,8 @@
 /** Why the engine acts or waits. `runtime/status/messages.ts` turns these into sentences. */
+import type { HookPoint } from "../../spec/hooks.js";
 import type { Verb } from "../../spec/stored.js";
 import type { Misfit } from "../scheduling/fit.js";
+import type { Hold } from "./node-commands.js";
 import type { Cause, Phase, StrategyName } from "./pool-record.js";
 import type { Failure } from "./cluster.js";
 
@@ -31,7 +33,7 @@ export type DrainHold = { pod: string } & (
 
 /** What a new node still lacks. */
 export type NotInitializedReason =
-  | { kind: "machine" | "capacity" | "node" | "ready" | "stable" }
+  | { kind: "machine" | "capacity" | "node" | "ready" | "stable" | "hook" }
   | { kind: "version"; found: string; wanted: string }
   | { kind: "taint" | "daemonSet"; name: string }
   | { kind: "gpus"; wanted: number };
@@ -51,8 +53,18 @@ export interface Refusal {
   failure: Failure;
 }
 
+interface AboutHook {
+  point: HookPoint;
+  index: number;
+  node: string;
+}
+
+type HookFailed = AboutHook & { kind: "hookFailed"; detail: string };
+
 /** Something that happened. */
 export type PoolEvent =
+  | (AboutHook & { kind: "hookPassed" })
+  | HookFailed
   | { kind: "rolloutStarted"; strategy: StrategyName; total: number; version: string }
   | { kind: "phase"; phase: Phase }
   | { kind: "launching"; machine: string; zone: string; machineType: string; spot: boolean; rule: number }
@@ -74,6 +86,12 @@ export type PoolEvent =
 
 /** Something that the pool waits for. */
 export type Wait =
+  | Hold
+  | { kind: "after"; pool: string; why: "rolling" | "rolledBack" | "missing" | "unattended"; until?: number }
+  | { kind: "cycle"; pools: string[] }
+  | (AboutHook & { kind: "hook"; detail?: string; deadline: number })
+  | HookFailed
+  | { kind: "preDrain"; node: string; annotations: string[]; deadline: number }
   | {
       kind: "joining";
       machine: string;
@@ -100,7 +118,7 @@ export type Wait =
   | { kind: "frozen"; zone: string; unreachable: number; of: number }
   | { kind: "floor"; zone: string; usable: number; floor: number; deadline: number }
   | { kind: "taintWithheld"; taint: string; pod: string }
-  | { kind: "soaking"; what: "batch" | "pool" | "blue"; until: number }
+  | { kind: "soaking"; what: "batch" | "pool" | "blue" | "zone"; until: number }
   | { kind: "expiring"; left: number; until: number }
   | { kind: "window"; opensAt: number }
   | { kind: "turn"; node: string; pool?: string; abandoned?: boolean }

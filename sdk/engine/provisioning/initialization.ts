@@ -9,6 +9,7 @@ import { idOf } from "../model/cluster-view.js";
 import { workloadPodsOn } from "../workloads/pods.js";
 import { admits, Packing } from "../scheduling/fit.js";
 import { endLaunch } from "./launch.js";
+import { awaitHooks } from "../nodes/hooks.js";
 import { isCloudTaint, isStartupTaint } from "../nodes/metadata.js";
 import type { ProvisionedMember } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
@@ -99,12 +100,15 @@ export function checkInitialized(
   context: ReconcileContext,
   member: ProvisionedMember,
   launch: Launch,
+  { isToStay }: { isToStay: boolean },
 ): NotInitializedReason | undefined {
   const lack = whyNotInitialized(context, member, launch);
   if (lack) return lack;
   member.stabilizing = true;
   const healthy = `healthy ${member.machine.id}`;
   if (!context.awaitDuration(healthy, context.settings.health.stableFor)) return { kind: "stable" };
+  if (isToStay && member.node && !awaitHooks(context, "afterReady", member.node, launch, "launch"))
+    return { kind: "hook" };
 
   // `nodes/metadata.ts` writes this on the node, and it counts once the node shows it.
   member.passed = true;

@@ -38,8 +38,9 @@ function findLost(context: ReconcileContext) {
 function awaitNode(context: ReconcileContext, member: ProvisionedMember, launch: Launch, isSuperseded: boolean) {
   const { record, settings } = context;
   if (member.machine.state === "running") launch.runningAt ??= context.now;
-  const lack = checkInitialized(context, member, launch);
-  if (!lack) return;
+  const lack = checkInitialized(context, member, launch, { isToStay: !isSuperseded && !context.spec.deleting });
+  // A hook has a time limit of its own, and its failure says nothing against the machine.
+  if (!lack || lack.kind === "hook") return;
   // A healthy node joins the pool all the same, and is then replaced within the budget.
   if (isSuperseded && !member.stabilizing) return discard(context, member, "reclaim");
 

@@ -3,8 +3,19 @@ import { type Verb, VERBS } from "../../spec/stored.js";
 import { retryFailures } from "../provisioning/unavailable-offerings.js";
 import type { ReconcileContext } from "../context.js";
 import type { PoolEvent } from "../model/reasons.js";
-import { isFrozen, type PoolRecord } from "../model/pool-record.js";
-import { canRollBack, clearHalt, clearStops, enterPhase, haltByOperator, isUndoing, rollBack } from "./state.js";
+import { isForced } from "../model/node-commands.js";
+import { retryHooks } from "../nodes/hooks.js";
+import { failedHooksIn, isFrozen, type PoolRecord } from "../model/pool-record.js";
+import {
+  canRollBack,
+  clearHalt,
+  clearStops,
+  enterPhase,
+  haltByOperator,
+  isUndoing,
+  passWindows,
+  rollBack,
+} from "./state.js";
 import { rulesIn } from "./strategies/rules.js";
 
 const isStoppable = (record: PoolRecord) => rulesIn(record)?.drains === true && record.phase !== "DeletingBlue";
@@ -23,13 +34,14 @@ const ALLOWED: Record<Verb, (record: PoolRecord) => boolean> = {
   resume: (record) =>
     Boolean(record.halt ?? record.rollout?.skipped.length) ||
     (record.rolledBack !== undefined && !isUndoing(record)) ||
+    failedHooksIn(record).length > 0 ||
     hasUnrecovered(record),
   rollback: canRollBack,
   complete: ({ phase }) => phase === "Soaking",
 };
 
-export function refusalOf(record: PoolRecord, verb: Verb): PoolEvent | undefined {
-  if (ALLOWED[verb](record)) return undefined;
+export function refusalOf(record: PoolRecord, { verb, now }: { verb: Verb; now?: boolean }): PoolEvent | undefined {
+  if (ALLOWED[verb](record) || (now && record.rollout)) return undefined;
   const possible = VERBS.filter((it) => ALLOWED[it](record));
   return { kind: "commandRefused", verb, phase: record.phase, possible, strategy: record.rollout?.strategy };
 }
@@ -39,6 +51,7 @@ function tryAgain(context: ReconcileContext, { byOperator }: { byOperator: boole
   if (!record.rollout?.begun && !record.retirements.length) accounts.carryOver();
   clearStops(context, { byOperator });
   retryFailures(record, now);
+  retryHooks(context);
 }
 
 const COMMANDS: Record<Verb, (context: ReconcileContext) => void> = {
@@ -60,11 +73,15 @@ export function applyCommand(context: ReconcileContext) {
   const { record, spec } = context;
   if (spec.attempt !== record.attempt) tryAgain(context, { byOperator: false });
   record.attempt = spec.attempt;
+  const stopper = record.halt?.by === "drain" ? record.halt.reason : undefined;
+  if (stopper?.kind === "drainTimedOut" && isForced(context.view.nodes.get(stopper.node))) clearHalt(context);
   if (!spec.command || spec.command.id === record.command) return;
-  const { id, verb } = spec.command;
+  const { id, verb, now } = spec.command;
   record.command = id;
-  const refusal = refusalOf(record, verb);
+  const refusal = refusalOf(record, spec.command);
   record.refused = refusal && { id, reason: refusal };
   context.emit(refusal ?? { kind: "commanded", verb });
-  if (!refusal) COMMANDS[verb](context);
+  if (refusal) return;
+  COMMANDS[verb](context);
+  if (now) passWindows(context);
 }

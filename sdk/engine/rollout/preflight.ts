@@ -2,6 +2,7 @@
 import { SECOND } from "../../spec/duration.js";
 import { BLOCKED_FOR, blockersOn } from "../termination/blockers.js";
 import { idOf, workloadOf } from "../model/cluster-view.js";
+import { awaitPredecessors } from "./order.js";
 import { checkBeforeStart } from "./health-checks.js";
 import { countOf, isUsable, type PoolMember, nodeOrAbsent } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
@@ -101,7 +102,7 @@ export function stopAtBlockers(context: ReconcileContext, rollout: Rollout, zone
 /** True once the rollout may buy its first machine. */
 export function runPreflight(context: ReconcileContext, rollout: Rollout, sizes: Sizes): boolean {
   if (hasBegun(rollout)) return true;
-  if (context.record.halt || !awaitWindow(context)) return false;
+  if (context.record.halt || !awaitPredecessors(context) || !awaitWindow(context)) return false;
   const blockers = rulesOf(rollout).blockersStopStart ? blockersAmong(context, awaitingIn(context, rollout)) : [];
   const stranded = strandedBy(context, { going: awaitingIn(context, rollout), sizes });
   if (!passBlockers(context, rollout, [...blockers, ...stranded])) return false;

@@ -3,6 +3,7 @@ import { noDisruption } from "../disruption/budget.js";
 import { type Health, judgeHealth } from "./health-gates.js";
 import { checksPass } from "./health-checks.js";
 import { countOf, isActive } from "../model/pool-member.js";
+import { holdOn } from "../model/node-commands.js";
 import type { ReconcileContext } from "../context.js";
 import { workloadsOn } from "../workloads/pod-classes.js";
 import { runPreflight } from "./preflight.js";
@@ -24,7 +25,6 @@ import { cancelTermination } from "../termination/state.js";
 import { chooseStrategy, STRATEGIES } from "./strategies/index.js";
 import { begunRulesIn, doublesPool, rulesOf } from "./strategies/rules.js";
 import { countOutdated, outdatedIn, type Plan } from "./strategies/strategy.js";
-import { nextOpening } from "../disruption/maintenance-windows.js";
 
 const start = (context: ReconcileContext, from: string) =>
   startRollout(context, chooseStrategy(context, from), from, countOutdated(context));
@@ -65,9 +65,12 @@ const isWhole = (context: ReconcileContext, sizes: Sizes) =>
 function reportSkipped(context: ReconcileContext, rollout: Rollout) {
   const old = outdatedIn(context);
   const { phase } = context.record;
-  const isLastPhase = phase === (rulesOf(rollout).lastPhase ?? phase);
+  const isLastPhase = phase === (rulesOf(rollout).lastPhase ?? phase) || phase === "RollingBack";
   if (!isLastPhase || !old.length || !old.every((member) => isSkipped(rollout, member))) return;
-  const skipped = rollout.skipped.flatMap(({ reason }) => reason ?? []);
+  const skipped = [
+    ...old.flatMap(({ node }) => holdOn(node) ?? []),
+    ...rollout.skipped.flatMap(({ reason }) => reason ?? []),
+  ];
   context.wait({ kind: "unfinished", done: rollout.total - old.length, total: rollout.total, skipped }, "stuck");
 }
 
@@ -116,7 +119,8 @@ function finish(context: ReconcileContext) {
 
 /** A rollout that only waits for its time lets the pool grow meanwhile. One that has been refused buys only repairs. */
 function planBeforeStart(context: ReconcileContext, rollout: Rollout): Plan {
-  const isDeferred = context.record.halt !== undefined || nextOpening(context) !== undefined;
+  const isDeferred =
+    context.record.halt !== undefined || context.waits.some(({ reason }) => ["window", "after"].includes(reason.kind));
   const limit = isDeferred || context.settings.autoscaling ? undefined : rollout.total;
   return { propose: () => ({ ...noDisruption(), limit }), nodeStateOf: () => ({}) };
 }

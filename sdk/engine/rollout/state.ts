@@ -47,6 +47,11 @@ export function retarget({ record, spec }: ReconcileContext) {
 export function endRollout({ record }: ReconcileContext) {
   record.rollout = undefined;
   record.halt = undefined;
+  record.urgent = undefined;
+}
+
+export function passWindows({ record, spec }: ReconcileContext) {
+  record.urgent = spec.revision;
 }
 
 export function startDeletion(context: ReconcileContext) {

@@ -1,4 +1,5 @@
 /** What can be known to stop a drain before it starts. */
+import { isForced } from "../model/node-commands.js";
 import { SECOND } from "../../spec/duration.js";
 import { matchesWildcard } from "../../spec/wildcard.js";
 import { idOf, ownerIdOf, workloadOf } from "../model/cluster-view.js";
@@ -82,7 +83,10 @@ export function blockerOf(context: DrainContext, pod: Pod): DrainHold | undefine
   );
 }
 
-export const blockersOn = (context: DrainContext, node: Node | undefined): DrainHold[] => [
-  ...livePodsToDrain(context, node).flatMap((pod) => blockerOf(context, pod) ?? []),
-  ...idleVolumesOn(context, node),
-];
+export const blockersOn = (context: DrainContext, node: Node | undefined): DrainHold[] =>
+  isForced(node)
+    ? []
+    : [
+        ...livePodsToDrain(context, node).flatMap((pod) => blockerOf(context, pod) ?? []),
+        ...idleVolumesOn(context, node),
+      ];

@@ -3,7 +3,7 @@ import { MINUTE } from "../../spec/duration.js";
 import { Label } from "../../spec/names.js";
 import { CAUSES } from "../disruption/causes.js";
 import { endLaunch } from "../provisioning/launch.js";
-import type { PoolMember } from "../model/pool-member.js";
+import { type PoolMember, shownNameOf } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
 import { witnessesOn, workloadsOn } from "../workloads/pod-classes.js";
 import { type Cause, isFrozen, type Termination } from "../model/pool-record.js";
@@ -46,7 +46,7 @@ export function cancelTermination(context: ReconcileContext, member: PoolMember)
   if (!member.termination || member.termination.stage === "deleting") return;
   if (member.termination.cause === "unneeded") resize(context, member, 1);
   endTermination(member);
-  context.emit({ kind: "spared", machine: member.name });
+  context.emit({ kind: "spared", machine: shownNameOf(member) });
 }
 
 export function cancelUpgradeTerminations(context: ReconcileContext) {
@@ -55,6 +55,12 @@ export function cancelUpgradeTerminations(context: ReconcileContext) {
 
 export function endTermination(member: PoolMember) {
   member.termination = undefined;
+}
+
+/** `drain.timeout` starts afresh once the drain may begin. */
+export function deferDrain(context: ReconcileContext, termination: Termination, isDeferred: boolean) {
+  if (termination.deferred && !isDeferred) termination.deadline = context.now + context.drain.timeout;
+  termination.deferred = isDeferred || undefined;
 }
 
 /** Moves each drain's deadline back by any time without a runner, or in a pause. */

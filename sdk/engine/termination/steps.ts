@@ -13,7 +13,9 @@ import {
   stayingBackends,
 } from "./load-balancers.js";
 import { idleVolumesOn } from "./local-data.js";
+import { awaitHooks, preDrainAnnotationsOf } from "../nodes/hooks.js";
 import { hasOutdatedTaint, managedMetadataOf } from "../nodes/metadata.js";
+import { isForced } from "../model/node-commands.js";
 import { awaitFloor, countsTowardFloor } from "../disruption/floor.js";
 import { countOf, type PoolMember } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
@@ -24,7 +26,7 @@ import { type Termination, skip } from "../model/pool-record.js";
 import { haltForDrain } from "../rollout/state.js";
 import { awaitRecovery, movedAndShort } from "../workloads/shortfalls.js";
 import { hasColours } from "../provisioning/desired-size.js";
-import { cancelTermination } from "./state.js";
+import { cancelTermination, deferDrain } from "./state.js";
 import type { Node } from "../model/cluster.js";
 
 /** The scheduler may bind a pod from a view that is a moment older than our cordon. */
@@ -85,7 +87,30 @@ const awaitReturnedBackends: Step = ({ context, node }) => {
   return false;
 };
 
-function onTimeoutOf({ context, termination }: Removal): OnTimeout {
+function awaitOperators({ context, node }: Removal): boolean {
+  const annotations = preDrainAnnotationsOf(node);
+  if (!annotations.length) return true;
+  const deadline = context.startTimer(`pre-drain ${node.uid}`) + context.drain.timeout;
+  context.wait(
+    { kind: "preDrain", node: node.name, annotations, deadline },
+    context.awaitTime(deadline) ? "stuck" : "working",
+  );
+  return false;
+}
+
+/** Not even `force` passes these. */
+const beforeDrain: Step = (removal) => {
+  const { context, node, termination } = removal;
+  const hasPassed = awaitHooks(context, "beforeDrain", node, termination, termination.cause) && awaitOperators(removal);
+  deferDrain(context, termination, !hasPassed);
+  return hasPassed;
+};
+
+const afterDrain: Step = ({ context, node, termination }) =>
+  awaitHooks(context, "afterDrain", node, termination, termination.cause);
+
+function onTimeoutOf({ context, node, termination }: Removal): OnTimeout {
+  if (isForced(node)) return "force";
   const configured = context.drain.onTimeout;
   const { onTimeout } = CAUSES[termination.cause];
   if (onTimeout === "wait" || onTimeout === "cancel") return onTimeout;
@@ -113,7 +138,8 @@ const drain: Step = (removal) => {
   const willForce = then === "force";
   const overdue = context.awaitTime(termination.deadline);
   // Blue-green leaves a batch's stubborn pods until blue is deleted, and then does not ask.
-  const forced = willForce && termination.stage === "draining" && (overdue || context.record.phase === "DeletingBlue");
+  const isTimeUp = termination.stage === "draining" && (overdue || context.record.phase === "DeletingBlue");
+  const forced = isForced(node) || (willForce && isTimeUp);
   const holds = drainNode({ ...removal, willForce, forced });
   if (!holds.length) return true;
 
@@ -193,11 +219,13 @@ const confirmEmpty: Step = ({ context, node }) =>
 const STEPS = [
   confirmVoluntary,
   awaitReturnedBackends,
+  beforeDrain,
   drain,
   awaitVolumeDetach,
   awaitWorkloads,
   keepBlue,
   awaitLateBindings,
+  afterDrain,
   awaitLoadBalancers,
   confirmEmpty,
 ];

@@ -2,7 +2,8 @@
 import { idOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
 import { localDataOn } from "./local-data.js";
-import { type PoolMember, nodeOrAbsent } from "../model/pool-member.js";
+import { type PoolMember, nodeOrAbsent, shownNameOf } from "../model/pool-member.js";
+import { isForced } from "../model/node-commands.js";
 import type { ReconcileContext } from "../context.js";
 import { isTerminating, workloadPodsOn } from "../workloads/pods.js";
 import { isFrozen, type Termination } from "../model/pool-record.js";
@@ -17,14 +18,15 @@ export function keepForData(context: ReconcileContext, member: PoolMember): bool
   const { machine, node } = member;
   const isStopped = machine?.state === "stopped";
   if (!machine || (isStopped ? machine.spot : node !== undefined)) return false;
-  if (context.drain.onTimeout === "force" || context.spec.deleting === "teardown") return false;
+  if (context.drain.onTimeout === "force" || context.spec.deleting === "teardown" || isForced(node)) return false;
   const holds = localDataOn(context, nodeOrAbsent(member));
   if (holds.length) context.wait({ kind: isStopped ? "stopped" : "nodeless", machine: machine.name, holds }, "stuck");
   return holds.length > 0;
 }
 
 function remove(context: ReconcileContext, member: PoolMember, termination: Termination) {
-  const { machine, node, name } = member;
+  const { machine, node } = member;
+  const name = shownNameOf(member);
   if (machine) {
     context.perform(machine.id, { kind: "deleteMachine", machine });
     return context.wait({ kind: "deleting", machine: name });

@@ -2,8 +2,6 @@
 import type { Action, Outcome } from "../../engine/model/actions.js";
 import { reconcile, type Decision } from "../../engine/reconcile.js";
 import { type Ledger, parseLedger } from "../../engine/workloads/ledger.js";
-import { memoized } from "../../engine/model/memo.js";
-import type { Peer } from "../../engine/context.js";
 import type { Catalogue } from "../../spec/catalogue.js";
 import { SECOND } from "../../spec/duration.js";
 import { messageOf } from "../../spec/errors.js";
@@ -16,9 +14,21 @@ import { execute, type ActionDeps } from "./execute.js";
 import type { LeaseLock } from "../leader/lease.js";
 import { Retrier } from "../run/retry.js";
 import { MachineError, type Machines, readCatalogue } from "../ports.js";
-import { announce, statusOf } from "../status/pool-status.js";
+import { extendHistory } from "../status/history.js";
+import { Notifier } from "./notifier.js";
+import { peerOf } from "./peers.js";
+import { announce, announceEviction, statusOf } from "../status/pool-status.js";
 import type { WakeSignal, Session } from "../session.js";
-import { asPools, asPool, leaseAndSecretName, type PoolDoc, type PoolStatus, removePool, specOf } from "./resource.js";
+import {
+  asPools,
+  asPool,
+  leaseAndSecretName,
+  needsPerson,
+  type PoolDoc,
+  type PoolStatus,
+  removePool,
+  specOf,
+} from "./resource.js";
 import { Stopwatch } from "../status/timings.js";
 import { carriedOver, latest, traced } from "../status/timeline.js";
 
@@ -29,6 +39,8 @@ export interface Listener extends Observer {
   /** After each decision that has been recorded, `delay` after the change that led to it. True ends the loop. */
   onStatus(status: PoolStatus, decision?: Decision, delay?: number): boolean;
   onOutcome?(outcome: Outcome): void;
+  /** Something beside the work is failing. It is told again for as long as it lasts. */
+  onWarning?(message: string): void;
 }
 
 interface Loaded {
@@ -59,24 +71,11 @@ const isUrgent = (stored: PoolStatus, next: PoolStatus) =>
 
 const isEmptied = ({ status }: PoolDoc) => status?.phase === "Deleting" && !status.done;
 
-const peerOf = memoized((doc: PoolDoc): Peer => {
-  const { name, spec, status } = doc;
-  const { retirements = [], recycling } = status?.record ?? {};
-  const withTurn = status?.state === "working" ? "working" : "heldUp";
-  return {
-    name,
-    deleting: spec.deleting !== undefined && spec.deleting !== "abandon",
-    retiring: new Set(retirements.map(({ providerId }) => providerId)),
-    unneeded: retirements.flatMap(({ cause, providerId }) => (cause === "unneeded" ? providerId : [])),
-    recycling: recycling?.started ? withTurn : recycling?.claimed && "claimed",
-    ledger: parseLedger(status?.record?.workloads),
-  };
-});
-
 export class PoolController {
   private readonly outcomes = new Map<string, Outcome>();
   private timers: Decision["timers"] = new Map();
   private readonly cloud: MachinePoller;
+  private readonly notifier: Notifier;
   private readonly stopwatch: Stopwatch;
   private loaded?: Loaded;
   private ledger: { text?: string; parsed: Ledger } = { parsed: new Map() };
@@ -92,6 +91,7 @@ export class PoolController {
     private readonly listener: Listener,
   ) {
     this.stopwatch = new Stopwatch(session.clock.now());
+    this.notifier = new Notifier(session, pool, wakeup.notify);
     this.cloud = new MachinePoller(session, pool, wakeup.notify);
   }
 
@@ -188,14 +188,49 @@ export class PoolController {
     const timings = { ...doc.status?.timings, ...measured };
     // A deletion has not ended until the pool itself has gone.
     if (spec.deleting && decision.state === "settled") decision.state = "working";
-    const status = { ...statusOf(doc, sealed, decision, now), timeline: latest(timeline), timings };
+    const status = this.withHistory(doc, this.loaded, decision, {
+      ...statusOf(doc, sealed, decision, now),
+      timeline: latest(timeline),
+      timings,
+    });
     const rewordAt = await this.store(doc, status);
     if (!this.lock.held) return now;
     const deps = { session, pool, sealed, machines, cache: cloud.cache, mayAct: () => this.lock.held };
     for (const [key, action] of decision.actions) void this.start(deps, key, action);
     announce(session, doc, decision.events, status);
-    if (this.listener.onStatus(status, decision, clock.now() - this.wakeup.wokenAt)) return "ended";
-    return Math.min(decision.wakeAt, nextList, rewordAt);
+    const postAt = this.notifier.poll(sealed.notify, status.history, status.notified);
+    const isOver = this.listener.onStatus(status, decision, clock.now() - this.wakeup.wokenAt);
+    if (isOver && sealed.notify) await this.finishNotifying(sealed.notify, status);
+    if (this.notifier.trouble)
+      this.listener.onWarning?.(`notify has not taken a post, which will be repeated: ${this.notifier.trouble}`);
+    return isOver ? "ended" : Math.min(decision.wakeAt, nextList, rewordAt, postAt);
+  }
+
+  private withHistory(
+    { status: before }: PoolDoc,
+    { spec, sealed }: Loaded,
+    decision: Decision,
+    status: PoolStatus,
+  ): PoolStatus {
+    const { pool, session } = this;
+    const history = extendHistory(before?.history, {
+      ...{ pool, spec, decision, before: before?.record, now: this.decidedAt },
+      versionOf: (revision) => sealed.templates[revision]?.version,
+      alarm: needsPerson(status) && !(before && needsPerson(before)) ? status.message : undefined,
+      nodes: session.watch.view.nodes.by("pool", pool),
+    });
+    // What has happened before there was anyone to tell is never told.
+    const notified = sealed.notify ? Math.max(before?.notified ?? 0, this.notifier.through) : history?.at(-1)?.id;
+    return { ...status, history, notified };
+  }
+
+  /** If this cannot be stored, the next runner posts again. */
+  private async finishNotifying(target: PoolSecret["notify"], status: PoolStatus) {
+    const { cluster, watch } = this.session;
+    await this.notifier.flush(target, status.history, status.notified);
+    const doc = asPool(watch.pools.get(this.pool));
+    if (!doc?.status || !this.lock.held || this.notifier.through <= (doc.status.notified ?? 0)) return;
+    await cluster.pools.replaceStatus(doc, { ...doc.status, notified: this.notifier.through }).catch(() => undefined);
   }
 
   /** Gives the time at which a write that was put off is due. */
@@ -236,6 +271,7 @@ export class PoolController {
       },
     );
     this.outcomes.set(key, outcome);
+    announceEviction(this.session, this.pool, outcome);
     this.listener.onOutcome?.(outcome);
     this.wakeup.notify();
   }

@@ -1,5 +1,5 @@
 /** Carries out the engine's actions through the ports. */
-import type { Action } from "../../engine/model/actions.js";
+import type { Action, HookAnswer, HookCall } from "../../engine/model/actions.js";
 import type { PoolSecret } from "../../spec/stored.js";
 import type { MachineCache } from "./machine-cache.js";
 import { isHeld } from "../status/overview.js";
@@ -17,6 +17,18 @@ export interface ActionDeps {
 }
 
 const NO_JOIN = { token: "", apiServer: "", caCertHash: "", clusterVersion: "" };
+
+async function callHook({ session, sealed, pool }: ActionDeps, call: HookCall): Promise<HookAnswer> {
+  const { point, index, id, node, zone, cause } = call;
+  const { http, cronJob = "" } = sealed.hooks?.[point]?.[index] ?? {};
+  if (http) {
+    const { passed, detail } = await session.post(http, { hook: point, id, pool, node, zone, cause });
+    return { state: passed ? "passed" : "pending", detail };
+  }
+  const [namespace = "", name = ""] = cronJob.split("/");
+  const env = { NODE_NAME: node, NODEPOOLS_POOL: pool, NODEPOOLS_HOOK: point, NODEPOOLS_CAUSE: cause };
+  return session.cluster.runCronJob({ namespace, name }, id, env);
+}
 
 export async function execute(deps: ActionDeps, action: Action): Promise<unknown> {
   const { session, machines, cache } = deps;
@@ -71,6 +83,8 @@ export async function execute(deps: ActionDeps, action: Action): Promise<unknown
       return isHeld(await cluster.leases.get(leaseAndSecretName(action.pool)), session.clock.now());
     case "probe":
       return session.probe(action.check, deps.sealed.checks);
+    case "callHook":
+      return callHook(deps, action);
     case "listPools":
       await cluster.pools.list();
       return undefined;

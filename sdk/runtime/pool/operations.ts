@@ -1,9 +1,13 @@
 /** What people do to a pool: apply it, steer it and delete it. */
+import type { Node } from "../../engine/model/cluster.js";
+import type { NodeCommand } from "../../engine/model/node-commands.js";
 import { refusalOf } from "../../engine/rollout/commands.js";
 import { UserError } from "../../spec/errors.js";
 import { parse } from "../../spec/parse.js";
 import { type PoolInput, poolSchema } from "../../spec/pool.js";
-import { split, type Verb } from "../../spec/stored.js";
+import { Annotation } from "../../spec/names.js";
+import type { Cluster } from "../ports.js";
+import { LONGEST_REASON, split, type Verb } from "../../spec/stored.js";
 import { describe } from "../status/messages.js";
 import { runUntilSettled, type DriveOptions, failureOf } from "../run/until-settled.js";
 import { adopt, planAdoption } from "./adoption.js";
@@ -31,7 +35,8 @@ export async function applyPool(session: Session, input: PoolInput, ownership: O
     await adopt(cluster, owner, machines, adoptees);
     for (const { revision, template } of adoptees) parts.sealed.templates[revision] = template;
   }
-  await writePool(cluster, pool.name, parts, ownership);
+  const spec = { ...parts.spec, appliedBy: await cluster.whoAmI() };
+  await writePool(cluster, pool.name, { ...parts, spec }, ownership);
 }
 
 /** Hands the machines back once none is coming or going. The lease's holder does it, so that nothing else acts meanwhile. */
@@ -77,9 +82,39 @@ export async function deletePool(
   throw new UserError(failureOf(name, status));
 }
 
+export interface Remarks {
+  reason?: string;
+  /** For `resume`: go on outside the maintenance windows. */
+  now?: boolean;
+}
+
+async function authorOf(cluster: Cluster, reason: string | undefined) {
+  if ((reason?.length ?? 0) > LONGEST_REASON)
+    throw new UserError(`The reason must have at most ${LONGEST_REASON} characters`);
+  return { by: await cluster.whoAmI(), reason };
+}
+
+/** A forced node is also recycled, so that it goes although no rollout wants it. */
+export async function commandNodes(cluster: Cluster, nodes: Node[], verb: NodeCommand["verb"], reason?: string) {
+  const command: NodeCommand = { verb, at: Math.round(cluster.now()), ...(await authorOf(cluster, reason)) };
+  const annotations = {
+    [Annotation.command]: JSON.stringify(command),
+    ...(verb !== "hold" && { [Annotation.doNotDisrupt]: null }),
+    ...(verb === "force" && { [Annotation.recycle]: "true" }),
+  };
+  for (const node of nodes) await cluster.patchNode(node, { annotations });
+}
+
 /** Returns once another runner has taken the command up. With none present, it does the work itself. */
-export async function steerPool(session: Session, name: string, verb: Verb, print: DriveOptions["print"]) {
+export async function steerPool(
+  session: Session,
+  name: string,
+  verb: Verb,
+  print: DriveOptions["print"],
+  { reason, now }: Remarks = {},
+) {
   const { cluster } = session;
+  const author = await authorOf(cluster, reason);
   const pending = await findPool(cluster, name);
   const isTaken =
     (id = 0) =>
@@ -91,9 +126,9 @@ export async function steerPool(session: Session, name: string, verb: Verb, prin
   }
   const id = await retryOnConflict(async () => {
     const doc = await findPool(cluster, name);
-    const refusal = doc.status && refusalOf(doc.status.record, verb);
+    const refusal = doc.status && refusalOf(doc.status.record, { verb, now });
     if (refusal) throw new UserError(`${describe(refusal)}.`);
-    const command = { id: (doc.spec.command?.id ?? 0) + 1, verb };
+    const command = { id: (doc.spec.command?.id ?? 0) + 1, verb, now, ...author };
     await cluster.pools.replaceSpec(doc, { ...doc.spec, command });
     return command.id;
   });

@@ -1,11 +1,13 @@
-/** The user's own health checks. A result names no URL and no header, as these may be secret. */
+/** Requests to the user's own services: health checks and hooks. A result names no URL and no header, as these may be secret. */
 import { unescape } from "node:querystring";
 import { z } from "zod";
 import type { CheckName, ResultOf } from "../../engine/model/actions.js";
 import { SECOND } from "../../spec/duration.js";
 import type { Checks } from "../../spec/safeguards.js";
 
-export type Probe = (check: CheckName, checks: Checks) => Promise<ResultOf<"probe">>;
+type Answer = ResultOf<"probe">;
+export type Probe = (check: CheckName, checks: Checks) => Promise<Answer>;
+export type Post = (to: NonNullable<Checks["http"]>, body: object) => Promise<Answer>;
 
 const TIMEOUT = 10 * SECOND;
 
@@ -38,23 +40,34 @@ function takeCredentials(target: URL, given: Record<string, string> = {}) {
   return headers;
 }
 
-export const probe: Probe = async (check, { http, prometheus }) => {
-  const query = check === "prometheus" ? prometheus : undefined;
-  const { url = "", headers: given } = query ?? http ?? {};
-  const target = new URL(url);
-  const headers = takeCredentials(target, given);
-  if (query) {
-    target.pathname = target.pathname.replace(/(\/api\/v1\/query)?\/?$/, "/api/v1/query");
-    target.searchParams.set("query", query.query);
-  }
+/** Any failure to get an answer is a result too. */
+async function send(target: URL, init: RequestInit, read?: (response: Response) => Promise<Answer>): Promise<Answer> {
   try {
     // A redirect, such as one to a login page, is not the service's answer, and must not receive the headers.
-    const response = await fetch(target, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT) });
-    if (query && response.ok) return judge(await response.json(), query);
+    const response = await fetch(target, { ...init, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT) });
+    if (read && response.ok) return await read(response);
     await response.body?.cancel();
     return { passed: response.ok, detail: `it answers ${response.status}` };
   } catch (error) {
     const { name, cause } = error as Error & { cause?: { code?: string } };
     return failed(`no usable answer (${cause?.code ?? name})`);
   }
+}
+
+export const probe: Probe = (check, { http, prometheus }) => {
+  const query = check === "prometheus" ? prometheus : undefined;
+  const { url = "", headers: given } = query ?? http ?? {};
+  const target = new URL(url);
+  const headers = takeCredentials(target, given);
+  if (!query) return send(target, { headers });
+  target.pathname = target.pathname.replace(/(\/api\/v1\/query)?\/?$/, "/api/v1/query");
+  target.searchParams.set("query", query.query);
+  return send(target, { headers }, async (response) => judge(await response.json(), query));
+};
+
+export const post: Post = ({ url, headers: given }, body) => {
+  const target = new URL(url);
+  const headers = takeCredentials(target, given);
+  headers.set("content-type", "application/json");
+  return send(target, { method: "POST", headers, body: JSON.stringify(body) });
 };

@@ -8,6 +8,7 @@ import { FORMAT, type PoolSpec, RECORD_FORMAT, type StoredSpec, storedSpec } fro
 import { commonStatusFields } from "../store/conditions.js";
 import { migratePoolStatus } from "./migrations.js";
 import { type Cluster, Conflict, type Doc } from "../ports.js";
+import { historyEntry } from "../status/history.js";
 import { timings } from "../status/timings.js";
 import { timelineRow } from "../status/timeline.js";
 
@@ -35,6 +36,10 @@ export const poolStatus = z.object({
   until: z.number().optional(),
   /** It cannot get machines without a person's help, so the autoscaler passes it over. */
   stalled: z.literal(true).optional(),
+  /** The last rollouts and commands, which `nodepools history` shows. */
+  history: z.array(historyEntry).optional(),
+  /** The id of the last entry of `history` that `notify` has been told of. */
+  notified: z.int().optional(),
   /** The latest machines to come or go. */
   timeline: z.array(timelineRow).optional(),
   /** How long things take in this pool, in milliseconds. A forecast starts from these. */
@@ -45,6 +50,10 @@ export const poolStatus = z.object({
 export type PoolStatus = z.output<typeof poolStatus>;
 
 export type PoolDoc = Doc<StoredSpec, PoolStatus>;
+
+/** The one state that conditions, Events, logs, metrics and `status` all report. An operator's own stop is not it. */
+export const needsPerson = ({ state, record }: Pick<PoolStatus, "state" | "record">) =>
+  state === "stuck" || (state === "halted" && (record.halt ?? record.rolledBack)?.by !== "operator");
 
 /** Of its lease and its Secret. */
 export const leaseAndSecretName = (pool: string) => `pool-${pool}`;

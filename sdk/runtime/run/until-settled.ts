@@ -77,7 +77,13 @@ export function failureOf(pool: string, status: PoolStatus): string | undefined 
   if (status.state !== "stuck" && status.state !== "halted") return undefined;
   const reasons = [describeStop(pool, status.record) ?? [], status.state === "stuck" ? status.waits : []].flat();
   const { phase, done, total } = status;
-  const where = total || !done ? `is ${phase}, at ${done} of ${total} nodes` : `still has ${plural(done, "node")}`;
+  const { halt, rollout } = status.record;
+  const standing = halt
+    ? `is paused in phase ${phase}`
+    : rollout && !rollout.begun
+      ? "has not begun its rollout"
+      : `is ${phase}`;
+  const where = total || !done ? `${standing}, at ${done} of ${total} nodes` : `still has ${plural(done, "node")}`;
   return `Pool ${pool} ${where}. ${reasons.join(".\n")}.`;
 }
 

@@ -12,6 +12,9 @@ export const plural = (count: number, noun: string) => `${count} ${noun}${count 
 
 const ruleOf = (rule: number) => (rule ? `fallback[${rule - 1}]` : "nodeConfig");
 
+const hookOf = ({ point, index, node }: { point: string; index: number; node: string }) =>
+  `The hook ${point}[${index}] for ${node}`;
+
 const refusal = ({ rule, machineType, failure }: Refusal) =>
   `${machineType} (${ruleOf(rule)}): ${failure.kind}, "${failure.message.slice(0, 300)}"`;
 
@@ -27,6 +30,8 @@ function lacking(lack: NotInitializedReason): string {
       return "its node to be Ready";
     case "stable":
       return "its node to stay healthy for health.stableFor";
+    case "hook":
+      return "its afterReady hooks";
     case "version":
       return `kubelet ${lack.wanted} (it runs ${lack.found})`;
     case "taint":
@@ -99,6 +104,13 @@ const PHASES: Partial<Record<Phase, string>> = {
   Deleting: "Deleting the pool",
 };
 
+const PREDECESSOR = {
+  rolling: "is not Ready yet",
+  rolledBack: "has been rolled back. Mend that, and run `nodepools resume` for it, or revert the program",
+  missing: "is not in the cluster. Create it, or correct `after`",
+  unattended: "has work left and no runner. Run `nodepools run --once`, or `pulumi up`",
+};
+
 const USE_SURGE = 'use strategy "SURGE", which needs less';
 
 const NEEDING_LESS: Record<StrategyName | "recycle", string> = {
@@ -124,6 +136,20 @@ export function describe(reason: Reason): string {
   switch (reason.kind) {
     case "rolloutStarted":
       return `Replacing ${plural(reason.total, "machine")} by ${reason.strategy}, to version ${reason.version}`;
+    case "held":
+      return `${reason.node} is held by ${reason.by ?? "an operator"}${quoted(reason.reason)}. \`nodepools unhold ${reason.node}\` lets it go`;
+    case "after":
+      return `The rollout comes after pool ${reason.pool}, which ${PREDECESSOR[reason.why]}`;
+    case "cycle":
+      return `These pools come after each other: ${reason.pools.join(", ")}. Remove one of them from \`after\``;
+    case "hookPassed":
+      return `${hookOf(reason)} has passed`;
+    case "hook":
+      return `${hookOf(reason)} has until ${timeOf(reason.deadline)} to pass${reason.detail ? `: ${reason.detail}` : ""}`;
+    case "hookFailed":
+      return `${hookOf(reason)} has failed, so no other node is drained: ${reason.detail}. Mend that, and run \`pulumi up\` or \`nodepools resume\``;
+    case "preDrain":
+      return `${reason.node} waits for annotation ${some(reason.annotations)} to be removed, which is overdue from ${timeOf(reason.deadline)}. Check its owner, or remove it`;
     case "phase":
       return PHASES[reason.phase] ?? reason.phase;
     case "launching":
@@ -143,7 +169,7 @@ export function describe(reason: Reason): string {
     case "foreseen":
       return `Will hold up a drain: ${describeHolds(reason.holds)}`;
     case "forced":
-      return `Deleting pod ${reason.pod} on ${reason.node} without an eviction, as the drain settings allow`;
+      return `Deleting pod ${reason.pod} on ${reason.node} without an eviction, as the drain settings or \`nodepools force\` allow`;
     case "volumesAbandoned":
       return `Volume ${some(reason.volumes)} did not detach from ${reason.node} within drain.volumeTimeout`;
     case "batch":
@@ -205,7 +231,7 @@ export function describe(reason: Reason): string {
     case "taintWithheld":
       return `Taint ${reason.taint} would evict ${reason.pod} at once, past any budget. Add a toleration with no tolerationSeconds or move the pod, or use NoSchedule`;
     case "soaking":
-      return `${{ batch: "The batch soaks", pool: "The pool soaks", blue: "Blue may work" }[reason.what]} until ${timeOf(reason.until)}`;
+      return `${{ batch: "The batch soaks", pool: "The pool soaks", blue: "Blue may work", zone: "The last zone soaks" }[reason.what]} until ${timeOf(reason.until)}`;
     case "expiring":
       return `${plural(reason.left, "old machine")} will have run out by ${timeOf(reason.until)}`;
     case "window":
@@ -241,6 +267,7 @@ const WARNINGS = new Set<Reason["kind"]>([
   "forced",
   "volumesAbandoned",
   "gateFailed",
+  "hookFailed",
   "checkExcused",
   "fewerZones",
   "commandRefused",

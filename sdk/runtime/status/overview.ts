@@ -1,11 +1,12 @@
 /** A pool's state for people and scripts, from what the cluster holds. It needs no access to the cloud. */
 import { scaleDownOrder } from "../../engine/disruption/scale-down-order.js";
 import type { Node } from "../../engine/model/cluster.js";
+import { holdOn } from "../../engine/model/node-commands.js";
 import { Label } from "../../spec/names.js";
 import { describeStop, timeOf } from "./messages.js";
 import { timeLeft } from "./progress.js";
 import type { Doc, Lease } from "../ports.js";
-import { isCurrent, type PoolDoc } from "../pool/resource.js";
+import { isCurrent, needsPerson, type PoolDoc } from "../pool/resource.js";
 
 function membersOf({ name: pool, status }: PoolDoc, all: Node[]) {
   const nodes = all.filter((node) => node.labels[Label.pool] === pool);
@@ -35,6 +36,7 @@ export function overviewOf(doc: PoolDoc, nodes: Node[], lease: Doc<Lease> | unde
     phase: status?.phase ?? "Creating",
     paused: status?.paused ?? false,
     state: status && isCurrent(doc) ? status.state : "working",
+    needsPerson: status !== undefined && isCurrent(doc) && needsPerson(status),
     strategy: status?.record.rollout?.strategy,
     version: status?.version ?? spec.version,
     revision: status?.record.target ?? spec.revision,
@@ -53,6 +55,7 @@ export function overviewOf(doc: PoolDoc, nodes: Node[], lease: Doc<Lease> | unde
       version: node?.version,
       machineType: node?.labels[Label.machineType],
       condition: why,
+      hold: holdOn(node),
       leaving: leaving.get(node?.providerId ?? ""),
     })),
   };

@@ -33,7 +33,8 @@ export class ProgressPrinter {
   /** When a wait will have lasted long enough to be told. */
   private wakeAt = Infinity;
 
-  readonly observer: Required<Observer> = {
+  readonly observer: Required<Observer> & { onWarning(message: string): void } = {
+    onWarning: (message) => this.once(message),
     onFollow: (holder) => this.once(`Following ${holder}, which holds the lease`),
     onTrouble: (message) => this.once(`Nothing is changed until this passes: ${message}`),
     wakeAt: () => (this.wakeAt > this.clock.now() ? this.wakeAt : Infinity),

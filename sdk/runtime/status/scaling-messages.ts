@@ -92,6 +92,7 @@ const STAYS = {
   fixedSize: "Its pool has a fixed size",
   notReady: "It has not proved itself yet, or is not Ready",
   scaleDownDisabled: `It is annotated ${Annotation.scaleDownDisabled}`,
+  onHold: "It is held",
   poolBusy: "Its pool is paused, or is replacing nodes",
   poolMinimum: "Its pool is at its minimum",
   threshold: "Its pods request more than the consolidation threshold",

@@ -17,18 +17,18 @@ export type Condition = z.output<typeof condition>;
 export const commonStatusFields = {
   /** The generation of the spec that this status answers. */
   observedGeneration: z.int(),
-  /** `Ready`, `Progressing` and `Degraded`. Exactly one of them is true. */
+  /** `Ready`, `Progressing` and `Degraded`. One of them is true, unless an operator has stopped the work. */
   conditions: z.array(condition).default([]),
 };
 
-type Standing = Pick<Condition, "type" | "reason" | "message" | "observedGeneration">;
+type Standing = Pick<Condition, "reason" | "message" | "observedGeneration"> & Partial<Pick<Condition, "type">>;
 
-/** `standing` is the one condition that is true. */
+/** `standing` names the one condition that is true, if any is. */
 export function conditionsOf(standing: Standing, before: Condition[] = [], now: number): Condition[] {
   return condition.shape.type.options.map((type) => {
     const status = type === standing.type ? "True" : "False";
     const unchanged = before.find((it) => it.type === type && it.status === status);
-    const message = type === standing.type ? standing.message : "";
+    const message = type === (standing.type ?? "Ready") ? standing.message : "";
     return { ...standing, type, status, message, lastTransitionTime: unchanged?.lastTransitionTime ?? timeOf(now) };
   });
 }

@@ -102,7 +102,7 @@ export const gkeRuleFields = some({
   gpuDirect: z.literal("rdma"),
   machineFamily: text.max(10),
   machineType: text.max(100),
-  maxPodsPerNode,
+  maxPodsPerNode: maxPodsPerNode.max(256),
   maxRunDurationSeconds: int,
   minCores: int.min(0),
   minCpuPlatform: z.enum(CPU_PLATFORMS),

@@ -3,6 +3,7 @@ import { Destinations } from "../../scheduling/destinations.js";
 import type { Evictions } from "../../termination/evictions.js";
 import { lackingSuccessors } from "../../workloads/shortfalls.js";
 import { tolerates } from "../../scheduling/fit.js";
+import { isGuarded } from "../../nodes/hooks.js";
 import { hasOutdatedTaint, OUTDATED } from "../../nodes/metadata.js";
 import { countOf, isUsable, type PoolMember } from "../../model/pool-member.js";
 import type { ReconcileContext } from "../../context.js";
@@ -71,7 +72,9 @@ export function moveAhead(context: ReconcileContext, evictions: Evictions, line:
   const old = context.members.filter((member) => isUsable(member) && context.isOutdated(member));
   if (!context.members.some((member) => member.launch) || !old.every(({ node }) => node && hasOutdatedTaint(node)))
     return;
-  const next = line.filter(isUsable).slice(0, Math.max(LOOK_AHEAD, window));
+  const next = line
+    .filter((it) => isUsable(it) && it.node && !isGuarded(context, it.node))
+    .slice(0, Math.max(LOOK_AHEAD, window));
   const zone = next[0]?.zone ?? "";
   let room: Destinations | undefined;
   for (let first = 0; first < next.length; first += window) {

@@ -7,7 +7,22 @@ import { isSkipped } from "../../model/pool-record.js";
 import { launchRevision } from "../state.js";
 import { awaitWindow } from "../../disruption/maintenance-windows.js";
 import { moveAhead, packable } from "./spare-room.js";
-import { outdatedIn, replacementOrder, type Strategy } from "./strategy.js";
+import { outdatedIn, replacementOrder, type Step, type Strategy } from "./strategy.js";
+
+/** True once the zone that was finished last has soaked. The health gates watch meanwhile. */
+function awaitZoneSoak({ context, rollout }: Step, open: string[], next: string | undefined): boolean {
+  const { zoneSoakDuration } = context.settings.upgradeSettings;
+  if (!zoneSoakDuration || !next) return true;
+  if (rollout.zone && !open.includes(rollout.zone)) {
+    const until = (rollout.until ??= context.now + zoneSoakDuration);
+    if (!context.awaitTime(until)) {
+      context.wait({ kind: "soaking", what: "zone", until }, "resting");
+      return false;
+    }
+  }
+  Object.assign(rollout, { zone: next, until: undefined });
+  return true;
+}
 
 export const surge: Strategy = (step) => {
   const { context, rollout, troubled } = step;
@@ -38,11 +53,12 @@ export const surge: Strategy = (step) => {
   const isUnderWay = (zone: string) => !back && context.inZone(zone).some((member) => !context.isOutdated(member));
   // With no surge, the one node that may go before a new one has joined is the whole pool's, and not each zone's.
   const lacksNode = (zone: string) => countOf(context.inZone(zone), isActive) < (context.record.sizes[zone] ?? 0);
-  const active =
+  const next =
     (rollout.proven || extra ? undefined : context.zones().find(lacksNode)) ??
     (rollout.verified ? undefined : open.find(hasWitness)) ??
     open.find(isUnderWay) ??
     open[0];
+  const active = back || awaitZoneSoak(step, open, next) ? next : undefined;
   const unawaited = ({ machine, launch }: PoolMember) =>
     !waitForSpot && Boolean(rollout.proven && launch && machine?.spot);
 
