@@ -95,6 +95,18 @@ describe("the example", () => {
     (await mockedExample(name, { image: "nodepools:test" }, sandbox.env)).find(":Deployment");
   });
 
+  itsExample("hooks", "runs a Job before each of its three drains", async (name) => {
+    const { up, dir, env, sandbox } = await example(name);
+    const kubectl = (...args: string[]) =>
+      new Command("kubectl", ["--cache-dir", join(dir, ".kube"), ...args], { cwd: dir, env }).succeeds();
+    await up();
+    await kubectl("apply", "--validate=false", "-f", "quorum.yaml");
+    defer(() => kubectl("delete", "-f", "quorum.yaml"));
+    await up(...UPGRADE);
+    await assertServing(sandbox, 3, NEW);
+    assert.equal((await kubectl("get", "jobs", "-o", "jsonpath={.items[*].status.succeeded}")).stdout, "1 1 1");
+  });
+
   itsExample("kubeadm-gce", "passes the policies under mocks", async (name) => {
     const { find } = await mockedExample(name, { project: "my-project", kubeconfig: "unused" });
     assert.ok(find("nodepools:NodePool").inputs.nodeConfig.instanceTemplate);
