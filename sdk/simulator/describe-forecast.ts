@@ -47,7 +47,9 @@ export function describeForecast({ certain, estimated }: Forecast): string[] {
     strategy &&
       `Strategy: ${strategy}${WHY[strategy]}${changes.length ? `, for the change of ${changes.join(", ")}` : ""}`,
     countsAreExact && counts,
-    blockers.length && !stop && `Blockers today: ${describeHolds(blockers)}`,
+    blockers.length &&
+      !stop &&
+      `${certain.isForced ? "Force would delete these pods after drain.timeout, past what protects them" : "Blockers today"}: ${describeHolds(blockers)}`,
     graceCut.length && `Force would cut the grace period of ${some(graceCut)}`,
     workCut.length &&
       `Work that is cut short if it still runs: ${some(workCut)} (to let a pod finish, annotate it karpenter.sh/do-not-disrupt="true", or add a "wait" rule to drain.rules)`,

@@ -54,6 +54,8 @@ export interface Forecast {
     peakMachines: number;
     fewestUsable: number;
     blockers: DrainHold[];
+    /** `drain.onTimeout` would get past the blockers. */
+    isForced: boolean;
     /** Pods whose grace period `force` would shorten. */
     graceCut: string[];
     /** Pods that run to completion, and would be evicted before they have. */
@@ -231,6 +233,7 @@ export async function forecast(
       peakMachines: Math.max(...counts.map(({ count }) => count)),
       fewestUsable,
       blockers: drains ? outdated.flatMap((node) => blockersOn(context, node)) : [],
+      isForced: drain.onTimeout === "force",
       graceCut: drains ? moving.filter((pod) => pod.gracePeriod > mostGrace).map(idOf) : [],
       workCut: drained.filter((pod) => pod.runsToCompletion && !isProtected(context, pod)).map(idOf),
       awaited: drained.filter((pod) => isProtected(context, pod)).map(idOf),

@@ -33,13 +33,18 @@ const FORMAT = 'must be a number and a unit (ms, s, m, h or d), such as "3600s" 
 
 /** Reads a duration as milliseconds. */
 export function duration({ min = 0, max = 365 * DAY } = {}) {
-  return z
-    .custom<Duration>((text) => typeof text === "string", FORMAT)
-    .meta({ type: "string", pattern: DURATION.source })
-    .transform((text, context) => {
-      const ms = parseDuration(text);
-      if (ms !== undefined && ms >= min && ms <= max) return ms;
-      context.addIssue(ms === undefined ? FORMAT : `must be between ${formatDuration(min)} and ${formatDuration(max)}`);
-      return z.NEVER;
-    });
+  return (
+    z
+      // TypeScript widens the text in an object that has no `as const`, so any string must compile.
+      .custom<Duration | (string & {})>((text) => typeof text === "string", FORMAT)
+      .meta({ type: "string", pattern: DURATION.source })
+      .transform((text, context) => {
+        const ms = parseDuration(text);
+        if (ms !== undefined && ms >= min && ms <= max) return ms;
+        context.addIssue(
+          ms === undefined ? FORMAT : `must be between ${formatDuration(min)} and ${formatDuration(max)}`,
+        );
+        return z.NEVER;
+      })
+  );
 }

@@ -43,8 +43,7 @@ const PROGRAM = `
   const mistakes: NodePoolArgs[] = [
     // @ts-expect-error
     { ...plain, nodeCount: pulumi.output("5") },
-    // @ts-expect-error
-    { ...plain, drain: { timeout: "an hour" } },
+    { ...plain, drain: { timeout: String("1h") } },
     // @ts-expect-error
     { ...plain, nodeConfig: { machineType: "n2-standard-4", diskSize: 10 } },
   ];

@@ -27,7 +27,7 @@ const FORBIDDEN = [
 
 /** By file of the engine: the fields of the record that it alone writes. */
 const WRITERS = {
-  "rollout/state.ts": ["phase", "target", "rollout", "halt", "rolledBack"],
+  "rollout/state.ts": ["phase", "target", "rollout", "halt", "rolledBack", "urgent"],
   "rollout/commands.ts": ["command", "attempt", "refused"],
   "provisioning/desired-size.ts": ["sizes"],
   "provisioning/launch.ts": ["launches", "tokens"],

@@ -12,7 +12,14 @@ export type Shortage = "node" | "match" | "room" | "boot" | "spread" | "affinity
 /** Why one pod is still on its node. Pods and budgets are `namespace/name`. */
 export type DrainHold = { pod: string } & (
   | { kind: "evicting" | "terminating" | "job" | "waitRule" | "bare" | "successor" | "critical" | "largerFirst" }
-  | { kind: "budget" | "closedBudget" | "unhealthy"; budget: string; healthy: number; desired: number }
+  /** `unready` is a pod of the same workload that the budget waits for. */
+  | {
+      kind: "budget" | "closedBudget" | "unhealthy";
+      budget: string;
+      healthy: number;
+      desired: number;
+      unready?: string;
+    }
   | { kind: "failedBudget"; budget: string; message: string }
   | { kind: "twoBudgets"; budgets: string[] }
   | { kind: "localVolume"; volumes: string[] }

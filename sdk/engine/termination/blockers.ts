@@ -24,9 +24,16 @@ export const BLOCKED_FOR = 10 * SECOND;
 export const alwaysBlocks = ({ stale, failure, expected, desired }: Pdb) =>
   failure !== undefined || (!stale && expected > 0 && desired >= expected);
 
-export const pdbHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, pdb: Pdb): DrainHold =>
+export const pdbHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, pdb: Pdb, unready?: Pod): DrainHold =>
   pdb.failure === undefined
-    ? { kind, pod: idOf(pod), budget: idOf(pdb), healthy: pdb.healthy, desired: pdb.desired }
+    ? {
+        kind,
+        pod: idOf(pod),
+        budget: idOf(pdb),
+        healthy: pdb.healthy,
+        desired: pdb.desired,
+        ...(unready && { unready: idOf(unready) }),
+      }
     : { kind: "failedBudget", pod: idOf(pod), budget: idOf(pdb), message: pdb.failure };
 
 export const isOperatorPdb = ({ drain }: DrainContext, pdb: Pdb) =>

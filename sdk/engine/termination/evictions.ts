@@ -3,12 +3,13 @@ import { MINUTE, SECOND } from "../../spec/duration.js";
 import type { Action } from "../model/actions.js";
 import { retryDelay } from "../effects.js";
 import { pdbHold, alwaysBlocks } from "./blockers.js";
-import { idOf } from "../model/cluster-view.js";
+import { memoized } from "../model/memo.js";
+import { idOf, workloadOf } from "../model/cluster-view.js";
 import { Destinations, twinOf } from "../scheduling/destinations.js";
 import { hasOutdatedTaint } from "../nodes/metadata.js";
 import type { ReconcileContext } from "../context.js";
 import { isReplica, needsDestination } from "../workloads/pod-classes.js";
-import { isLive } from "../workloads/pods.js";
+import { isLive, isStarting } from "../workloads/pods.js";
 import { lackingSuccessors } from "../workloads/shortfalls.js";
 import type { DrainHold } from "../model/reasons.js";
 import { type Departure, evictionVerdict } from "./verdict.js";
@@ -20,6 +21,8 @@ const TRY_DESPITE_PDB_AFTER = 2 * MINUTE;
 const TRY_DESPITE_PDB_EVERY = 30 * SECOND;
 
 type Eviction = Extract<Action, { kind: "evict" }>;
+
+const firstStartingOf = memoized((pods: readonly Pod[]) => pods.find(isStarting));
 
 export class Evictions {
   /** Disruptions that we have caused, and that each budget's status does not show yet. */
@@ -82,7 +85,8 @@ export class Evictions {
   /** What the Eviction API would answer. */
   pdbBlocker(pod: Pod, pdb: Pdb): DrainHold | undefined {
     if (pod.phase === "Pending" || this.allowedBy(pdb) > 0) return undefined;
-    if (pod.ready) return pdbHold("budget", pod, { ...pdb, healthy: this.healthyIn(pdb) });
+    const unready = firstStartingOf(this.context.view.pods.by("workload", workloadOf(pod) ?? ""));
+    if (pod.ready) return pdbHold("budget", pod, { ...pdb, healthy: this.healthyIn(pdb) }, unready);
     const spare = pdb.evictsUnhealthy || (pdb.desired > 0 && pdb.healthy >= pdb.desired);
     return spare ? undefined : pdbHold("unhealthy", pod, pdb);
   }

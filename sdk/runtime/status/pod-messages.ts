@@ -49,7 +49,7 @@ function causeOf(hold: DrainHold): string {
     case "successor":
       return "waiting for a successor to become ready (if that lasts, see why its workload's new pods are not ready)";
     case "budget":
-      return `held by budget ${hold.budget}, with ${hold.healthy} healthy and ${hold.desired} required (if that lasts, see why its other pods are not ready)`;
+      return `held by budget ${hold.budget}, with ${hold.healthy} healthy and ${hold.desired} required (if that lasts, see why ${hold.unready ? `${hold.unready} is` : "its other pods are"} not ready)`;
     case "closedBudget":
       return `held by budget ${hold.budget}, which requires all ${hold.desired} of its pods and so can never open (relax it, add a replica, list it in drain.operatorBudgets, or set drain.surgeReplicas, which helps a Deployment that rolls and has no single-attach disk)`;
     case "unhealthy":

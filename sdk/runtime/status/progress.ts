@@ -1,5 +1,6 @@
 import type { Decision } from "../../engine/reconcile.js";
 import { isObstacle } from "../../engine/termination/drain.js";
+import { shownNameOf } from "../../engine/model/pool-member.js";
 import type { Wait } from "../../engine/model/reasons.js";
 import { rulesOf } from "../../engine/rollout/strategies/rules.js";
 import { formatDuration, MINUTE, SECOND } from "../../spec/duration.js";
@@ -25,9 +26,18 @@ function subjectOf(wait: Wait): string | undefined {
   return `${wait.kind} ${"node" in wait ? wait.node : "zone" in wait ? wait.zone : wait.kind === "soaking" ? wait.until : ""}`;
 }
 
+/** What a follower, which sees no events, can tell from the record. */
+const workIn = ({ record }: PoolStatus) => [
+  ...record.launches.map(({ name, zone }) => `Creating ${name} in ${zone}`),
+  ...record.retirements.map(
+    (it) => `${it.stage === "deleting" ? "Deleting" : "Draining"} ${shownNameOf({ name: it.name, termination: it })}`,
+  ),
+];
+
 /** Prints one line for each thing that changes, and none for a tick. */
 export class ProgressPrinter {
   private waits = new Map<string, { since: number; toldAt?: number; text?: string }>();
+  private busy = new Set<string>();
   private last?: string;
   private said?: string;
   /** When a wait will have lasted long enough to be told. */
@@ -63,6 +73,9 @@ export class ProgressPrinter {
     const headline = `${status.phase}${status.paused ? ", paused" : ""}`;
     if (!decision && this.last !== `${headline} ${status.progress}`) say(headline);
     this.last = `${headline} ${status.progress}`;
+    const busy = new Set(workIn(status));
+    if (!decision) for (const line of busy.difference(this.busy)) say(line);
+    this.busy = busy;
     for (const event of decision?.events ?? []) say(describe(event));
 
     const current = decision

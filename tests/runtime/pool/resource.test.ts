@@ -7,7 +7,7 @@ const trueIn = ({ status }: Scene) =>
   status.conditions.filter((it) => it.status === "True").map(({ type, reason }) => `${type} ${reason}`);
 
 describe("a pool's status", () => {
-  it("has one true condition, whose time changes only with it", async () => {
+  it("has one true condition until an operator stops it, whose time changes only with it", async () => {
     const scene = await Scene.ready({ ...blueGreen(), detach: true });
     assert.deepEqual(trueIn(scene), ["Ready Ready"]);
     const [, , degraded] = scene.status.conditions;
@@ -15,7 +15,7 @@ describe("a pool's status", () => {
     assert.deepEqual(trueIn(scene), ["Progressing Soaking"]);
     assert.equal(scene.status.conditions[2]?.lastTransitionTime, degraded?.lastTransitionTime);
     await scene.command("rollback");
-    assert.deepEqual(trueIn(scene), ["Degraded RolledBack"]);
+    assert.deepEqual([trueIn(scene), scene.status.conditions[0]?.reason], [[], "RolledBack"]);
   });
 
   it("with a damaged record stops that pool alone, and names the field", async () => {

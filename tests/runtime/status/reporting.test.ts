@@ -12,7 +12,7 @@ describe("what a rollout tells people", () => {
     assert.match(told.join("\n"), /web \[1\/2, about 1m \d+s left\] Creating web-/);
     assert.equal(told.filter((line) => /\] (Creating|Node|Draining|Deleted) web-/.test(line)).length, 8);
     assert.deepEqual(
-      scene.sim.events.slice(events).map((it) => it.reason),
+      scene.sim.events.slice(events).flatMap((it) => (it.about.kind === "NodePool" ? it.reason : [])),
       ["RolloutStarted", "Launching", "Retiring", "Launching", "Retiring", "Ready"],
     );
   });
