@@ -31,7 +31,6 @@ function shapeOf<Fields extends Record<string, Field>>(fields: Fields) {
 export const gkeNodeFields = shapeOf(GKE_NODE_FIELDS);
 export const gkeAcceleratorFields = shapeOf(GKE_ACCELERATOR_FIELDS);
 
-export type GkeNodeField = keyof typeof GKE_NODE_FIELDS;
 export type GkeNodeFields = ValueOf<typeof GKE_NODE_FIELDS>;
 
 /** Those of the fields that are set. A flag that is `false` is as good as absent. */

@@ -8,7 +8,7 @@ import { SYSCTLS } from "../../spec/features.js";
 import { LIMITS } from "../../spec/limits.js";
 import { CloudLabel, JOIN_KEY } from "../../spec/names.js";
 import { regionOf } from "../../spec/google-names.js";
-import type { MachineConfig } from "../../spec/node-config.js";
+import { type MachineConfig, RESERVATION_KEY } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
 import { scopeUrl } from "../google/scopes.js";
 import { type Instance, type InstanceProperties, lastSegment } from "./compute.js";
@@ -19,7 +19,6 @@ import { joinSettings, STARTUP_SCRIPT } from "./startup.js";
 export const DISK_SIZE_GB = 100;
 /** The longest that Compute Engine queues a flex-start request. */
 const QUEUE_TIME = 2 * HOUR;
-export const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
 
 /** The fields of a compute class that Compute Engine has too, or that the startup script sets. */
 export const HONOURED = [SYSCTLS, "enableNestedVirtualization", "gvnic", "minCpuPlatform"];

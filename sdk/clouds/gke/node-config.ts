@@ -1,8 +1,7 @@
 /** A pool's `nodeConfig` in the spelling of GKE's API, which differs from the provider's in a few places. */
 import type { container_v1 } from "@googleapis/container/build/v1.js";
 import { gkeFieldsOf } from "../../spec/gke-node-config.js";
-import type { MachineConfig } from "../../spec/node-config.js";
-import { RESERVATION_KEY } from "../gce/instance.js";
+import { type MachineConfig, RESERVATION_KEY } from "../../spec/node-config.js";
 import { CLOUD_PLATFORM } from "../google/auth.js";
 import { defaultBootDisk } from "../google/catalogue.js";
 import { scopeUrl } from "../google/scopes.js";

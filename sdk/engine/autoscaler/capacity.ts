@@ -19,7 +19,7 @@ export type UnavailableReason =
   | { kind: "poolFull" | "poolStopped"; pool: string }
   | { kind: "limit"; of: "cores" | "gpus" };
 
-const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
+export const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
 
 const coresOf = ({ catalogue, template }: PoolTemplate) =>
   catalogue.shapeOf(template.nodeConfig.machineType)?.vcpus ?? 0;

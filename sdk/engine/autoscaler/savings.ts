@@ -2,7 +2,7 @@
 import { Label } from "../../spec/names.js";
 import type { Node, Pod } from "../model/cluster.js";
 import { largestFirst, preferredNode } from "../scheduling/preference.js";
-import type { Capacity } from "./capacity.js";
+import { type Capacity, sum } from "./capacity.js";
 import { worthOf } from "../scheduling/worth.js";
 import { isSpot, listPriceOf } from "./cost.js";
 import { type Floor, floorBrokenBy } from "./floors.js";
@@ -41,8 +41,6 @@ export interface Surroundings {
   /** The pieces of headroom that have a place now, and must keep one. */
   headroom: Pod[];
 }
-
-const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
 
 const priceOfAll = (going: Candidate[]) => sum(going.map(({ price = 0 }) => price));
 

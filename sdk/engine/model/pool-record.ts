@@ -54,7 +54,6 @@ const hookProgress = z.object({
   /** Why that try has failed. Only a person starts another. */
   failure: z.string().optional(),
 });
-export type HookProgress = z.output<typeof hookProgress>;
 const hooks = z.partialRecord(z.enum(HOOK_POINTS), hookProgress).optional();
 
 /** A machine from the decision to create it until its node has proved itself. */

@@ -4,7 +4,7 @@ import type { dynamic } from "@pulumi/pulumi";
 import { driversOf } from "../../clouds/index.js";
 import { hasStaticToken } from "../../kubernetes/index.js";
 import { withCluster, withSession } from "../../runner.js";
-import { identityOf, incarnationOf, isHeldBy, type Ownership } from "../../runtime/store/ownership.js";
+import { identityOf, incarnationOf, isHeldBy, leftToAnother, type Ownership } from "../../runtime/store/ownership.js";
 import type { Session } from "../../runtime/session.js";
 import { SECOND } from "../../spec/duration.js";
 import { messageOf, NO_IMPORT, UserError } from "../../spec/errors.js";
@@ -104,7 +104,7 @@ export function hooksOf<Input extends Common>(
         `${kind.title} ${name} was taken over by a replacement that may not have finished. Run \`pulumi up\` first`,
       );
     }
-    if (!isOurs) return print(`${name}: Left as it is, since another resource has taken it over`);
+    if (!isOurs) return print(leftToAnother(name));
     const held = { owner: holder.owner, incarnation: holder.incarnation };
     await kind.restore(session, given(stored), held);
     await kind.remove(session, stored, held, teardown);

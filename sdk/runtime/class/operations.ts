@@ -7,7 +7,7 @@ import { digest } from "../../spec/revision.js";
 import { FORMAT, pack } from "../../spec/stored.js";
 import { failureOf } from "../run/until-settled.js";
 import { deletePool } from "../pool/operations.js";
-import { isHeldBy, type Ownership } from "../store/ownership.js";
+import { isHeldBy, leftToAnother, type Ownership } from "../store/ownership.js";
 import { assertSameHome, lacksSecret, putSecret, writePool } from "../pool/store.js";
 import { type Cluster, readCatalogue } from "../ports.js";
 import { assertSkew, writeOwned } from "../store/write-owned.js";
@@ -124,7 +124,7 @@ export async function deleteClass(
       return doc && cluster.classes.replaceSpec(doc, { ...doc.spec, deleting });
     });
   const doc = await setDeleting(true);
-  if (doc === "foreign") return print(`${name}: Left as it is, since another resource has taken it over`);
+  if (doc === "foreign") return print(leftToAnother(name));
 
   const owner = classOwner(name);
   for (let pools; (pools = await poolsCreatedBy(cluster, name)).length;) {

@@ -11,7 +11,7 @@ import { LONGEST_REASON, split, type Verb } from "../../spec/stored.js";
 import { describe } from "../status/messages.js";
 import { runUntilSettled, type DriveOptions, failureOf } from "../run/until-settled.js";
 import { adopt, planAdoption } from "./adoption.js";
-import { assertOwner, isHeldBy, type Ownership } from "../store/ownership.js";
+import { assertOwner, isHeldBy, leftToAnother, type Ownership } from "../store/ownership.js";
 import { findPool, lacksSecret, markDeleting, writePool } from "./store.js";
 import { assertSkew } from "../store/write-owned.js";
 import type { Session } from "../session.js";
@@ -56,7 +56,7 @@ export async function abandonPool(session: Session, name: string, owner: Ownersh
     await cluster.pools.replaceSpec(doc, { ...doc.spec, deleting: "abandon" });
     return true;
   });
-  if (!isOurs) return print(`${name}: Left as it is, since another resource has taken it over`);
+  if (!isOurs) return print(leftToAnother(name));
   await runUntilSettled(session, name, { print });
   print(`${name}: Its machines have been handed back, and keep running`);
 }
@@ -73,7 +73,7 @@ export async function deletePool(
     throw new UserError(`Pool ${name} has lost its Secret, which says where its machines are. \`pulumi up\` writes it`);
   }
   if (!(await markDeleting(session.cluster, name, owner, teardown ? "teardown" : "drain"))) {
-    return print(`${name}: Left as it is, since another resource has taken it over`);
+    return print(leftToAnother(name));
   }
   const status = await runUntilSettled(session, name, { print });
   if (!status) return;

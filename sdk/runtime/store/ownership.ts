@@ -55,3 +55,5 @@ export function assertOwner(title: string, doc: Doc<Holder, { phase: string }> |
       "If it is in this state and you asked to replace it, run `pulumi up` without `--replace` first",
   );
 }
+
+export const leftToAnother = (name: string) => `${name}: Left as it is, since another resource has taken it over`;
