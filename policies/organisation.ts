@@ -3,7 +3,7 @@ import { z } from "zod";
 import { duration, formatDuration } from "../sdk/spec/duration.js";
 import { eachChoice, policy } from "./policy.js";
 import { upgradeOf } from "./upgrades.js";
-import { largestSize, type PoolProps } from "./views.js";
+import { type ClassView, largestSize, type PoolView, type View } from "./views.js";
 
 const enforcementLevel = "mandatory";
 const count = z.int().min(0).optional();
@@ -113,32 +113,35 @@ const requiring = <const Name extends string>(
   name: Name,
   what: string,
   field: string,
-  has: (props: PoolProps) => unknown,
+  lacks: (view: View) => unknown,
 ) =>
   policy({ name, description: `A pool must have ${what}.`, enforcementLevel: "disabled" }, function* (view) {
-    if (view.kind === "pool" && view.engine === "nodepools" && !has(view.props))
-      yield `${field} is required: give the pool ${what}`;
+    if (view.engine === "nodepools" && lacks(view)) yield `${field} is required: give the ${view.kind} ${what}`;
   });
+
+/** A class passes its settings on to the pools that it creates. */
+const setsUpPools = (view: View): view is PoolView | ClassView =>
+  view.kind === "pool" || (view.kind === "class" && view.props.nodePoolAutoCreation?.enabled === true);
 
 export const requireNotification = requiring(
   "require-notification",
   "somewhere to post its news",
   "notify",
-  (it) => it.notify,
+  (view) => setsUpPools(view) && !view.props.notify,
 );
 
 export const requireWindow = requiring(
   "require-window",
   "a maintenance window",
   "maintenanceWindows",
-  (it) => it.maintenanceWindows?.length,
+  (view) => setsUpPools(view) && !view.props.maintenanceWindows?.length,
 );
 
 export const requireHealthCheck = requiring(
   "require-health-check",
   "a health check",
   "health.http or health.prometheus",
-  ({ health }) => health?.http ?? health?.prometheus,
+  (view) => view.kind === "pool" && !view.props.health?.http && !view.props.health?.prometheus,
 );
 
 export const minimumSoak = policy(

@@ -80,6 +80,7 @@ export async function loadModule(
     method && ((...args: Args) => typed(() => method(...args)));
   return {
     joinsUnaided: machines.joinsUnaided,
+    choosesNames: machines.choosesNames,
     honours: machines.honours,
     regionOf: (zone) => machines.regionOf?.(zone),
     create: (request) => typed(() => machines.create(request)),

@@ -97,6 +97,7 @@ export async function withoutSecrets(cloud: Cloud, load: () => Promise<Machines>
   const inspect = driver.inspect?.bind(driver);
   return {
     joinsUnaided: driver.joinsUnaided,
+    choosesNames: driver.choosesNames,
     honours: driver.honours,
     catalogue: driver.catalogue,
     regionOf: driver.regionOf,

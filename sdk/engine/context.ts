@@ -7,6 +7,7 @@ import { Effects, type Memory } from "./effects.js";
 import type { ClusterView } from "./model/cluster-view.js";
 import type { Ledger } from "./workloads/ledger.js";
 import { type PoolMember, membersOf } from "./model/pool-member.js";
+import { holdOn } from "./model/node-commands.js";
 import { newRecord, type PoolRecord } from "./model/pool-record.js";
 import type { Machine, Node } from "./model/cluster.js";
 
@@ -41,6 +42,7 @@ export interface Observation {
   catalogue: Catalogue;
   /** Complete: a machine that is missing here is known to be gone. */
   machines: readonly Machine[];
+  cloudChoosesNames?: boolean;
   peers: readonly Peer[];
   memory: Memory;
   now: number;
@@ -85,6 +87,9 @@ export class ReconcileContext extends Effects {
   template = (revision: string): Template | undefined => this.observed.sealed.templates[revision];
 
   isOutdated = (member: PoolMember) => member.revision !== this.record.target;
+
+  /** An operator's hold on the member. Only a teardown passes one. */
+  holdOf = ({ node }: PoolMember) => (this.spec.deleting === "teardown" ? undefined : holdOn(node));
 
   /** The nodes of the whole cluster that an evicted pod could go to and stay on. */
   openNodes(

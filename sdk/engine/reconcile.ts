@@ -20,7 +20,8 @@ import { syncRevision, planRollout } from "./rollout/rollout.js";
 import { awaitRecovery, movedAndShort } from "./workloads/shortfalls.js";
 import { returnReleasedPods } from "./termination/successors.js";
 import { mayLeaveLoadBalancers, nextToLeave, stayingBackends } from "./termination/load-balancers.js";
-import { recordSizes, type Sizes, wantedSizes } from "./provisioning/desired-size.js";
+import { isOccupied } from "./workloads/pod-classes.js";
+import { hasColours, recordSizes, type Sizes, wantedSizes } from "./provisioning/desired-size.js";
 import { shouldHideHostname } from "./scheduling/hostname-spread.js";
 import { startDeletion } from "./rollout/state.js";
 import { extendDeadlines, recordTerminations } from "./termination/state.js";
@@ -44,6 +45,8 @@ export interface Decision {
   done: number;
   total: number;
   usable: number;
+  /** Since when this runner has seen the cluster without a break. */
+  presentSince: number;
   wakeAt: number;
 }
 
@@ -107,7 +110,11 @@ function progressOf(context: ReconcileContext, sizes: Sizes) {
   if (context.spec.deleting) return { done: countOf(context.members, (it) => it.machine), total: 0 };
   if (!rollout)
     return { done: countOf(context.members, isActive), total: Object.values(sizes).reduce((a, b) => a + b, 0) };
-  return { done: Math.max(0, rollout.total - outdatedIn(context).length), total: rollout.total };
+  // Blue is kept through the soak, although green has taken its place.
+  const isKept = ({ node }: PoolMember) =>
+    hasColours(context.record) && node?.unschedulable && !isOccupied(context, node);
+  const left = countOf(outdatedIn(context), (member) => !isKept(member));
+  return { done: Math.max(0, rollout.total - left), total: rollout.total };
 }
 
 /** `next` are the members that leave the load balancers ahead of their drain. */
@@ -195,6 +202,7 @@ export function reconcile(observed: Observation): Decision {
     state: stateOf(context),
     ...progressOf(context, sizes),
     usable: countOf(context.members, isUsable),
+    presentSince: context.presentSince(),
     wakeAt,
   };
 }

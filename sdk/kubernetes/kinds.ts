@@ -42,7 +42,7 @@ export const CUSTOM_KINDS = {
     kind: "NodePool",
     plural: "nodepools",
     shortName: "pnp",
-    edition: 3,
+    edition: 4,
     columns: {
       Phase: { type: "string", field: "phase" },
       Paused: { type: "boolean", field: "paused" },

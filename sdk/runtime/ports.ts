@@ -149,6 +149,8 @@ export class MachineError extends Error {
 export interface Machines {
   /** The cloud joins its machines to the cluster itself, so no token is issued and each request's `join` is blank. */
   readonly joinsUnaided?: boolean;
+  /** The cloud names each node itself, and each `Machine` gives that name as `nodeName`. */
+  readonly choosesNames?: boolean;
   /** The fields of a compute class that it acts on when they come in a request's `template.features`. Default: none. */
   readonly honours?: readonly string[];
   /** What the driver knows of its machine types without asking. Default: what `shapes` gives. */

@@ -18,7 +18,7 @@ import type { Catalogue } from "../spec/catalogue.js";
 import { HOUR } from "../spec/duration.js";
 import { Label } from "../spec/names.js";
 import { parse } from "../spec/parse.js";
-import { isSameData } from "../spec/revision.js";
+import { differingFields } from "../spec/revision.js";
 import { type pack, type PoolSecret, storedSpec } from "../spec/stored.js";
 import { modelNewNodes, withWaitsOver } from "./assumptions.js";
 import { meanOf, startTimeOf, startTimesIn } from "./start-times.js";
@@ -103,11 +103,6 @@ const LARGE_POOL = 100;
  * those of a surge's cycle off the boot, and half of one off a pod's start.
  */
 const LAG = { boot: 5, pod: 0.5 };
-
-function changesIn(before: object | undefined, after: object | undefined): string[] {
-  const [old, next] = [before ?? {}, after ?? {}] as Record<string, unknown>[];
-  return [...new Set(Object.keys({ ...old, ...next }))].filter((field) => !isSameData(old?.[field], next?.[field]));
-}
 
 function costOf({ cloud, clock, settings: { catalogue } }: Simulator, from: number, size: number) {
   function priceOf({ machineType, spot }: Machine) {
@@ -223,10 +218,7 @@ export async function forecast(
     pool,
     certain: {
       strategy,
-      changes: [
-        ...changesIn(from, to).filter((it) => it !== "nodeConfig"),
-        ...changesIn(from?.nodeConfig, to?.nodeConfig).map((it) => `nodeConfig.${it}`),
-      ],
+      changes: differingFields(from, to),
       replaced,
       added: created - replaced,
       removed: deleted - replaced,

@@ -18,7 +18,8 @@ import {
   priorityScore,
   zones,
 } from "./rules.js";
-import { health } from "./safeguards.js";
+import { hooks } from "./hooks.js";
+import { request, health } from "./safeguards.js";
 import { FORMAT } from "./stored.js";
 
 const location = z.strictObject({
@@ -252,6 +253,10 @@ export const classSchema = classSettings
       .optional(),
     /** For the pools that it creates. Changing it rolls them. */
     networkConfig: networkConfig.optional(),
+    /** Your own steps for each node of the pools that it creates. Default: none. */
+    hooks: hooks.optional(),
+    /** Gets a POST of JSON when one of those pools rolls or needs a person. Default: none. */
+    notify: z.strictObject(request).optional(),
     /** On deletion, delete its pools' machines without a drain. Default: false. */
     teardown: z.boolean().default(false),
   })
@@ -294,4 +299,16 @@ export const storedClass = z.strictObject({
   deleting: z.boolean().optional(),
 });
 export type StoredClass = z.input<typeof storedClass>;
-export type ClassSecret = Pick<z.output<typeof classSchema>, "cloud" | "nodeConfig" | "networkConfig">;
+export type ClassSecret = Pick<
+  z.output<typeof classSchema>,
+  "cloud" | "nodeConfig" | "networkConfig" | "hooks" | "notify"
+>;
+
+/** What the Secret of each pool that the class creates holds beside its templates. */
+export const passedOnBy = ({ cloud, hooks, notify }: ClassSecret) => ({
+  cloud,
+  hooks,
+  notify,
+  fallback: [],
+  checks: {},
+});

@@ -48,3 +48,14 @@ export function revisionOf(template: Template) {
   const features = template.features && canonical(template.features);
   return `r1-${digest(significant({ ...template, features, nodeConfig }), 12)}`;
 }
+
+const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The paths at which two values differ, such as `nodeConfig.machineType`. */
+export function differingFields(before: unknown, after: unknown, path = ""): string[] {
+  if (!isObject(before) || !isObject(after)) return isSameData(before ?? null, after ?? null) ? [] : [path];
+  return Object.keys({ ...before, ...after }).flatMap((field) =>
+    differingFields(before[field], after[field], path ? `${path}.${field}` : field),
+  );
+}

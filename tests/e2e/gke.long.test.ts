@@ -20,23 +20,24 @@ async function gkePool() {
   const { cloud, container } = gkeOf(box);
   const run = <T>(work: (session: Session) => Promise<T>) =>
     withSession("test", { kubeconfig: box.kubeconfigPathOf("runner") }, work);
+  const lines: string[] = [];
   const base = { name: "web", cloud, nodeLocations: ZONES.slice(0, 1), nodeCount: 2, version: OLD };
   const rest = { nodeConfig: { machineType: "n2-standard-4" }, health: { stableFor: "0s" } } as const;
   const up = (changes: Partial<PoolInput> = {}) =>
     run(async (session) => {
       await applyPool(session, { ...base, ...rest, ...changes }, OWNERSHIP);
-      const status = await runUntilSettled(session, "web", { print, detach: true });
+      const status = await runUntilSettled(session, "web", { print: (line) => void lines.push(line), detach: true });
       assert.equal(status && failureOf("web", status), undefined);
       return status?.phase;
     });
   await up();
   const versions = async () => (await container.nodePools()).map(({ version }) => version);
-  return { box, container, run, up, versions, first: await machineNames(box) };
+  return { box, container, run, up, versions, lines, first: await machineNames(box) };
 }
 
 describe("a pool on GKE", () => {
   it("surges to Spot and a new version within its budgets, with no join token, and leaves nothing behind", async () => {
-    const { box, run, up, versions } = await gkePool();
+    const { box, run, up, versions, lines } = await gkePool();
     await workloads(box.client).deploy("app", { replicas: 4, budget: { maxUnavailable: 1 } });
     const watcher = await startWatcher(box, { pool: "web" });
     const earlier = (await box.requests("runner")).length;
@@ -47,6 +48,8 @@ describe("a pool on GKE", () => {
     const { machines, usableNodes, fewestReady } = await watcher.stop();
     assert.deepEqual([machines.most, usableNodes.fewest, fewestReady], [3, 2, { app: 3 }]);
     assert.deepEqual(await versions(), [NEW]);
+    assert.match(lines.join("\n"), /Deleted gke-/);
+    assert.doesNotMatch(lines.join("\n"), / web-/, "a node has one name, the one that kubectl knows");
 
     await run((session) => deletePool(session, "web", OWNERSHIP, true, print));
     await assertNothingLeft(box);

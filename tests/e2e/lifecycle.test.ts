@@ -60,6 +60,12 @@ describe("a pool under `pulumi up`", () => {
     await stack.up("--expect-no-changes");
     await stack.up("--refresh", "--expect-no-changes");
 
+    await stack.kubectl("patch", "pnp", "web", "--type=merge", "-p", '{"spec":{"settings":{"nodeCount":6}}}');
+    assert.match(
+      (await stack.preview()).output,
+      /differs from the program in spec.settings.nodeCount, after a hand edit/,
+    );
+
     const nodeConfig = { machineType: "n2-standard-4", labels: { team: "shop" } };
     const kubeconfig = sandbox.kubeconfigPathOf("runner");
     stack.declare(pool("web", { ...web, version: NEW, nodeConfig, kubeconfig }));

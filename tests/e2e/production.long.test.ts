@@ -23,14 +23,15 @@ const namespace = "default";
 
 async function receiver() {
   const posts: Posted[] = [];
+  const answer = { status: 200 };
   const server = createServer(async (request, response) => {
     posts.push({ ...((await json(request)) as Posted), key: String(request.headers["x-key"]) });
-    response.end();
+    response.writeHead(answer.status).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   defer(() => server.close().closeAllConnections());
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/private-path`;
-  return { posts, http: { url, headers: { "x-key": "private-key" } } };
+  return { posts, answer, http: { url, headers: { "x-key": "private-key" } } };
 }
 
 const untilPools = (box: TestSandbox, check: (statuses: (PoolStatus | undefined)[]) => unknown) =>
@@ -145,5 +146,13 @@ describe("a pool in production", () => {
       stdout,
       /admin +hold .*"debugging".*admin +resume --now.*Needs a person.*admin +force .*Finished the rollout/s,
     );
+
+    const { answer, http } = await receiver();
+    answer.status = 503;
+    stack.declare(pool("web", { version: NEW, nodeCount: 1, hooks: { beforeDrain: [{ http, timeout: "1s" }] } }));
+    assert.match((await stack.start("up", "--yes", "--skip-preview").fails()).output, /hook beforeDrain.* has failed/);
+    answer.status = 200;
+    await row("resume POOL").succeeds();
+    assert.equal((await machineNames(box)).length, 1);
   });
 });

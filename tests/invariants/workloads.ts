@@ -30,7 +30,7 @@ export const workloads: Invariant = ({ world, history, breach }) => {
   function isForced(pool: PoolHistory, node: V1Node | undefined) {
     const since = (node && history.of(node).cordonedAt) ?? pool.startedAt ?? Infinity;
     const isDue = (timeout: number) => pool.phase === "DeletingBlue" || world.now() + world.lag >= since + timeout;
-    return pool.asked.some((it) => it.teardown || (it.force && isDue(it.drainTimeout)));
+    return is.isForcedByHand(node) || pool.asked.some((it) => it.teardown || (it.force && isDue(it.drainTimeout)));
   }
 
   function goesBeforeReplacement(pool: PoolHistory, node: V1Node, pod: V1Pod) {

@@ -45,7 +45,7 @@ describe("the Kubernetes adapter", () => {
       await cluster.install();
       return (await client.get<V1CustomResourceDefinition>(DEFINITION)).metadata?.annotations?.[key];
     }
-    assert.deepEqual([await editionAfterInstall("99"), await editionAfterInstall("0")], ["99", "3"]);
+    assert.deepEqual([await editionAfterInstall("99"), await editionAfterInstall("0")], ["99", "4"]);
   });
 
   it("sees no pools where nothing is installed, and sees them once it is", async () => {

@@ -14,7 +14,7 @@ describe("the custom resources", () => {
       digest(definitionOf(name).spec, 8),
     ]);
     assert.deepEqual(editions, [
-      [3, "b84355a9"],
+      [4, "89679906"],
       [3, "3514f8c7"],
     ]);
   });

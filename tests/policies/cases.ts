@@ -11,6 +11,7 @@ interface Case {
 
 const GKE_POOLS = [gkePool, inlinePool];
 const POOLS = [ourPool, ...GKE_POOLS];
+const OWN_POOLS = [ourPool, (spec: object) => ourClass({ nodePoolAutoCreation: { enabled: true }, ...spec })];
 const CLASSES = [ourClass, gkeClass];
 
 const surge = (maxSurge: number, maxUnavailable = 0) => ({ upgradeSettings: { maxSurge, maxUnavailable } });
@@ -219,11 +220,11 @@ export const CASES: Record<Name, Case[]> = {
     },
   ],
   "require-notification": [
-    { on: [ourPool], passes: { notify: { url: "https://chat.example" } }, fails: {}, says: /^notify is required/ },
+    { on: OWN_POOLS, passes: { notify: { url: "https://chat.example" } }, fails: {}, says: /^notify is required/ },
   ],
   "require-window": [
     {
-      on: [ourPool],
+      on: OWN_POOLS,
       passes: { maintenanceWindows: [{ startTime: "02:00", duration: "2h" }] },
       fails: { maintenanceWindows: [] },
       says: /^maintenanceWindows is required/,

@@ -187,10 +187,12 @@ export class Scene {
 
   command = (verb: Verb, remarks?: Remarks) => this.sim.run(this.startCommand(verb, remarks).done);
 
-  /** As `nodepools hold`, `unhold` and `force`. */
+  /** As `nodepools hold`, `unhold` and `force`. Their writes are an operator's, and no runner's. */
   commandNode(verb: NodeCommand["verb"], name: string, reason?: string) {
     const nodes = this.nodes.filter((node) => node.name === name);
-    return this.sim.run(commandNodes(this.sim.connect({ skew: 0 }).cluster, nodes, verb, reason));
+    const cluster = this.sim.plane.client(() => {});
+    cluster.patchNode = async (node, patch) => this.sim.editNode(node.name, patch);
+    return commandNodes(cluster, nodes, verb, reason);
   }
 
   startDestroy(teardown = false) {

@@ -28,6 +28,7 @@ const endingOf = (name: string) => name.slice(name.lastIndexOf("-") + 1);
 export class GkeMachines implements Machines {
   readonly catalogue = googleCatalogue;
   readonly joinsUnaided = true;
+  readonly choosesNames = true;
   private readonly compute: Compute;
   private readonly container: Container;
   private readonly nodePools: NodePools;
@@ -240,6 +241,7 @@ export class GkeMachines implements Machines {
     const { zone, pool } = group;
     return {
       name: this.nameOf(group, member),
+      nodeName: instanceName(member),
       id: member.id ?? `unmade-${instanceName(member)}`,
       zone,
       providerId: this.providerIdOf(group, member),

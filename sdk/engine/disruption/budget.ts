@@ -3,7 +3,6 @@ import { CAUSES } from "./causes.js";
 import { launch } from "../provisioning/launch.js";
 import { awaitFloor, countsTowardFloor } from "./floor.js";
 import { countOf, isProvisioned, isActive, isUsable, type PoolMember, shownNameOf } from "../model/pool-member.js";
-import { holdOn } from "../model/node-commands.js";
 import { outageIn } from "./zone-outage.js";
 import type { ReconcileContext } from "../context.js";
 import { isOccupied } from "../workloads/pod-classes.js";
@@ -70,7 +69,7 @@ export const discard = (context: ReconcileContext, member: PoolMember, cause: "l
 
 /** Removes a node that the autoscaler has no use for. The zone shrinks by it, so its budget is not touched. */
 export function release(context: ReconcileContext, member: PoolMember) {
-  if (!isActive(member) || holdOn(member.node) || outageIn(context, member.zone)) return;
+  if (!isActive(member) || context.holdOf(member) || outageIn(context, member.zone)) return;
   resize(context, member, -1);
   grant(context, member, "unneeded", context.record.sizes[member.zone] ?? 0);
 }
@@ -87,7 +86,7 @@ function replace(context: ReconcileContext, zone: string, size: number, request:
   for (const member of request.candidates) {
     if (slots <= 0) return;
     if (member.termination || member.stabilizing || !isProvisioned(member)) continue;
-    const hold = holdOn(member.node);
+    const hold = context.holdOf(member);
     if (hold) {
       context.wait(hold, "stuck");
       continue;
@@ -119,8 +118,7 @@ function takeBackGrants(context: ReconcileContext, zone: string, old: ReadonlySe
       countOf(members, (it) => !it.termination && !old.has(it)) < (context.record.sizes[zone] ?? 0);
     // A grant that an earlier runner never acted on rests on a view that may be long out of date.
     const lapsed = startedAt < context.presentSince() && member.node?.unschedulable === false;
-    const isHeld =
-      holdOn(member.node) && member.initialized && cause !== "lost" && context.spec.deleting !== "teardown";
+    const isHeld = context.holdOf(member) && member.initialized && cause !== "lost";
     if (isNeeded || isHeld || (lapsed && member.initialized && CAUSES[cause].replaced && cause !== "lost"))
       cancelTermination(context, member);
   }

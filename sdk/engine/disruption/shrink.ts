@@ -1,7 +1,6 @@
 /** Chooses the nodes that go when zones have too many. A shrink that would strand a pod removes none. */
 import { LIMITS } from "../../spec/limits.js";
 import { countOf, isProvisioned, type PoolMember } from "../model/pool-member.js";
-import { holdOn } from "../model/node-commands.js";
 import type { ReconcileContext } from "../context.js";
 import { scaleDownOrder } from "./scale-down-order.js";
 import { strandedBy } from "../scheduling/stranding.js";
@@ -21,11 +20,10 @@ export function chooseToRemove(context: ReconcileContext, excesses: Excess[]): P
   const { deleting } = context.spec;
   const atOnce = deleting === "teardown" ? LIMITS.teardownsAtOnce : context.settings.upgradeSettings.maxParallel;
   const slots = Math.max(0, atOnce - countOf(context.members, (it) => it.termination));
-  const holdOf = ({ node }: PoolMember) => (deleting === "teardown" ? undefined : holdOn(node));
   const lines = excesses.map(({ candidates, count }) => {
-    const free = candidates.filter((member) => !holdOf(member));
+    const free = candidates.filter((member) => !context.holdOf(member));
     if (free.length < count)
-      for (const hold of candidates.flatMap((it) => holdOf(it) ?? [])) context.wait(hold, "stuck");
+      for (const hold of candidates.flatMap((it) => context.holdOf(it) ?? [])) context.wait(hold, "stuck");
     return { line: scaleDownOrder(free).map(({ member }) => member), count };
   });
   const heads = () => lines.flatMap(({ line, count }) => line.slice(0, count));

@@ -206,6 +206,8 @@ export interface StatefulSet {
 export interface Machine {
   /** The name that the caller chose. */
   name: string;
+  /** The name that its Node has or will have, if that is another. */
+  nodeName?: string;
   /** Tells this machine from another that later takes its name. */
   id: string;
   zone: string;

@@ -46,13 +46,8 @@ export function nodeOrAbsent({ node, machine }: PoolMember): Node | undefined {
 }
 
 /** The name that kubectl knows. On GKE it is not the one that we have asked for. */
-export const shownNameOf = ({
-  name,
-  node,
-  machine,
-  termination,
-}: Pick<PoolMember, "name" | "node" | "machine" | "termination">) =>
-  node?.name ?? /^gce:.*\/(.+)/.exec((machine ?? termination)?.providerId ?? "")?.[1] ?? name;
+export const shownNameOf = ({ name, node, machine, termination }: PoolMember) =>
+  node?.name ?? (machine ?? termination)?.nodeName ?? name;
 
 export const wantsRecycling = (node: Node | undefined) => node?.annotations[Annotation.recycle] === "true";
 

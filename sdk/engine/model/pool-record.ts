@@ -56,6 +56,9 @@ const hookProgress = z.object({
 });
 const hooks = z.partialRecord(z.enum(HOOK_POINTS), hookProgress).optional();
 
+/** The name that kubectl knows, where it is not the machine's own. */
+const nodeName = z.string().optional();
+
 /** A machine from the decision to create it until its node has proved itself. */
 const launch = z.object({
   name: z.string(),
@@ -65,7 +68,7 @@ const launch = z.object({
   /** Absent for a machine that was found rather than asked for. */
   request: z.object({ id: z.string(), choice }).optional(),
   /** Set once the machine exists. */
-  made: z.object({ id: z.string(), providerId: z.string() }).optional(),
+  made: z.object({ id: z.string(), providerId: z.string(), nodeName }).optional(),
   /** When it was first seen running, which starts the join timeout. */
   runningAt: time.optional(),
   hooks,
@@ -78,6 +81,7 @@ const termination = z.object({
   zone: z.string(),
   id: z.string(),
   providerId: z.string(),
+  nodeName,
   cause,
   startedAt: time,
   /** When `drain.onTimeout` applies. It moves back by any time without a runner. */

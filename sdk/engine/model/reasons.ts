@@ -74,7 +74,7 @@ export type PoolEvent =
   | HookFailed
   | { kind: "rolloutStarted"; strategy: StrategyName; total: number; version: string }
   | { kind: "phase"; phase: Phase }
-  | { kind: "launching"; machine: string; zone: string; machineType: string; spot: boolean; rule: number }
+  | { kind: "launching"; machine?: string; zone: string; machineType: string; spot: boolean; rule: number }
   | ({ kind: "launchRefused"; zone: string } & Refusal)
   | { kind: "admitted"; node: string }
   | { kind: "retiring"; machine: string; cause: Cause; usable: number; floor: number; drained: boolean }
@@ -101,7 +101,7 @@ export type Wait =
   | { kind: "preDrain"; node: string; annotations: string[]; deadline: number }
   | {
       kind: "joining";
-      machine: string;
+      machine?: string;
       lack: NotInitializedReason;
       since: number;
       deadline?: number;

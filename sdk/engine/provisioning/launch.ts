@@ -11,7 +11,7 @@ import { countOf, type PoolMember } from "../model/pool-member.js";
 import type { ReconcileContext } from "../context.js";
 import type { Backoff, Offering, Launch } from "../model/pool-record.js";
 import { abandonScaleUp } from "./desired-size.js";
-import type { Failure } from "../model/cluster.js";
+import type { Failure, Machine } from "../model/cluster.js";
 
 /** After this many unclear answers we stop asking, give the last request time to land, and look for the machine. */
 const UNCLEAR_TRIES = 6;
@@ -40,6 +40,12 @@ function firstOpen(context: ReconcileContext, zone: string, template: Template, 
 /** A refusal that is older than this says nothing of the cloud's stock now. */
 const OLD_NEWS = MINUTE;
 
+export const identityOf = ({ id, providerId, nodeName }: Machine): Launch["made"] => ({ id, providerId, nodeName });
+
+/** Until the machine exists, a name of ours would mislead where the cloud chooses its own. */
+const expectedName = ({ observed }: ReconcileContext, { name }: Launch) =>
+  observed.cloudChoosesNames ? undefined : name;
+
 export const namePrefix = ({ observed }: ReconcileContext) => machinePrefix(observed.pool, observed.ownerId);
 
 function start(context: ReconcileContext, zone: string, revision: string, template: Template, choice: Offering) {
@@ -55,7 +61,14 @@ function start(context: ReconcileContext, zone: string, revision: string, templa
   const launch: Launch = { name: nameOf(), zone, revision, askedAt: context.now, request: { id, choice } };
   context.members.push({ name: launch.name, zone, revision, launch, initialized: false });
   const { machineType, spot = false } = applyOffering(template, choice).nodeConfig;
-  context.emit({ kind: "launching", machine: launch.name, zone, machineType, spot, rule: choice.rule });
+  context.emit({
+    kind: "launching",
+    machine: expectedName(context, launch),
+    zone,
+    machineType,
+    spot,
+    rule: choice.rule,
+  });
   ask(context, launch, id, applyOffering(template, choice));
 }
 
@@ -155,7 +168,7 @@ function settle(
       : undefined;
   }
   const machine = ask(context, launch, requestId, template)?.result;
-  if (machine) launch.made = { id: machine.id, providerId: machine.providerId };
+  if (machine) launch.made = identityOf(machine);
   return undefined;
 }
 
@@ -175,10 +188,15 @@ export function followRequest(context: ReconcileContext, member: PoolMember, lau
   const failure = member.machine ? undefined : settle(context, launch, request.id, chosen, wanted);
   // A cloud may show a machine while it still looks for capacity, and only its answer says whether it found any.
   const isUndecided = !member.node && context.trackOutcome("createMachine", launch.name)?.state === "running";
-  if (member.machine && !isUndecided) launch.made = { id: member.machine.id, providerId: member.machine.providerId };
+  if (member.machine && !isUndecided) launch.made = identityOf(member.machine);
   if (launch.made) return noteCreated(record, launch, { catalogue: context.catalogue, zone, config });
   if (!failure || !choices) {
-    return context.wait({ kind: "joining", machine: launch.name, lack: { kind: "machine" }, since: launch.askedAt });
+    return context.wait({
+      kind: "joining",
+      machine: expectedName(context, launch),
+      lack: { kind: "machine" },
+      since: launch.askedAt,
+    });
   }
 
   endLaunch(context, member);

@@ -2,9 +2,9 @@
 import { checkInitialized, finishLaunch } from "./initialization.js";
 import { discard } from "../disruption/budget.js";
 import { noteJoinFailure } from "./unavailable-offerings.js";
-import { followRequest, namePrefix, noteTakenBack } from "./launch.js";
+import { followRequest, identityOf, namePrefix, noteTakenBack } from "./launch.js";
 import { managedMetadataOf, placeOf } from "../nodes/metadata.js";
-import { isProvisioned, type ProvisionedMember, type PoolMember } from "../model/pool-member.js";
+import { isProvisioned, type ProvisionedMember, type PoolMember, shownNameOf } from "../model/pool-member.js";
 import { outageIn } from "../disruption/zone-outage.js";
 import type { ReconcileContext } from "../context.js";
 import type { Launch } from "../model/pool-record.js";
@@ -45,7 +45,7 @@ function awaitNode(context: ReconcileContext, member: ProvisionedMember, launch:
   if (isSuperseded && !member.stabilizing) return discard(context, member, "reclaim");
 
   const deadline = launch.runningAt === undefined ? undefined : launch.runningAt + settings.health.joinTimeout;
-  const wait = { kind: "joining", machine: member.name, lack, since: launch.askedAt, deadline } as const;
+  const wait = { kind: "joining", machine: shownNameOf(member), lack, since: launch.askedAt, deadline } as const;
   if (deadline === undefined) return context.wait(wait);
   // A healthy node gets one whole stable period in this runner's sight, and no more, since it may flap for ever.
   const due =
@@ -55,7 +55,7 @@ function awaitNode(context: ReconcileContext, member: ProvisionedMember, launch:
   if (outage) return context.wait(outage, "stuck");
 
   if (record.rollout && record.phase !== "RollingBack" && launch.request && !context.isOutdated(member)) {
-    failGate(context, { kind: "join", machine: member.name, after: settings.health.joinTimeout, lack });
+    failGate(context, { kind: "join", machine: shownNameOf(member), after: settings.health.joinTimeout, lack });
   } else if (!context.awaitTime(deadline + settings.health.reclaimAfter)) {
     return context.wait({ ...wait, replacedAt: deadline + settings.health.reclaimAfter }, "stuck");
   }
@@ -69,7 +69,7 @@ function trackFoundMachine(context: ReconcileContext, member: ProvisionedMember)
   const isOfAnotherMachine = member.launch?.made !== undefined && member.launch.made.id !== machine.id;
   if (!member.initialized && (!member.launch || isOfAnotherMachine))
     member.launch = { name, zone, revision, askedAt: context.now };
-  if (member.launch && !member.launch.request) member.launch.made = { id: machine.id, providerId: machine.providerId };
+  if (member.launch && !member.launch.request) member.launch.made = identityOf(machine);
 }
 
 function follow(context: ReconcileContext, member: PoolMember) {

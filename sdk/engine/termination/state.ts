@@ -32,6 +32,7 @@ export function startTermination(
     // Never from the node, whose annotations could then condemn any machine of the pool.
     id: machine?.id ?? launch?.made?.id ?? "",
     providerId: machine?.providerId ?? launch?.made?.providerId ?? node?.providerId ?? "",
+    nodeName: (machine ?? launch?.made)?.nodeName,
     cause,
     startedAt: context.now,
     deadline: context.now + context.drain.timeout,

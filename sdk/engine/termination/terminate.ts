@@ -20,7 +20,8 @@ export function keepForData(context: ReconcileContext, member: PoolMember): bool
   if (!machine || (isStopped ? machine.spot : node !== undefined)) return false;
   if (context.drain.onTimeout === "force" || context.spec.deleting === "teardown" || isForced(node)) return false;
   const holds = localDataOn(context, nodeOrAbsent(member));
-  if (holds.length) context.wait({ kind: isStopped ? "stopped" : "nodeless", machine: machine.name, holds }, "stuck");
+  if (holds.length)
+    context.wait({ kind: isStopped ? "stopped" : "nodeless", machine: shownNameOf(member), holds }, "stuck");
   return holds.length > 0;
 }
 

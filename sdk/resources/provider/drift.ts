@@ -6,20 +6,25 @@ import { poolSecretFault } from "../../runtime/pool/store.js";
 import type { Cluster } from "../../runtime/ports.js";
 import { ownerOf } from "../../runtime/session.js";
 import { type PoolDoc, specOf } from "../../runtime/pool/resource.js";
+import { some } from "../../runtime/status/pod-messages.js";
 import { Label } from "../../spec/names.js";
 import { taintId } from "../../spec/node-config.js";
-import { isSameData } from "../../spec/revision.js";
+import { differingFields } from "../../spec/revision.js";
 
-/** What all our custom resources can show of a run that was cut short. */
+/** What all our custom resources can show of a hand edit, or of a run that was cut short. */
 export function leftovers(
   doc: { spec: { incarnation?: string; deleting?: unknown } } | undefined,
   wanted: object,
   incarnation?: string,
 ) {
   if (!doc) return "Its custom resource has gone. An update writes it again, and takes the machines back";
-  const same =
-    doc.spec.incarnation === incarnation && !doc.spec.deleting && isSameData({ ...doc.spec, ...wanted }, doc.spec);
-  return same ? undefined : "The cluster holds other settings, left by a run that did not finish";
+  if (doc.spec.incarnation !== incarnation || doc.spec.deleting)
+    return toRepair("A replacement or a deletion of it did not finish");
+  const fields = differingFields(doc.spec, { ...doc.spec, ...wanted }, "spec");
+  if (!fields.length) return undefined;
+  return toRepair(
+    `Its custom resource differs from the program in ${some(fields)}, after a hand edit or an update that did not finish`,
+  );
 }
 
 function missingMarks(pool: PoolDoc, nodes: Node[]): string | undefined {

@@ -2,7 +2,7 @@
 import { autoscale, NO_MEMORY, type Request, type Scaling } from "../../engine/autoscaler/autoscale.js";
 import type { Group, PoolTemplate } from "../../engine/autoscaler/group.js";
 import { poolTemplateOf } from "../../engine/autoscaler/tiers.js";
-import { inheritedFields } from "../../spec/compute-class.js";
+import { inheritedFields, passedOnBy } from "../../spec/compute-class.js";
 import { MINUTE, SECOND } from "../../spec/duration.js";
 import { LIMITS } from "../../spec/limits.js";
 import { Annotation } from "../../spec/names.js";
@@ -122,14 +122,13 @@ class GroupController {
   }
 
   private async partsOf(doc: ClassDoc, { template, labels, taints, zones, origin }: PoolTemplate) {
-    const { cloud } = await this.source.sealedOf(doc);
     const inherited = Object.keys(inheritedFields).map((field) => [
       field,
       doc.spec.settings[field as keyof typeof inheritedFields],
     ]);
     const own = { nodeLocations: zones, autoscaling: { totalMaxNodeCount: LIMITS.nodes }, labels, taints };
     const settings = { ...Object.fromEntries(inherited), ...own } as StoredSpec["settings"];
-    const { spec, sealed } = pack(template, settings, { cloud, fallback: [], checks: {} });
+    const { spec, sealed } = pack(template, settings, passedOnBy(await this.source.sealedOf(doc)));
     return { spec: { ...spec, origin }, sealed };
   }
 

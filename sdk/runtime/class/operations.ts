@@ -1,6 +1,12 @@
 /** What people do to a compute class: write it, see it served, and delete it. */
 import { poolTemplateOf } from "../../engine/autoscaler/tiers.js";
-import { type ClassInput, classSchema, type ClassSecret, type StoredClass } from "../../spec/compute-class.js";
+import {
+  type ClassInput,
+  classSchema,
+  type ClassSecret,
+  passedOnBy,
+  type StoredClass,
+} from "../../spec/compute-class.js";
 import { UserError } from "../../spec/errors.js";
 import { parse } from "../../spec/parse.js";
 import { digest } from "../../spec/revision.js";
@@ -19,23 +25,11 @@ import { printing, runManager } from "../run/manager.js";
 
 /** The default of `whenUnsatisfiable` is not the same everywhere, so the stored spec always says it. */
 export function splitClass(input: ClassInput) {
-  const { cloud, nodeConfig, networkConfig, version, whenUnsatisfiable } = parse(
-    classSchema,
-    input,
-    `Compute class ${input.name}`,
-  );
-  const unstored = new Set([
-    "name",
-    "kubeconfig",
-    "context",
-    "cloud",
-    "nodeConfig",
-    "networkConfig",
-    "version",
-    "teardown",
-  ]);
+  const parsed = parse(classSchema, input, `Compute class ${input.name}`);
+  const { cloud, nodeConfig, networkConfig, hooks, notify, version, whenUnsatisfiable } = parsed;
+  const sealed: ClassSecret = { cloud, nodeConfig, networkConfig, hooks, notify };
+  const unstored = new Set(["name", "kubeconfig", "context", "version", "teardown", ...Object.keys(sealed)]);
   const given = Object.fromEntries(Object.entries(input).filter(([field]) => !unstored.has(field)));
-  const sealed: ClassSecret = { cloud, nodeConfig, networkConfig };
   const settings = { ...given, whenUnsatisfiable } as StoredClass["settings"];
   return {
     spec: { format: FORMAT, sealed: digest(sealed, 12), settings, ...(version && { version }) } as const,
@@ -95,7 +89,8 @@ export const poolsCreatedBy = async (cluster: Cluster, name: string) =>
 export async function resealPools(session: Session, input: ClassInput) {
   const { cluster } = session;
   const { name } = input;
-  const { cloud, nodeConfig = {}, networkConfig, ...settings } = parse(classSchema, input, `Compute class ${name}`);
+  const settings = parse(classSchema, input, `Compute class ${name}`);
+  const { cloud, nodeConfig = {}, networkConfig } = settings;
   for (const pool of await poolsCreatedBy(cluster, name)) {
     const { origin, version } = pool.spec;
     if (!origin || !(await lacksSecret(cluster, pool))) continue;
@@ -103,7 +98,7 @@ export async function resealPools(session: Session, input: ClassInput) {
     const catalogue = await readCatalogue(machines, pool.spec.settings.nodeLocations);
     const kind = poolTemplateOf({ name, settings, catalogue, base: { version, nodeConfig, networkConfig } }, origin);
     if (!kind) continue;
-    const parts = pack(kind.template, pool.spec.settings, { cloud, fallback: [], checks: {} });
+    const parts = pack(kind.template, pool.spec.settings, passedOnBy(settings));
     await writePool(cluster, pool.name, parts, pool.spec);
   }
 }

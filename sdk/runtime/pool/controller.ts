@@ -170,6 +170,7 @@ export class PoolController {
       view: watch.view,
       catalogue,
       machines: cloud.cache.all(),
+      cloudChoosesNames: machines.choosesNames,
       ledger: this.ledgerOf(doc),
       peers: asPools(watch.pools.values())
         .filter(({ name }) => name !== pool)

@@ -30,6 +30,8 @@ export const poolStatus = z.object({
   done: z.int(),
   /** What `done` will be at the end. */
   total: z.int(),
+  /** When the rollout last started or went on after a break, and `done` at that time. The time left follows from it. */
+  workingSince: z.object({ at: z.number(), done: z.int() }).optional(),
   /** What the pool waits for, the most serious first. */
   waits: z.array(z.string()),
   /** When a long wait ends, in Unix milliseconds. */

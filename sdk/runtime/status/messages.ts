@@ -153,7 +153,7 @@ export function describe(reason: Reason): string {
     case "phase":
       return PHASES[reason.phase] ?? reason.phase;
     case "launching":
-      return `Creating ${reason.machine}, ${reason.spot ? "Spot " : ""}${reason.machineType} in ${reason.zone}${reason.rule ? ` by ${ruleOf(reason.rule)}` : ""}`;
+      return `Creating ${reason.machine ?? "a machine"}, ${reason.spot ? "Spot " : ""}${reason.machineType} in ${reason.zone}${reason.rule ? ` by ${ruleOf(reason.rule)}` : ""}`;
     case "launchRefused":
       return `Refused in ${reason.zone}: ${refusal(reason)}`;
     case "admitted":
@@ -185,7 +185,7 @@ export function describe(reason: Reason): string {
     case "joining":
       if (reason.replacedAt)
         return `${reason.machine} still waits for ${lacking(reason.lack)} after health.joinTimeout, and is replaced at ${timeOf(reason.replacedAt)}. Check the image and the startup script`;
-      return `${reason.machine} waits for ${lacking(reason.lack)}, since ${timeOf(reason.since)}${reason.deadline ? `; health.joinTimeout ends at ${timeOf(reason.deadline)}` : ""}`;
+      return `${reason.machine ?? "A new machine"} waits for ${lacking(reason.lack)}, since ${timeOf(reason.since)}${reason.deadline ? `; health.joinTimeout ends at ${timeOf(reason.deadline)}` : ""}`;
     case "draining":
       return `${reason.node} is draining since ${timeOf(reason.since)}: ${describeHolds(reason.holds)}. At ${timeOf(reason.deadline)} ${THEN[reason.then]}`;
     case "drainTimedOut":

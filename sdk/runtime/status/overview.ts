@@ -19,7 +19,7 @@ function membersOf({ name: pool, status }: PoolDoc, all: Node[]) {
       revision: node.labels[Label.revision] ?? "",
       node,
     })),
-    ...launches.map((launch) => ({ ...launch, launch, node: undefined })),
+    ...launches.map((launch) => ({ ...launch, name: launch.made?.nodeName ?? launch.name, launch, node: undefined })),
   ];
 }
 

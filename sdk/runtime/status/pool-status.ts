@@ -4,6 +4,7 @@ import type { EvictionReply } from "../../engine/model/cluster.js";
 import type { ClusterEvent } from "../ports.js";
 import type { Decision } from "../../engine/reconcile.js";
 import type { PoolEvent, Wait } from "../../engine/model/reasons.js";
+import { rulesOf } from "../../engine/rollout/strategies/rules.js";
 import type { PoolSecret } from "../../spec/stored.js";
 import { type Condition, conditionsOf } from "../store/conditions.js";
 import { describe, describeStop, isWarning } from "./messages.js";
@@ -25,6 +26,14 @@ function standingOf(decision: Decision): { type?: Condition["type"]; reason: str
   return { type: "Progressing", reason: record.phase };
 }
 
+function workingSince(before: PoolStatus | undefined, decision: Decision, now: number): PoolStatus["workingSince"] {
+  const { record, state, done, presentSince } = decision;
+  if (state !== "working" || record.halt || !record.rollout?.begun || !rulesOf(record.rollout).hasEvenPace)
+    return undefined;
+  const earlier = before?.workingSince;
+  return earlier && earlier.at >= Math.max(record.rollout.startedAt, presentSince) ? earlier : { at: now, done };
+}
+
 export function statusOf(doc: PoolDoc, sealed: PoolSecret, decision: Decision, now: number): PoolStatus {
   const { record, state, done, total, waits } = decision;
   const stop = describeStop(doc.name, record);
@@ -43,6 +52,7 @@ export function statusOf(doc: PoolDoc, sealed: PoolSecret, decision: Decision, n
     state,
     done,
     total,
+    workingSince: workingSince(doc.status, decision, now),
     waits: sentences,
     until: state === "resting" ? waits.map(endOf).find(Boolean) : undefined,
     stalled:

@@ -1,8 +1,6 @@
 import type { Decision } from "../../engine/reconcile.js";
 import { isObstacle } from "../../engine/termination/drain.js";
-import { shownNameOf } from "../../engine/model/pool-member.js";
 import type { Wait } from "../../engine/model/reasons.js";
-import { rulesOf } from "../../engine/rollout/strategies/rules.js";
 import { formatDuration, MINUTE, SECOND } from "../../spec/duration.js";
 import type { Observer } from "../leader/election.js";
 import { describe } from "./messages.js";
@@ -13,10 +11,10 @@ import type { PoolStatus } from "../pool/resource.js";
 const TELL_AFTER = 10 * SECOND;
 const RETELL_AFTER = 5 * MINUTE;
 
-/** At the pace so far. A soak is a known wait, and has its own sentence. */
-export function timeLeft({ record: { rollout }, done, total, state }: PoolStatus, now: number) {
-  if (!rollout || !rulesOf(rollout).hasEvenPace || state !== "working" || !done || done >= total) return undefined;
-  return ((now - rollout.startedAt) / done) * (total - done);
+/** At the pace since the work last started or went on. A soak is a known wait, and has its own sentence. */
+export function timeLeft({ workingSince: since, done, total }: PoolStatus, now: number) {
+  if (!since || done <= since.done || done >= total) return undefined;
+  return ((now - since.at) / (done - since.done)) * (total - done);
 }
 
 function subjectOf(wait: Wait): string | undefined {
@@ -28,10 +26,8 @@ function subjectOf(wait: Wait): string | undefined {
 
 /** What a follower, which sees no events, can tell from the record. */
 const workIn = ({ record }: PoolStatus) => [
-  ...record.launches.map(({ name, zone }) => `Creating ${name} in ${zone}`),
-  ...record.retirements.map(
-    (it) => `${it.stage === "deleting" ? "Deleting" : "Draining"} ${shownNameOf({ name: it.name, termination: it })}`,
-  ),
+  ...record.launches.flatMap(({ name, zone, made }) => (made ? `Creating ${made.nodeName ?? name} in ${zone}` : [])),
+  ...record.retirements.map((it) => `${it.stage === "deleting" ? "Deleting" : "Draining"} ${it.nodeName ?? it.name}`),
 ];
 
 /** Prints one line for each thing that changes, and none for a tick. */

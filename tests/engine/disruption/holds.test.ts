@@ -76,8 +76,6 @@ describe("a forced node", () => {
     await scene.sim.advance(MINUTE);
     const [node = "", ...others] = scene.names;
     const { name } = first(scene.sim.view.pods.by("node", node));
-    // `force` is the user's own waiver of this.
-    scene.guard.waive("disruptionBudget");
     await scene.commandNode("force", node, "its disk is failing");
     await scene.once();
     assert.deepEqual([scene.names.length, scene.names.filter((it) => [node, ...others].includes(it))], [3, others]);

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { HOUR, MINUTE } from "../../../sdk/spec/duration.js";
 import { Annotation, PRE_DRAIN } from "../../../sdk/spec/names.js";
+import { ClassScene } from "../../support/class-scene.js";
 import { Scene } from "../../support/scene.js";
 import { service } from "../../support/service.js";
 import { first, NEW } from "../../support/shorthand.js";
@@ -76,6 +77,24 @@ describe("a pool's hooks", () => {
       await scene.command("resume");
       assert.deepEqual(new Set(scene.versions), new Set([NEW.version]));
     });
+});
+
+describe("a compute class's hooks", () => {
+  it("run for the nodes that it buys and consolidates away, and stay out of its custom resource", async () => {
+    const own = service();
+    const each = [{ http: own.http }];
+    const hooks = { beforeDrain: each, afterReady: each };
+    const batch = new ClassScene({ priorities: [{ machineType: "n2-standard-4" }], hooks }, { post: own.post });
+    await batch.serve("job", 1);
+    batch.sim.scale("job", 0);
+    batch.startController();
+    await batch.sim.until(() => !batch.machines.length, HOUR);
+    assert.deepEqual(
+      own.accepted.map(({ hook, cause }) => `${hook} ${cause}`),
+      ["afterReady launch", "beforeDrain unneeded"],
+    );
+    assert.ok(!JSON.stringify([...batch.sim.plane.classes.all]).includes(own.http.url));
+  });
 });
 
 describe("a pre-drain annotation", () => {

@@ -27,6 +27,9 @@ export const isReady = (object: V1Node | V1Pod) =>
 
 export const isCordoned = (node: V1Node) => node.spec?.unschedulable === true;
 export const isUnreachable = (node: V1Node) => conditionOf(node, "Ready")?.status === "Unknown";
+/** By `nodepools force`. */
+export const isForcedByHand = (node: V1Node | undefined) =>
+  !!node && /"verb":"force"/.test(annotationOf(node, "nodepools.internal/command") ?? "");
 export const isRequested = (node: V1Node | undefined, key: string) => !!node && annotationOf(node, key) === "true";
 
 export const isFinished = ({ status }: V1Pod) => status?.phase === "Succeeded" || status?.phase === "Failed";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { MINUTE } from "../../../sdk/spec/duration.js";
+import { DAY, MINUTE } from "../../../sdk/spec/duration.js";
 import { Scene } from "../../support/scene.js";
-import { configured, first, heldPod, NEW, untilCordon } from "../../support/shorthand.js";
+import { blueGreen, configured, first, heldPod, NEW, untilCordon } from "../../support/shorthand.js";
 
 describe("what a rollout tells people", () => {
   it("is one line for each change, with progress and the time left, and an Event for each decision", async () => {
@@ -15,6 +15,30 @@ describe("what a rollout tells people", () => {
       scene.sim.events.slice(events).flatMap((it) => (it.about.kind === "NodePool" ? it.reason : [])),
       ["RolloutStarted", "Launching", "Retiring", "Launching", "Retiring", "Ready"],
     );
+  });
+
+  it("leaves a pause out of the time left", async () => {
+    const scene = await Scene.ready({ nodeCount: 6 });
+    const up = scene.startUp(NEW);
+    await scene.sim.until(() => scene.status.done === 2 && scene.status.phase === "Surging");
+    await scene.command("pause");
+    await scene.failure(up);
+    await scene.sim.advance(DAY);
+    const lines = scene.output.length;
+    await scene.command("resume");
+    const estimates = scene.output.slice(lines).flatMap((line) => /about (.*) left/.exec(line)?.[1] ?? []);
+    assert.ok(estimates.length > 0);
+    assert.deepEqual(
+      estimates.filter((it) => /[hd]/.test(it)),
+      [],
+    );
+  });
+
+  it("counts the blue nodes that have been emptied, while they are kept for the soak", async () => {
+    const scene = await Scene.ready({ nodeCount: 2, detach: true, ...blueGreen() });
+    await scene.app("api", 4);
+    await scene.up(NEW);
+    assert.deepEqual([scene.status.phase, scene.status.progress], ["Soaking", "2/2"]);
   });
 
   it("names the pod, the budget, since when, what happens next and the remedy, once", async () => {
