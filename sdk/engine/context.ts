@@ -1,4 +1,5 @@
 import type { Catalogue } from "../spec/catalogue.js";
+import { MINUTE } from "../spec/duration.js";
 import { Label } from "../spec/names.js";
 import type { Template } from "../spec/node-config.js";
 import type { PoolSpec, PoolSecret } from "../spec/stored.js";
@@ -10,6 +11,8 @@ import { type PoolMember, membersOf } from "./model/pool-member.js";
 import { holdOn } from "./model/node-commands.js";
 import { newRecord, type PoolRecord } from "./model/pool-record.js";
 import type { Machine, Node } from "./model/cluster.js";
+
+const USUAL_BOOT = MINUTE;
 
 /** Another pool of the cluster, as its custom resource shows it. Pools know of each other in no other way. */
 export interface Peer {
@@ -42,6 +45,8 @@ export interface Observation {
   catalogue: Catalogue;
   /** Complete: a machine that is missing here is known to be gone. */
   machines: readonly Machine[];
+  /** How long the pool's last machines took to become Ready nodes. */
+  bootTime?: number;
   cloudChoosesNames?: boolean;
   peers: readonly Peer[];
   memory: Memory;
@@ -88,6 +93,18 @@ export class ReconcileContext extends Effects {
 
   isOutdated = (member: PoolMember) => member.revision !== this.record.target;
 
+  /** From the request for a machine until its node counts. It is an estimate, on which only speed may depend. */
+  get launchTime() {
+    return (this.observed.bootTime ?? USUAL_BOOT) + this.settings.health.stableFor;
+  }
+
+  /** Once the canary has passed, pods need not wait out the stable period of each further node. */
+  takesPodsEarly = ({ stabilizing }: PoolMember) =>
+    stabilizing === true &&
+    this.record.rollout?.verified === true &&
+    this.settings.upgradeSettings.movePodsAhead &&
+    !this.observed.sealed.hooks?.afterReady?.length;
+
   /** An operator's hold on the member. Only a teardown passes one. */
   holdOf = ({ node }: PoolMember) => (this.spec.deleting === "teardown" ? undefined : holdOn(node));
 
@@ -95,7 +112,8 @@ export class ReconcileContext extends Effects {
   openNodes(
     closedPools = this.observed.peers.flatMap((peer) => (peer.deleting ? peer.name : [])) as readonly string[],
   ) {
-    const isUnproven = (member: PoolMember) => !member.initialized && this.settings.upgradeSettings.waitForSpot;
+    const isUnproven = (member: PoolMember) =>
+      !member.initialized && !this.takesPodsEarly(member) && this.settings.upgradeSettings.waitForSpot;
     const own = new Set(this.members.map((member) => (member.termination ?? isUnproven(member)) && member.node));
     const isGoing = (node: Node) =>
       own.has(node) ||

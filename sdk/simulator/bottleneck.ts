@@ -1,6 +1,7 @@
 /** What sets the pace of a rollout. */
 import { type ClusterView, idOf } from "../engine/model/cluster-view.js";
 import type { Pdb, Pod } from "../engine/model/cluster.js";
+import { disruptionsAtOnce } from "../engine/termination/blockers.js";
 import type { Row } from "../runtime/status/timeline.js";
 
 export type Bottleneck = { time: number } & (
@@ -22,7 +23,7 @@ export function budgetChains({ view, moving, startOf, podStop }: Omit<Run, "time
   for (const pod of moving)
     for (const budget of view.pdbsOf(pod)) if (!covered.get(budget)?.push(pod)) covered.set(budget, [pod]);
   const chains = [...covered].map(([budget, pods]) => {
-    const atOnce = Math.max(1, budget.expected - budget.desired);
+    const atOnce = disruptionsAtOnce(budget);
     // A StatefulSet makes the successor only once the pod has gone.
     const each = Math.max(...pods.map((pod) => startOf(pod) + (pod.owner?.kind === "StatefulSet" ? podStop : 0)));
     return {

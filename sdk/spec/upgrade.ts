@@ -50,7 +50,7 @@ const fields = z.strictObject({
   /** Extra machines in a zone during a surge upgrade. Default: 1. */
   maxSurge: parallel.optional(),
   /**
-   * Nodes in a zone that may be out of service during a surge upgrade. With `"auto"`, as many as the new nodes have
+   * Nodes in a zone that may be out of service during a surge upgrade. With `"auto"`, as many as the other nodes have
    * room for the pods of, up to `maxParallel`. Default: 0.
    */
   maxUnavailable: z
@@ -60,6 +60,11 @@ const fields = z.strictObject({
   headroom: z.number().min(0).max(1).optional(),
   /** While surge machines boot, move pods that have a budget into free room on the new nodes. Default: true. */
   movePodsAhead: z.boolean().default(true),
+  /**
+   * Let `maxUnavailable` empty old nodes while the first machines boot, and let `"auto"` use the room on old nodes. A pod
+   * that starts quickly, and whose workload stays up meanwhile, may then move more than once. Default: true.
+   */
+  parkPods: z.boolean().default(true),
   /** The wait between one zone of a surge upgrade and the next. Default: none. */
   zoneSoakDuration: wait.optional(),
   /** Nodes replaced or drained at once. Default: 20. At most 100. */
@@ -81,7 +86,10 @@ export const upgradeSettings = fields
         }
       } else if (maxUnavailable === "auto") {
         if (!maxSurge)
-          refuse("maxSurge", 'must be at least 1 with maxUnavailable "auto", which starts from the new nodes\' room');
+          refuse(
+            "maxSurge",
+            'must be at least 1 with maxUnavailable "auto", which needs a new node to try the revision on',
+          );
       } else if (!maxSurge && !maxUnavailable) {
         refuse("maxSurge", "cannot be 0 while maxUnavailable is 0, as no node could be replaced: raise one of them");
       } else if (maxSurge + maxUnavailable > LIMITS.maxParallel) {

@@ -1,4 +1,5 @@
 /** `npm run bench -- [NAME...] [--json]`. To add a benchmark, write a `Benchmark` and list it here. */
+import { availableParallelism } from "node:os";
 import { Argument, program } from "commander";
 import { table } from "../../sdk/cli/table.js";
 import { cleanUp } from "../support/cleanup.js";
@@ -10,6 +11,7 @@ import { type Benchmark, type Measurement, type Options, verdictOn } from "./mea
 import { manyPools } from "./many-pools.js";
 import { previewing } from "./previewing.js";
 import { reaction } from "./reaction.js";
+import { accuracy } from "./rollout/accuracy.js";
 import { rollout } from "./rollout/rollout.js";
 import { scale } from "./scale.js";
 import { planning, scaling } from "./scaling.js";
@@ -17,6 +19,7 @@ import { traffic } from "./traffic.js";
 
 const BENCHMARKS: Record<string, Benchmark> = {
   rollout,
+  accuracy,
   reaction,
   scaling,
   planning,
@@ -33,7 +36,12 @@ program
   .name("npm run bench --")
   .addArgument(new Argument("[name...]", "default: all").choices(Object.keys(BENCHMARKS)))
   .option("--json", "print JSON")
-  .option("--seed <text>", "chooses the workloads of rollout, and more for cost, where it may be a list", "1")
+  .option(
+    "--seed <text>",
+    "chooses the workloads of rollout, and more for cost; with a list, rollout gives medians",
+    "1",
+  )
+  .option("--at-once <count>", "the runs of rollout that share the machine", Number, availableParallelism())
   .option(
     "--only <pattern>",
     'the runs of rollout, cost or traffic to make, such as "boot-limited ours"',

@@ -15,6 +15,7 @@ export interface Measurement {
 
 export interface Options {
   seed: string;
+  atOnce: number;
   /** Chooses among the runs of `rollout` and of `traffic`. */
   only: RegExp;
 }

@@ -14,8 +14,8 @@ describe("the custom resources", () => {
       digest(definitionOf(name).spec, 8),
     ]);
     assert.deepEqual(editions, [
-      [4, "89679906"],
-      [3, "3514f8c7"],
+      [4, "2f7a395c"],
+      [3, "6a09bc90"],
     ]);
   });
 

@@ -36,8 +36,9 @@ export const WAYS = {
   async "kubectl drain window"({ rig, run, inputAt }) {
     const owner = await run(async (session) => session.ownerOf("web"));
     const input = parse(poolSchema, inputAt(1), "Pool web");
-    const timings = { stableFor: input.health.stableFor, loadBalancerDelay: LOAD_BALANCER_DELAY * SECOND };
-    await runScript({ ...rig, ...timings, owner, parts: split(inputAt(1), input), maxSurge: 1 }, rollingWindow(0));
+    const loadBalancer = { delay: LOAD_BALANCER_DELAY * SECOND, externalTraffic: "Local" } as const;
+    const timings = { stableFor: input.health.stableFor, loadBalancer };
+    await runScript({ ...rig, ...timings, owner, parts: split(inputAt(1), input) }, rollingWindow(1, 0));
   },
 } satisfies Record<string, (pool: RealPool) => Promise<unknown>>;
 

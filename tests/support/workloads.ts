@@ -67,18 +67,23 @@ export function workloads(client: KubeClient) {
     );
   }
 
+  /** Resolves once its pods are ready and its budget has counted them. */
+  const replicated =
+    (resource: "deployments" | "statefulsets") =>
+    async (app: string, { replicas, wait = true, ...options }: AppOptions) => {
+      await create(resource, app, { replicas, selector: selectorOf(app), template: podTemplate(app, options) });
+      if (wait) await ready(app, replicas);
+      if (options.budget) await budget(app, options.budget, { healthy: wait ? replicas : 0 });
+    };
+
   return {
     untilPods,
     ready,
     budget,
     pods: (app: string) => client.list<k8s.V1Pod>(pathOf("pods", { namespace }), { labelSelector: `app=${app}` }),
 
-    /** A Deployment. Resolves once its pods are ready and its budget has counted them. */
-    async deploy(app: string, { replicas, wait = true, ...options }: AppOptions) {
-      await create("deployments", app, { replicas, selector: selectorOf(app), template: podTemplate(app, options) });
-      if (wait) await ready(app, replicas);
-      if (options.budget) await budget(app, options.budget, { healthy: wait ? replicas : 0 });
-    },
+    deploy: replicated("deployments"),
+    statefulSet: replicated("statefulsets"),
 
     daemonSet: (app: string, options?: PodOptions) =>
       create<k8s.V1DaemonSet>("daemonsets", app, { selector: selectorOf(app), template: podTemplate(app, options) }),

@@ -18,6 +18,8 @@ export interface DisruptionRequest {
   outdated: PoolMember[];
   /** Those of them that may go now, best first. */
   candidates: PoolMember[];
+  /** All that are still to go, in their order, if not just the candidates. */
+  line?: PoolMember[];
   cause: Cause;
   surge: number;
   unavailable: number;
@@ -29,6 +31,8 @@ export interface DisruptionRequest {
   limit?: number;
   /** The nodes are only emptied, and their machines stay. */
   drainOnly?: boolean;
+  /** The nodes are emptied now, and their machines stay until the canary has passed. */
+  early?: true;
   /** Also counts as usable, though not initialized yet. */
   countsAsUsable?: (member: PoolMember) => boolean;
 }
@@ -48,10 +52,10 @@ function grant(
   member: PoolMember,
   cause: Cause,
   floor: number,
-  stage?: Termination["stage"],
+  how: Partial<Pick<Termination, "stage" | "early">> = {},
 ) {
-  startTermination(context, member, cause, stage);
-  if (stage === "drain-only") return;
+  startTermination(context, member, cause, how);
+  if (how.stage === "drain-only") return;
   if (context.spec.deleting === "teardown") return context.emit({ kind: "tearingDown", machine: shownNameOf(member) });
   context.emit({
     kind: "retiring",
@@ -75,7 +79,7 @@ export function release(context: ReconcileContext, member: PoolMember) {
 }
 
 function replace(context: ReconcileContext, zone: string, size: number, request: DisruptionRequest) {
-  const { cause, drainOnly, countsAsUsable: counts = () => false } = request;
+  const { cause, drainOnly, early, countsAsUsable: counts = () => false } = request;
   const members = context.inZone(zone);
   const floor = size - request.unavailable;
   const stands = (it: PoolMember) => isActive(it) || counts(it);
@@ -97,7 +101,7 @@ function replace(context: ReconcileContext, zone: string, size: number, request:
       if (stands(member)) standing--;
       if (serves(member)) usable--;
       slots--;
-      grant(context, member, cause, floor, drainOnly ? "drain-only" : "draining");
+      grant(context, member, cause, floor, { stage: drainOnly ? "drain-only" : "draining", early });
     } else if (!members.some((it) => it.launch ?? it.termination)) {
       return awaitFloor(context, zone, usable, floor);
     }

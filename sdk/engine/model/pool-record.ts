@@ -92,8 +92,10 @@ const termination = z.object({
   gone: flag,
   /** For the canary: its workloads that have yet to be seen running on the new revision. */
   unproven: names.optional(),
+  /** It was granted before the first new node had joined, and its machine stays until the canary has passed. */
+  early: flag,
   hooks,
-  /** Its drain waits for a hook or an annotation, which does not count toward the deadline. */
+  /** Its drain waits for a hook, an annotation or the first new node, which does not count toward the deadline. */
   deferred: flag,
 });
 export type Termination = z.output<typeof termination>;

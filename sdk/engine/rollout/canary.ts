@@ -24,8 +24,8 @@ function isCanaryReplaced(context: ReconcileContext): boolean {
   return !fresh.some(isActive) && fresh.some((member) => member.launch);
 }
 
-/** True once the emptied node may go. */
-export function awaitCanary(
+/** True once the node's workloads give no reason to keep it. If they run on new nodes, the canary has passed. */
+function awaitWitnesses(
   context: ReconcileContext,
   { node }: PoolMember,
   { name, unproven = [] }: Termination,
@@ -46,9 +46,24 @@ export function awaitCanary(
   return true;
 }
 
+/** True once the emptied node may go. One that was drained early has shown nothing, and waits for those that do. */
+export function awaitCanary(context: ReconcileContext, member: PoolMember, termination: Termination): boolean {
+  const { rollout } = context.record;
+  return awaitWitnesses(context, member, termination) && (!termination.early || !rollout || rollout.verified === true);
+}
+
+/** The canary passes once each workload of one draining node serves on a new node. The rest of that drain adds nothing. */
+export function judgeCanary(context: ReconcileContext, rollout: Rollout) {
+  if (rollout.verified || !rollout.proven) return;
+  const hasShown = ({ termination }: PoolMember) =>
+    termination?.unproven?.length && termination.unproven.every((workload) => servesOnNewNode(context, workload));
+  const member = context.members.find(hasShown);
+  if (member?.termination) awaitWitnesses(context, member, member.termination);
+}
+
 /** Draining it puts the new revision to the test, or already has. */
 export function isWitness(context: ReconcileContext, rollout: Rollout, member: PoolMember): boolean {
-  if (member.termination) return Boolean(member.termination.unproven?.length);
+  if (member.termination) return Boolean(member.termination.unproven?.length) && !member.termination.early;
   if (!context.isOutdated(member) || isSkipped(rollout, member) || member.node?.ready !== "True") return false;
   return witnessesOn(context, member.node).length > 0 && !blockersOn(context, member.node).length;
 }

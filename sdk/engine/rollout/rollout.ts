@@ -1,6 +1,7 @@
 /** Starts, redirects and ends rollouts as the spec's revision changes, and runs the strategy of the current one. */
 import { noDisruption } from "../disruption/budget.js";
 import { type Health, judgeHealth } from "./health-gates.js";
+import { judgeCanary } from "./canary.js";
 import { checksPass } from "./health-checks.js";
 import { countOf, isActive } from "../model/pool-member.js";
 import { holdOn } from "../model/node-commands.js";
@@ -143,6 +144,7 @@ export function planRollout(context: ReconcileContext): Plan | undefined {
     if (record.rollout.begun) openAccounts(context, record.rollout);
     if (context.members.some((it) => isActive(it) && !context.isOutdated(it))) record.rollout.proven = true;
     health = watchGates(context, record.rollout);
+    if (!health.troubled && !record.halt) judgeCanary(context, record.rollout);
     // A failed gate may just have replaced the rollout with its rollback.
     if (isReplaced() && awaitSuccess(context, record.rollout, health)) finish(context);
   }

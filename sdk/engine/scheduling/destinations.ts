@@ -53,13 +53,18 @@ export class Destinations {
     this.nodes.push(node);
   }
 
-  /** Takes room for the pod, if it provably fits on another of these nodes. */
-  take(pod: Pod, nodes = this.nodes): boolean {
+  /** Takes room for the pod on the first other node on which it provably fits. */
+  place(pod: Pod, nodes: Iterable<Node> = this.nodes): Node | undefined {
     const successor = successorOf(this.view, pod);
     const node = this.packing.find(successor, nodes, pod.node);
     if (node) this.packing.place(successor, node);
-    return node !== undefined;
+    return node;
   }
+
+  take = (pod: Pod, nodes?: Iterable<Node>) => this.place(pod, nodes) !== undefined;
+
+  /** The same, among those of its nodes that pass the test. */
+  takeWhere = (pod: Pod, test: (node: Node) => boolean) => this.take(pod, this.nodes.values().filter(test));
 
   /** Takes room for the pod, or says what it lacks. Pods with a priority under `preemptBelow` make way for it. */
   reserve(pod: Pod, preemptBelow = 0): Shortage | undefined {

@@ -24,6 +24,9 @@ export const BLOCKED_FOR = 10 * SECOND;
 export const alwaysBlocks = ({ stale, failure, expected, desired }: Pdb) =>
   failure !== undefined || (!stale && expected > 0 && desired >= expected);
 
+/** The pods that it lets go at a time while all of them are healthy, and at least one. */
+export const disruptionsAtOnce = ({ expected, desired }: Pdb) => Math.max(1, expected - desired);
+
 export const pdbHold = (kind: "budget" | "closedBudget" | "unhealthy", pod: Pod, pdb: Pdb, unready?: Pod): DrainHold =>
   pdb.failure === undefined
     ? {

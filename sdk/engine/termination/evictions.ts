@@ -13,6 +13,7 @@ import { isLive, isStarting } from "../workloads/pods.js";
 import { lackingSuccessors } from "../workloads/shortfalls.js";
 import type { DrainHold } from "../model/reasons.js";
 import { type Departure, evictionVerdict } from "./verdict.js";
+import { reserveLastingRoom } from "./parking.js";
 import { releasedWithoutSuccessors } from "./successors.js";
 import type { Pdb, Pod } from "../model/cluster.js";
 
@@ -75,6 +76,7 @@ export class Evictions {
     for (const pod of [...leaving, ...lackingSuccessors(context, draining)])
       if (needsDestination(context, pod)) this.places.reserve(pod);
     for (const pod of releasedWithoutSuccessors(context, draining)) this.places.reserve(twinOf(pod));
+    reserveLastingRoom(context, this.places);
     return this.places;
   }
 
@@ -92,9 +94,9 @@ export class Evictions {
   }
 
   /** Evicts the pod if the verdict allows it, and again after a refusal. Gives the reason that it is still there. */
-  request(pod: Pod, { cause, zone }: Pick<Departure, "cause" | "zone">, gracePeriod?: number): DrainHold {
+  request(pod: Pod, { cause, zone, early }: Omit<Departure, "context" | "evictions">, gracePeriod?: number): DrainHold {
     if (this.isLeaving(pod)) return this.answerFor(pod);
-    const objection = evictionVerdict({ context: this.context, evictions: this, cause, zone }, pod);
+    const objection = evictionVerdict({ context: this.context, evictions: this, cause, zone, early }, pod);
     if (objection) return objection;
     this.ask(pod, { gracePeriod });
     return this.answerFor(pod);

@@ -12,6 +12,9 @@ import { isFinished, isServing } from "../workloads/pods.js";
 /** What a Google load balancer's health check and connection draining take together, with a margin. */
 const LOAD_BALANCER_DELAY = 2 * MINUTE;
 
+/** Each node that leaves early puts its traffic on the others for longer. */
+const MOST_ROUNDS_AHEAD = 2;
+
 export const isBackend = (node: Node) =>
   node.ready === "True" && node.labels[Label.excludeFromLoadBalancers] === undefined;
 
@@ -52,11 +55,18 @@ export function mayLeaveLoadBalancers(context: ReconcileContext, node: Node, sta
   );
 }
 
-/** One for each replacement under way in the zone, from the head of its line. */
-function nextInLine(context: ReconcileContext, zone: string, { candidates, cause }: DisruptionRequest) {
+/** From the head of the zone's line: for each replacement under way, as many as it gets through during the delay. */
+function nextInLine(
+  context: ReconcileContext,
+  zone: string,
+  { candidates, line = candidates, cause }: DisruptionRequest,
+) {
   const isUnderWay = ({ launch, machine, termination }: PoolMember) =>
     Boolean(launch && machine) || termination?.cause === cause;
-  return candidates.filter(isUsable).slice(0, countOf(context.inZone(zone), isUnderWay));
+  const usable = line.filter(isUsable);
+  const delay = usable[0]?.node ? loadBalancerDelayOf(context, usable[0].node) : 0;
+  const rounds = Math.min(MOST_ROUNDS_AHEAD, Math.ceil(delay / Math.max(1, context.launchTime)));
+  return usable.slice(0, Math.max(1, rounds) * countOf(context.inZone(zone), isUnderWay));
 }
 
 /**

@@ -18,7 +18,7 @@ export function startTermination(
   context: ReconcileContext,
   member: PoolMember,
   cause: Cause,
-  stage: Termination["stage"] = "draining",
+  { stage = "draining", early }: Partial<Pick<Termination, "stage" | "early">> = {},
 ) {
   const { name, zone, machine, node, launch } = member;
   if (cause === "lost" && node?.labels[Label.spot]) context.record.lostAt = context.now;
@@ -37,6 +37,7 @@ export function startTermination(
     startedAt: context.now,
     deadline: context.now + context.drain.timeout,
     stage,
+    early,
     unproven: CAUSES[cause].awaitsCanary ? witnessesOn(context, node).filter(isUnproven) : undefined,
   };
   endLaunch(context, member);

@@ -102,7 +102,7 @@ function awaitOperators({ context, node }: Removal): boolean {
 const beforeDrain: Step = (removal) => {
   const { context, node, termination } = removal;
   const hasPassed = awaitHooks(context, "beforeDrain", node, termination, termination.cause) && awaitOperators(removal);
-  deferDrain(context, termination, !hasPassed);
+  deferDrain(context, termination, !hasPassed || (termination.early === true && !context.record.rollout?.proven));
   return hasPassed;
 };
 
@@ -136,7 +136,7 @@ const drain: Step = (removal) => {
   const { context, node, termination } = removal;
   const then = onTimeoutOf(removal);
   const willForce = then === "force";
-  const overdue = context.awaitTime(termination.deadline);
+  const overdue = !termination.deferred && context.awaitTime(termination.deadline);
   // Blue-green leaves a batch's stubborn pods until blue is deleted, and then does not ask.
   const isTimeUp = termination.stage === "draining" && (overdue || context.record.phase === "DeletingBlue");
   const forced = isForced(node) || (willForce && isTimeUp);

@@ -3,7 +3,7 @@ import { refusedSuccessor, twoPdbsOver, unreadyPredecessorOf } from "./blockers.
 import { CAUSES } from "../disruption/causes.js";
 import { idOf, workloadOf } from "../model/cluster-view.js";
 import type { Evictions } from "./evictions.js";
-import { awaitLargerPods } from "./eviction-order.js";
+import { awaitLargerPods, awaitPodsUnderWay } from "./eviction-order.js";
 import { futureNode, misfitAlone } from "../scheduling/future-node.js";
 import { lossOf } from "./local-data.js";
 import { countOf, type PoolMember } from "../model/pool-member.js";
@@ -14,6 +14,7 @@ import { isServing } from "../workloads/pods.js";
 import type { DrainHold } from "../model/reasons.js";
 import type { Cause } from "../model/pool-record.js";
 import { awaitSuccessor, releaseForSuccessor } from "./successors.js";
+import { awaitLastingRoom, packsTightly } from "./parking.js";
 import type { Pod } from "../model/cluster.js";
 
 export interface Departure {
@@ -22,6 +23,8 @@ export interface Departure {
   cause: Cause;
   /** Of the node that the pod leaves. */
   zone: string;
+  /** That node is drained before the canary has passed. */
+  early?: boolean;
 }
 
 type Check = (departure: Departure, pod: Pod) => DrainHold | undefined;
@@ -67,8 +70,8 @@ function joinsBacklog(context: ReconcileContext, pod: Pod): boolean {
  * The node goes before its replacement, which will take the pod. That machine is bought only once this node is empty,
  * so the workload must be able to spare all the pods that it has left here.
  */
-function mayAwaitReplacement({ context, evictions, cause, zone }: Departure, pod: Pod): boolean {
-  if (!CAUSES[cause].mayGoFirst(context.settings)) return false;
+function mayAwaitReplacement({ context, evictions, cause, zone, early }: Departure, pod: Pod): boolean {
+  if (!CAUSES[cause].mayGoFirst(context.settings) || (early && !context.record.rollout?.verified)) return false;
   const isInService = (it: PoolMember) => it.initialized && !(it.termination && (it.node?.unschedulable ?? true));
   const isBelowSize = countOf(context.inZone(zone), isInService) < (context.record.sizes[zone] ?? 0);
   if (!isBelowSize && cause !== "reclaim") return false;
@@ -82,8 +85,13 @@ function mayAwaitReplacement({ context, evictions, cause, zone }: Departure, pod
   return leftHere <= (pdb ? evictions.allowedBy(pdb) : paceOf(context, account, pod).spare);
 }
 
-const largerPodsFirst: Check = ({ context, cause }, pod) =>
-  CAUSES[cause].voluntary && awaitLargerPods(context, pod) ? { kind: "largerFirst", pod: idOf(pod) } : undefined;
+const largerPodsFirst: Check = (departure, pod) => {
+  const { context, cause } = departure;
+  const mustWait = CAUSES[cause].voluntary
+    ? awaitLargerPods(context, pod)
+    : packsTightly(context, departure) && needsDestination(context, pod) && awaitPodsUnderWay(context, pod);
+  return mustWait ? { kind: "largerFirst", pod: idOf(pod) } : undefined;
+};
 
 /** Takes room for the pod elsewhere, so it comes last. */
 const reserveDestination: Check = (departure, pod) => {
@@ -95,6 +103,10 @@ const reserveDestination: Check = (departure, pod) => {
     return { kind: "nowhere", pod: idOf(pod), lacks: "devices" };
 
   const isBooting = context.members.some((member) => member.launch && !member.initialized);
+  if (packsTightly(context, departure)) {
+    const hold = awaitLastingRoom(context, evictions.destinations, pod, { isBooting });
+    if (hold) return hold;
+  }
   // Once the new machines are there, whatever lacks room has lost it to a backlog, which the scheduler preempts.
   const lacks = evictions.destinations.reserve(pod, replaced && !isBooting ? Infinity : 0);
   if (!lacks) return undefined;

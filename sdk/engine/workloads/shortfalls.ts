@@ -26,7 +26,7 @@ export interface Shortfall {
   failsElsewhere: boolean;
 }
 
-const nodeNames = memoized((context: ReconcileContext) => {
+export const nodeNames = memoized((context: ReconcileContext) => {
   const [fresh, outdated] = [new Set<string | undefined>(), new Set<string | undefined>()];
   for (const member of context.members) {
     if (member.node && context.isOutdated(member)) outdated.add(member.node.name);

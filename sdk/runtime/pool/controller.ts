@@ -170,6 +170,7 @@ export class PoolController {
       view: watch.view,
       catalogue,
       machines: cloud.cache.all(),
+      bootTime: doc.status?.timings?.boot,
       cloudChoosesNames: machines.choosesNames,
       ledger: this.ledgerOf(doc),
       peers: asPools(watch.pools.values())

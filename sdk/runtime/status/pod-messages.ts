@@ -41,7 +41,7 @@ function causeOf(hold: DrainHold): string {
     case "critical":
       return "system-critical or an agent of its node, so evicted last";
     case "largerFirst":
-      return "waiting for larger pods to have their nodes, as room is scarce";
+      return "waiting for other pods to have their nodes, as room is scarce";
     case "job":
       return 'work marked safe-to-evict "false" or do-not-disrupt, left to finish (let it end, or add an "evict" rule to drain.rules)';
     case "waitRule":

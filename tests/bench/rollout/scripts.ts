@@ -19,36 +19,43 @@ import { Changes } from "../../support/waiting.js";
 import { isReady } from "../../support/workloads.js";
 
 interface Steps {
-  /** The old machines. A script takes them from here. */
+  /** One zone's old machines. A script takes them from here. */
   line: Machine[];
   /** Resolves once a new node has passed the health gate. */
   add(): Promise<void>;
-  remove(machine: Machine): Promise<void>;
+  cordon(machines: Machine[]): Promise<unknown>;
+  drain(machine: Machine): Promise<void>;
+  destroy(machine: Machine): Promise<void>;
 }
 
-export type Script = (steps: Steps, maxSurge: number) => Promise<unknown>;
-
-export const waves: Script = async ({ line, add, remove }, maxSurge) => {
-  while (line.length) {
-    const wave = line.splice(0, maxSurge);
-    await Promise.all(wave.map(add));
-    await Promise.all(wave.map(remove));
-  }
-};
+export type Script = (steps: Steps) => Promise<unknown>;
 
 /** Keeps `maxSurge` replacements going that add first, and `maxUnavailable` that remove first. */
 export const rollingWindow =
-  (maxUnavailable: number): Script =>
-  ({ line, add, remove }, maxSurge) =>
+  (maxSurge: number, maxUnavailable: number): Script =>
+  ({ line, add, drain, destroy }) =>
     Promise.all(
       Array.from({ length: maxSurge + maxUnavailable }, async (_, lane) => {
         for (let old; (old = line.shift());) {
           if (lane < maxSurge) await add();
-          await remove(old);
+          await drain(old);
+          await destroy(old);
           if (lane >= maxSurge) await add();
         }
       }),
     );
+
+/** Adds all the new nodes, drains this share of the old ones at a time, and then deletes them all. */
+export const blueGreen =
+  (share: number): Script =>
+  async ({ line, add, cordon, drain, destroy }) => {
+    await Promise.all(line.map(add));
+    await cordon(line);
+    const size = Math.floor(share * line.length);
+    for (let first = 0; first < line.length; first += size)
+      await Promise.all(line.slice(first, first + size).map(drain));
+    await Promise.all(line.map(destroy));
+  };
 
 export interface Job {
   kubeconfig: string;
@@ -57,14 +64,13 @@ export interface Job {
   owner: Owner;
   /** The pool at its new revision. */
   parts: ReturnType<typeof split>;
-  maxSurge: number;
   stableFor: number;
-  /** With this, a drained node leaves the load balancers this long before its machine goes. */
-  loadBalancerDelay?: number;
+  /** A node leaves the load balancers this long before its machine goes. With `Local` traffic, only once it is empty. */
+  loadBalancer?: { delay: number; externalTraffic: "Cluster" | "Local" };
 }
 
 export async function runScript(job: Job, script: Script) {
-  const { kubeconfig, dir, owner, parts, maxSurge, stableFor, loadBalancerDelay } = job;
+  const { kubeconfig, dir, owner, parts, stableFor, loadBalancer } = job;
   const { spec, sealed } = parts;
   const { revision } = spec;
   const template = sealed.templates[revision];
@@ -84,10 +90,9 @@ export async function runScript(job: Job, script: Script) {
   const isHealthy = (name: string) =>
     nodes.all().some((node) => node.metadata?.name === name && isReady(node) && !node.spec?.taints?.length);
 
-  const line = await machines.list();
-  const zone = line[0]?.zone ?? "";
+  const old = await machines.list();
   let serial = 0;
-  async function add() {
+  async function add(zone: string) {
     const name = `${owner.pool}-${owner.id.slice(0, 6)}-${String(serial++).padStart(4, "0")}`;
     const token = await issueJoinToken(client, name, HOUR);
     const labels = { [Label.pool]: owner.pool };
@@ -96,20 +101,27 @@ export async function runScript(job: Job, script: Script) {
     await changes.until(() => isHealthy(name));
     await Promise.all([revokeJoinToken(client, name), sleep(stableFor)]);
   }
-  async function remove(machine: Machine) {
-    await kubectl("drain", machine.name, "--ignore-daemonsets");
-    if (loadBalancerDelay) {
-      await kubectl("label", "node", machine.name, `${Label.excludeFromLoadBalancers}=`);
-      await sleep(loadBalancerDelay);
+  const cordon = (all: Machine[]) => kubectl("cordon", ...all.map(({ name }) => name));
+  async function drain({ name }: Machine) {
+    async function leave(when: string) {
+      if (loadBalancer?.externalTraffic !== when) return;
+      await kubectl("label", "node", name, `${Label.excludeFromLoadBalancers}=`);
+      await sleep(loadBalancer.delay);
     }
+    await tainted;
+    await Promise.all([leave("Cluster"), kubectl("drain", name, "--ignore-daemonsets")]);
+    await leave("Local");
+  }
+  async function destroy(machine: Machine) {
     await machines.delete(machine);
     await client.delete(pathOf("nodes", { name: machine.name }));
   }
   // Without this, evicted pods would land on old nodes and move again. It runs while the first machines boot.
   const taints = [{ key: "outdated", effect: "PreferNoSchedule" }];
-  const tainted = Promise.all(line.map(({ name }) => client.patch(pathOf("nodes", { name }), { spec: { taints } })));
+  const tainted = Promise.all(old.map(({ name }) => client.patch(pathOf("nodes", { name }), { spec: { taints } })));
   try {
-    await Promise.all([tainted, script({ line, add, remove: (it) => tainted.then(() => remove(it)) }, maxSurge)]);
+    for (const [zone, line] of Map.groupBy(old, (machine) => machine.zone))
+      await script({ line, add: () => add(zone), cordon, drain, destroy });
   } finally {
     nodes.close();
     await client.close();

@@ -9,33 +9,42 @@ import { parse } from "../../../sdk/spec/parse.js";
 import { type PoolInput, poolSchema } from "../../../sdk/spec/pool.js";
 import { split } from "../../../sdk/spec/stored.js";
 import type { TestSandbox } from "../../support/sandbox.js";
-import { OLD, ZONES } from "../../support/stack.js";
+import { NEW, OLD, ZONES } from "../../support/stack.js";
 import { watchUntil } from "../../support/waiting.js";
 import { follow, startMeasuring } from "../../support/watcher.js";
 import { isReady, workloads } from "../../support/workloads.js";
-import { podsOf, type Profile } from "./profiles.js";
+import type { Contender } from "./contenders.js";
+import { type App, millicoresOf, type Profile } from "./profiles.js";
 import type { Job } from "./scripts.js";
 
 export const POOL = "bench";
-/** Of an n2-standard-4, a little under what it has for pods. */
-const MILLICORES = 3900;
 
 const inSeconds = (count: number) => `${count * SECOND}ms` as const;
 
-const untilAllReady = ({ client }: TestSandbox, profile: Profile) =>
-  watchUntil(client, pathOf("pods"), {}, (pods: V1Pod[]) => pods.filter(isReady).length === podsOf(profile));
+async function deployApps({ client }: TestSandbox, profile: Profile, apps: App[]) {
+  const { deploy, statefulSet } = workloads(client);
+  for (const [at, app] of apps.entries()) {
+    const requests = { cpu: `${millicoresOf(profile, app)}m` };
+    const create = app.kind === "StatefulSet" ? statefulSet : deploy;
+    await create(`app-${at}`, { replicas: app.replicas, requests, budget: { maxUnavailable: 1 }, wait: false });
+  }
+  if (!profile.seconds.loadBalancer) return;
+  const spec = { type: "LoadBalancer", selector: { app: "app-0" }, ports: [{ port: 80 }] };
+  await client.post(pathOf("services", { namespace: "default" }), { metadata: { name: "front" }, spec });
+}
 
-export async function setStage(sandbox: TestSandbox, profile: Profile, apps: number[]) {
-  const { boot, podStart, podStop, stableFor } = profile.seconds;
+/** The pool is created with the profile's timings, so that it knows them as a real pool would. */
+export async function setStage(sandbox: TestSandbox, profile: Profile, apps: App[], settings: Contender["settings"]) {
+  const { boot, podStart, podStop, stableFor, loadBalancer } = profile.seconds;
   const inputAt = (version: string): PoolInput => ({
     name: POOL,
     cloud: sandbox.cloud,
-    nodeLocations: ZONES.slice(0, 1),
+    nodeLocations: ZONES.slice(0, profile.zones),
     nodeCount: profile.nodes,
     version,
     nodeConfig: { machineType: "n2-standard-4" },
     health: { stableFor: inSeconds(version === OLD ? 0 : stableFor) },
-    upgradeSettings: { maxSurge: profile.maxSurge, maxUnavailable: profile.auto ? "auto" : 0 },
+    ...settings,
   });
   const rollTo = (version: string) =>
     withSession("bench", { kubeconfig: sandbox.kubeconfigPathOf("runner") }, async (session) => {
@@ -45,20 +54,23 @@ export async function setStage(sandbox: TestSandbox, profile: Profile, apps: num
       if (failure) throw new Error(failure);
       return session.ownerOf(POOL);
     });
+  const podCount = apps.reduce((sum, { replicas }) => sum + replicas, 0);
+  const untilAllReady = () =>
+    watchUntil(sandbox.client, pathOf("pods"), {}, (pods: V1Pod[]) => pods.filter(isReady).length === podCount);
 
-  const owner = await rollTo(OLD);
-  const { deploy } = workloads(sandbox.client);
-  const requests = { cpu: `${Math.floor(MILLICORES / profile.slots)}m` };
-  for (const [at, replicas] of apps.entries())
-    await deploy(`app-${at}`, { replicas, requests, budget: { maxUnavailable: 1 }, wait: false });
-  await untilAllReady(sandbox, profile);
   await sandbox.timings({ boot: inSeconds(boot), podStart: inSeconds(podStart), podStop: inSeconds(podStop) });
+  const owner = await rollTo(OLD);
+  await deployApps(sandbox, profile, apps);
+  await untilAllReady();
   const jobAt = (version: string): Job => ({
-    ...{ kubeconfig: sandbox.kubeconfigPathOf("runner"), dir: sandbox.dir, owner },
-    ...{ maxSurge: profile.maxSurge, stableFor: stableFor * SECOND },
+    kubeconfig: sandbox.kubeconfigPathOf("runner"),
+    dir: sandbox.dir,
+    owner,
+    stableFor: stableFor * SECOND,
+    loadBalancer: loadBalancer ? { delay: loadBalancer * SECOND, externalTraffic: "Cluster" } : undefined,
     parts: split(inputAt(version), parse(poolSchema, inputAt(version), `Pool ${POOL}`)),
   });
-  return { sandbox, profile, owner, rollTo, jobAt };
+  return { sandbox, profile, podCount, untilAllReady, rollTo, jobAt };
 }
 
 export type Stage = Awaited<ReturnType<typeof setStage>>;
@@ -67,7 +79,7 @@ const lacksRoom = ({ spec, status }: V1Pod) =>
   !spec?.nodeName && status?.conditions?.some(({ reason }) => reason === "Unschedulable");
 
 /** The clock runs until `roll` has ended and every pod is ready again. */
-export async function measure({ sandbox, profile }: Stage, version: string, roll: () => Promise<unknown>) {
+export async function measure({ sandbox, profile, podCount, untilAllReady }: Stage, roll: () => Promise<unknown>) {
   const watcher = await startMeasuring(sandbox);
   const seen = new Set<string | undefined>();
   let [pending, pendingSince, pendingTime] = [0, 0, 0];
@@ -79,15 +91,15 @@ export async function measure({ sandbox, profile }: Stage, version: string, roll
 
   const startedAt = Date.now();
   await roll();
-  await untilAllReady(sandbox, profile);
+  await untilAllReady();
   const duration = Date.now() - startedAt;
 
-  const [{ machines, usableNodes, nodesRemoved }] = await Promise.all([watcher.stop(), stopPods()]);
+  const [{ machines, usableNodes }] = await Promise.all([watcher.stop(), stopPods()]);
   const versions = (await sandbox.client.list<V1Node>(pathOf("nodes"))).map(
     (it) => it.status?.nodeInfo?.kubeletVersion,
   );
-  if (versions.length !== profile.nodes || versions.some((it) => it !== `v${version}`))
-    throw new Error(`The rollout to ${version} ended with nodes at ${versions.join(", ")}`);
+  if (versions.length !== profile.nodes * profile.zones || versions.some((it) => it !== `v${NEW}`))
+    throw new Error(`The rollout ended with nodes at ${versions.join(", ")}`);
 
   const requests = (await sandbox.requests("runner")).filter(({ at }) => at >= startedAt);
   const evictions = requests.filter(({ resource }) => resource === "pods/eviction");
@@ -96,12 +108,10 @@ export async function measure({ sandbox, profile }: Stage, version: string, roll
     requestsByKind[kind] = (requestsByKind[kind] ?? 0) + 1;
   return {
     duration,
-    replaced: nodesRemoved,
     peakMachines: machines.most,
     fewestUsable: usableNodes.fewest,
-    movesPerPod: seen.size / podsOf(profile) - 1,
+    movesPerPod: seen.size / podCount - 1,
     pendingPodSeconds: pendingTime / SECOND,
-    evictions: evictions.length,
     refusals: evictions.filter(({ code }) => code === 429).length,
     requests: requests.length,
     requestsByKind,

@@ -61,6 +61,15 @@ describe("a node's way out of the load balancers", () => {
     assert.ok(Math.min(...delays) >= 2 * MINUTE);
   });
 
+  for (const upgradeSettings of [{}, { maxUnavailable: "auto", headroom: 1 }] as const)
+    it(`costs time only once where it outlasts a boot, with ${JSON.stringify(upgradeSettings)}`, async () => {
+      const ready = () => Scene.ready({ nodeCount: 8, upgradeSettings });
+      const [plain, exposed] = [await ready(), await ready()];
+      expose(exposed, "api", "Cluster");
+      const added = (await timeOfUpgrade(exposed)) - (await timeOfUpgrade(plain));
+      assert.ok(added <= 35_000, `${added}`);
+    });
+
   it("starts while the machine of a recycle boots", async () => {
     const scene = await Scene.ready({}, { boot: 2 * MINUTE });
     expose(scene, "api", "Cluster");

@@ -1,17 +1,15 @@
-/** Two uses for free room on the new nodes: pods move there ahead of their drain, and old nodes go ahead of their turn. */
+/** Moves pods into the free room of the new nodes, ahead of their own node's drain. */
 import { Destinations } from "../../scheduling/destinations.js";
 import type { Evictions } from "../../termination/evictions.js";
 import { lackingSuccessors } from "../../workloads/shortfalls.js";
 import { tolerates } from "../../scheduling/fit.js";
 import { isGuarded } from "../../nodes/hooks.js";
 import { hasOutdatedTaint, OUTDATED } from "../../nodes/metadata.js";
-import { countOf, isUsable, type PoolMember } from "../../model/pool-member.js";
+import { isUsable, type PoolMember } from "../../model/pool-member.js";
 import type { ReconcileContext } from "../../context.js";
 import { isReplica, livePodsToDrain } from "../../workloads/pod-classes.js";
-import type { Pdb, Pod } from "../../model/cluster.js";
-import type { Cause } from "../../model/pool-record.js";
-import { countsTowardFloor } from "../../disruption/floor.js";
-import { blockerOf } from "../../termination/blockers.js";
+import type { Node, Pdb, Pod } from "../../model/cluster.js";
+import { blockerOf, disruptionsAtOnce } from "../../termination/blockers.js";
 import { surgeAllowance } from "../../termination/surge-allowance.js";
 
 /** Nodes further down the line are left alone, which bounds the work of one decision. */
@@ -19,18 +17,17 @@ const LOOK_AHEAD = 20;
 
 const livePodsOn = (context: ReconcileContext, { node }: PoolMember) => livePodsToDrain(context, node);
 
+/** The youngest come first. They are the emptiest, so most searches end at once. */
+export const newNodesAmong = (context: ReconcileContext, members: PoolMember[]) =>
+  members.flatMap((it) => (!context.isOutdated(it) && it.node) || []).sort((a, b) => b.createdAt - a.createdAt);
+
 /**
- * The room that the zone's new nodes have left once its drains are served. Undefined if they cannot even serve those.
+ * The room that these nodes have left once the zone's drains are served. Undefined if they cannot even serve those.
  * Room in other zones does not count, as pods that took it would leave their workloads in fewer zones.
  */
-function spareRoom(context: ReconcileContext, zone: string, next: PoolMember[]): Destinations | undefined {
+export function spareRoom(context: ReconcileContext, zone: string, next: PoolMember[], nodes: Node[]) {
   const members = context.inZone(zone);
-  const nodes = members.flatMap((it) => (isUsable(it) && !context.isOutdated(it) && it.node) || []);
-  // The youngest are the emptiest, so most searches end at once.
-  const room = new Destinations(
-    context.view,
-    nodes.sort((a, b) => b.createdAt - a.createdAt),
-  );
+  const room = new Destinations(context.view, nodes);
   const retiring = members.filter((member) => member.termination);
   const left = lackingSuccessors(
     context,
@@ -50,7 +47,7 @@ function longestChainFirst({ view }: ReconcileContext, evictions: Evictions, pod
     if (evictions.isLeaving(pod)) return pods.length + 1;
     const count = (behind.get(pdb) ?? 0) + 1;
     behind.set(pdb, count);
-    return Math.ceil(count / Math.max(1, pdb.expected - pdb.desired));
+    return Math.ceil(count / disruptionsAtOnce(pdb));
   };
   return pods
     .toReversed()
@@ -76,40 +73,15 @@ export function moveAhead(context: ReconcileContext, evictions: Evictions, line:
     .filter((it) => isUsable(it) && it.node && !isGuarded(context, it.node))
     .slice(0, Math.max(LOOK_AHEAD, window));
   const zone = next[0]?.zone ?? "";
+  const open = context.inZone(zone).filter((it) => isUsable(it) || context.takesPodsEarly(it));
   let room: Destinations | undefined;
   for (let first = 0; first < next.length; first += window) {
     const pods = next.slice(first, first + window).flatMap((member) => livePodsOn(context, member));
     for (const { pod, budget: pdb } of longestChainFirst(context, evictions, pods)) {
       if (!evictions.isLeaving(pod) && !mayMoveAhead(context, pod)) continue;
       // Room is held for a pod whose budget is shut for now, so that later nodes' pods do not take it.
-      if (!(room ??= spareRoom(context, zone, next))?.take(pod)) return;
+      if (!(room ??= spareRoom(context, zone, next, newNodesAmong(context, open)))?.take(pod)) return;
       if (evictions.allowedBy(pdb) > 0) evictions.request(pod, { cause: "upgrade", zone });
     }
   }
-}
-
-/** The head of `line`, as far as the new nodes have room for all of its pods and the zone keeps its headroom. */
-export function packable(context: ReconcileContext, zone: string, line: PoolMember[], cause: Cause): PoolMember[] {
-  const { headroom, maxParallel } = context.settings.upgradeSettings;
-  const usable = context.inZone(zone).filter(isUsable);
-  const counts = (member: PoolMember) => countsTowardFloor(context, member, cause);
-  const surplus = Math.max(0, countOf(context.inZone(zone), counts) - (context.record.sizes[zone] ?? 0));
-  const room = spareRoom(context, zone, line.slice(0, maxParallel));
-  const pods = context.inZone(zone).flatMap((member) => livePodsOn(context, member));
-  const keepsHeadroom = (going: number) =>
-    ["cpu", "memory"].every((name) => {
-      const each = usable.reduce((sum, { node }) => sum + (node?.allocatable[name] ?? 0), 0) / usable.length;
-      const requested = pods.reduce((sum, pod) => sum + (pod.placement.requests[name] ?? 0), 0);
-      return (usable.length - going) * each - requested >= headroom * (context.record.sizes[zone] ?? 0) * each;
-    });
-
-  const going: PoolMember[] = [];
-  for (const member of line.slice(0, maxParallel)) {
-    const fits = livePodsOn(context, member).every((pod) => room?.take(pod));
-    const taken = [...going, member];
-    const isWithinSurplus = !isUsable(member) || countOf(taken, counts) <= surplus;
-    if (!isWithinSurplus && !(fits && keepsHeadroom(countOf(taken, isUsable)))) break;
-    going.push(member);
-  }
-  return going;
 }

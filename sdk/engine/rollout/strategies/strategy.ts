@@ -42,25 +42,30 @@ export const countOutdated = (context: ReconcileContext) =>
 export const awaitingIn = (context: ReconcileContext, rollout: Rollout, zone?: string) =>
   outdatedIn(context, zone).filter((member) => !member.termination && !isSkipped(rollout, member));
 
-/** Nodes that serve least go first, and those that look undrainable last. */
-export function replacementOrder({ context, rollout }: Step, members: PoolMember[]): PoolMember[] {
-  const ranked = scaleDownOrder(members.filter((it) => !it.termination && !isSkipped(rollout, it))).map(
-    (it) => it.member,
-  );
-  // What a superseded revision has left goes before the last healthy one.
-  function placeOf(member: PoolMember) {
-    if (!isUsable(member)) return 0;
-    // It has left the load balancers for this turn.
-    if (member.node && managedMetadataOf(member.node).excludedAt !== undefined) return 1;
-    return member.revision === rollout.from ? 3 : 2;
-  }
-  ranked.sort((a, b) => placeOf(a) - placeOf(b));
+/** Lower places go first. What a superseded revision has left goes before the last healthy one. */
+export function placeInLine(rollout: Rollout, member: PoolMember) {
+  if (!isUsable(member)) return 0;
+  // It has left the load balancers for this turn.
+  if (member.node && managedMetadataOf(member.node).excludedAt !== undefined) return 1;
+  return member.revision === rollout.from ? 3 : 2;
+}
+
+export function isBlocked(context: ReconcileContext, member: PoolMember): boolean {
   // Moving the unready pod first may well mend it.
   const awaitsOtherNode = (pod: Pod) => (unreadyPredecessorOf(context, pod)?.node ?? pod.node) !== pod.node;
-  const isBlocked = (member: PoolMember) =>
+  return (
     isUsable(member) &&
-    (blockersOn(context, member.node).length > 0 || livePodsToDrain(context, member.node).some(awaitsOtherNode));
+    (blockersOn(context, member.node).length > 0 || livePodsToDrain(context, member.node).some(awaitsOtherNode))
+  );
+}
+
+/** Nodes that serve least go first, and those that look undrainable last. */
+export function replacementOrder({ context, rollout }: Step, members: PoolMember[]): PoolMember[] {
+  const ranked = scaleDownOrder(members.filter((it) => !it.termination && !isSkipped(rollout, it)))
+    .map(({ member }) => ({ member, place: placeInLine(rollout, member) }))
+    .sort((a, b) => a.place - b.place)
+    .map(({ member }) => member);
   // Only the head of the line matters now, and judging every pod of a large pool is slow.
-  const head = ranked.findIndex((member) => !isBlocked(member));
+  const head = ranked.findIndex((member) => !isBlocked(context, member));
   return head > 0 ? [...ranked.slice(head), ...ranked.slice(0, head)] : ranked;
 }

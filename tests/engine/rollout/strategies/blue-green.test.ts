@@ -183,7 +183,7 @@ describe("a soak that outlasts its runner", () => {
     const scene = await Scene.ready({ ...blueGreen({}, "24h"), detach: true }, FOR_DAYS);
     await scene.up(NEW);
     const { phase, progress, until } = scene.status;
-    assert.deepEqual([phase, progress, until], ["Soaking", "0/3", scene.sim.clock.now() + DAY]);
+    assert.deepEqual([phase, progress, until], ["Soaking", "3/3", scene.sim.clock.now() + DAY]);
     assert.match(scene.text, /Leaving in phase Soaking. From 2026-01-06T00:03:00Z, a running controller/);
     await scene.sim.advance(HOUR);
     await scene.up();

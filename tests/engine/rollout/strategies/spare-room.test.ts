@@ -1,19 +1,22 @@
 import assert from "node:assert/strict";
+import { MINUTE } from "../../../../sdk/spec/duration.js";
 import { parse } from "../../../../sdk/spec/parse.js";
 import { type PoolInput, poolSchema } from "../../../../sdk/spec/pool.js";
 import { VALID } from "../../../spec/inputs.js";
-import { appsOf, PROFILES } from "../../../bench/rollout/profiles.js";
+import { appsOf, millicoresOf, PROFILES } from "../../../bench/rollout/profiles.js";
 import { Scene } from "../../../support/scene.js";
+import { service } from "../../../support/service.js";
 import { assertSettled, NEW, running, times } from "../../../support/shorthand.js";
 
 type Settings = PoolInput["upgradeSettings"];
 
 const SIZE = 12;
+const AT_ONCE = { health: { stableFor: "0s" } } as const;
 const sized = (cpu: number) => ({ placement: { requests: { cpu } } });
 
 /** Each node has room for seven of these pods. */
-async function pool(upgradeSettings: Settings, apps: number, replicas: number) {
-  const scene = await Scene.ready({ nodeCount: SIZE, upgradeSettings });
+async function pool(upgradeSettings: Settings, apps: number, replicas: number, more: Partial<PoolInput> = {}) {
+  const scene = await Scene.ready({ nodeCount: SIZE, upgradeSettings, ...more });
   for (let app = 0; app < apps; app++) await scene.app(`app${app}`, replicas, sized(500));
   return scene;
 }
@@ -28,7 +31,9 @@ async function upgrade(scene: Scene) {
   await scene.up(NEW);
   assertSettled(scene, times(SIZE, NEW.version));
   const stranded = sim.log.filter((line) => line.includes("has nowhere to go"));
-  assert.deepEqual([stranded, guard.moves.mostPerPod], [[], 1], "each pod moves once, and at once has a place");
+  assert.deepEqual(stranded, [], "each pod at once has a place");
+  const { maxUnavailable, parkPods = true } = scene.input.upgradeSettings ?? {};
+  if (!maxUnavailable || !parkPods) assert.equal(guard.moves.mostPerPod, 1);
   return { took: sim.elapsed - since, ahead: [...ahead].sort(), peak: guard.peakMachines, fewest: guard.fewestUsable };
 }
 
@@ -44,7 +49,7 @@ describe("moving pods ahead", () => {
     const timings = { boot: 65_000, teardown: 0, podStart: 17_500, podStop: 15_000 };
     const input = { nodeCount: 24, upgradeSettings: { maxSurge: 4 }, health: { stableFor: "0s" } } as const;
     const scene = await Scene.ready(input, timings);
-    for (const [at, replicas] of appsOf(PROFILES.realistic, "p").entries())
+    for (const [at, { replicas }] of appsOf(PROFILES.realistic, "p").entries())
       await scene.app(`app-${at}`, replicas, { placement: { requests: { cpu: 325 } } });
     const since = scene.sim.elapsed;
     await scene.up(NEW);
@@ -60,10 +65,16 @@ describe("moving pods ahead", () => {
     assert.deepEqual((await upgrade(scene)).ahead, ["app0"]);
   });
 
-  it("moves no pod that the new nodes have no room for", async () => {
-    const scene = await pool({}, 0, 0);
-    await scene.app("large", SIZE, sized(3000));
-    assert.deepEqual((await upgrade(scene)).ahead, []);
+  it("uses a node's stable period once the canary has passed, unless the node has a hook to pass", async () => {
+    const { http, post } = service();
+    for (const [hooks, expected] of [
+      [undefined, ["large"]],
+      [{ afterReady: [{ http }] }, []],
+    ] as [PoolInput["hooks"], string[]][]) {
+      const scene = await Scene.ready({ nodeCount: SIZE, hooks }, { post });
+      await scene.app("large", SIZE, sized(3000));
+      assert.deepEqual((await upgrade(scene)).ahead, expected);
+    }
   });
 });
 
@@ -76,8 +87,39 @@ describe('maxUnavailable "auto"', () => {
     assert.ok(auto.took < 0.7 * plain.took, `${auto.took} against ${plain.took}`);
   });
 
+  it("is faster for parking pods on old nodes, and moves each pod once without that", async () => {
+    const parking = await upgrade(await pool({ ...AUTO, maxSurge: 2 }, 14, 4));
+    const once = await upgrade(await pool({ ...AUTO, maxSurge: 2, parkPods: false }, 14, 4));
+    assert.ok(parking.took < 0.85 * once.took, `${parking.took} against ${once.took}`);
+  });
+
+  it("parks no pod whose second move would hurt or be slow", async () => {
+    const scene = await pool(AUTO, 8, 4);
+    const { sim, guard } = scene;
+    for (let at = 0; at < 4; at++) await running(scene, { name: `single${at}`, ...sized(500) });
+    await scene.app("db", 3, { kind: "StatefulSet", ...sized(500) });
+    await scene.app("slow", 3, { start: 4 * MINUTE, ...sized(500) });
+    for (const pod of sim.podsOf("slow")) sim.view.pods.put({ ...pod, startedIn: 4 * MINUTE });
+    assert.ok((await upgrade(scene)).fewest < SIZE - 2);
+    const movedAgain = [...guard.moves.byWorkload].filter(
+      ([workload, moves]) => moves > sim.view.pods.by("workload", workload).length,
+    );
+    assert.deepEqual(
+      new Set(movedAgain.map(([workload]) => workload.replace(/\d+$/, ""))),
+      new Set(["Deployment default/app"]),
+    );
+  });
+
+  it("leaves no pod of mixed sizes without a node", async () => {
+    const scene = await Scene.ready({ nodeCount: SIZE, upgradeSettings: { ...AUTO, maxSurge: 2 }, ...AT_ONCE });
+    const profile = { ...PROFILES.mixed, nodes: SIZE };
+    for (const [at, app] of appsOf(profile, "c").entries())
+      await scene.app(`app${at}`, app.replicas, { kind: app.kind, ...sized(millicoresOf(profile, app)) });
+    await upgrade(scene);
+  });
+
   it("gives up no node of a full pool", async () => {
-    assert.equal((await upgrade(await pool({ ...AUTO, headroom: 0 }, 21, 4))).fewest, SIZE);
+    assert.equal((await upgrade(await pool({ ...AUTO, headroom: 0 }, 21, 4, AT_ONCE))).fewest, SIZE);
   });
 
   it("keeps its headroom free", async () => {
@@ -92,7 +134,7 @@ describe('maxUnavailable "auto"', () => {
   });
 
   it("goes back to plain surge at the first refusal, even once there is stock again", async () => {
-    const scene = await pool(AUTO, 4, 3);
+    const scene = await pool({ ...AUTO, maxParallel: 4 }, 4, 3);
     const { sim, guard } = scene;
     const usable = () => scene.nodes.filter((it) => it.ready === "True" && !it.unschedulable).length;
     sim.cloud.stock("n2", 1);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { MINUTE } from "../../../../sdk/spec/duration.js";
+import { Label } from "../../../../sdk/spec/names.js";
 import { A, B, Scene } from "../../../support/scene.js";
 
 const NEW = { version: "1.34.1" };
@@ -43,6 +44,20 @@ describe("a surge upgrade", () => {
       [A, A, A, B, B, B],
     );
     assert.equal(scene.guard.peakMachines, 8);
+  });
+
+  it("boots the next zone's first machines while the last ones of a zone boot, and drains in one zone at a time", async () => {
+    const scene = await Scene.ready({ nodeLocations: [A, B], upgradeSettings: { maxSurge: 1, maxUnavailable: 2 } });
+    await scene.app("api", 6);
+    const booting = () => new Set(scene.status.record.launches.map(({ zone }) => zone));
+    const up = scene.startUp(NEW);
+    await scene.sim.until(() => booting().size === 2, 10 * MINUTE);
+    assert.deepEqual(
+      [scene.nodes.filter((node) => node.unschedulable && node.labels[Label.zone] === B), scene.machines.length],
+      [[], 7],
+    );
+    await scene.sim.run(up.done);
+    assert.equal(scene.guard.peakMachines, 7);
   });
 
   it("waits with every old node serving while there is no capacity, and goes on when there is", async () => {
