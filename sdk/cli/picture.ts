@@ -1,6 +1,6 @@
 /** Draws a timeline, a row for each machine, in the terminal and as one self-contained page. */
-import type { Activity, machineCounts, Row } from "../runtime/status/timeline.js";
-import { formatDuration } from "../spec/duration.js";
+import { type Activity, criticalPath, type machineCounts, type Row } from "../runtime/status/timeline.js";
+import { DAY, formatDuration, HOUR, MINUTE, SECOND } from "../spec/duration.js";
 
 export interface Picture {
   title: string;
@@ -22,36 +22,62 @@ const TERMINAL_ROWS = 60;
 const shareOf = ({ from, to }: Picture, time: number) =>
   Math.min(1, Math.max(0, (time - from) / Math.max(1, to - from)));
 
+/** In the order in which work reached them. */
+const zonesIn = (rows: Row[]) => [...Map.groupBy(rows, ({ zone = "" }) => zone)];
+
+const ROUND_STEPS = [
+  ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
+  ...[1, 2, 7, 30, 365].map((count) => count * DAY),
+].sort((a, b) => a - b);
+
+/** Round times from the start, at most this many apart from zero. */
+function ticksOf({ from, to }: Picture, most: number): number[] {
+  const step = ROUND_STEPS.find((it) => (to - from) / it <= most) ?? to - from;
+  return Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => index * step);
+}
+
+const labelOf = (tick: number) => (tick ? formatDuration(tick) : "0");
+
 export function drawText(picture: Picture): string {
   const rows = picture.rows.slice(0, TERMINAL_ROWS);
   const width = Math.max(...rows.map(({ name }) => name.length));
-  const lines = rows.map(({ name, spans }) => {
+  const path = criticalPath(picture.rows, picture.to);
+  const columnOf = (time: number) => Math.min(COLUMNS - 1, Math.floor(shareOf(picture, time) * COLUMNS));
+  function lineOf({ name, spans }: Row) {
     const cells = Array<string>(COLUMNS).fill(" ");
     for (const { activity, from, to = picture.to } of spans) {
-      const first = Math.min(COLUMNS - 1, Math.floor(shareOf(picture, from) * COLUMNS));
+      const first = columnOf(from);
       cells.fill(STYLES[activity].glyph, first, Math.max(first + 1, Math.round(shareOf(picture, to) * COLUMNS)));
     }
-    return `${name.padEnd(width)} │${cells.join("")}│`;
-  });
+    return `${name.padEnd(width)} │${cells.join("")}│${spans.some((span) => path.has(span)) ? " ◆" : ""}`;
+  }
+  const axis = ticksOf(picture, 6).reduce(
+    (line, tick) => line.padEnd(columnOf(picture.from + tick)) + labelOf(tick),
+    "",
+  );
   const legend = Object.entries(STYLES).map(([activity, { glyph }]) => `${glyph} ${activity}`);
   const hidden = picture.rows.length - rows.length;
   return [
-    `${" ".repeat(width)} 0${formatDuration(picture.to - picture.from).padStart(COLUMNS + 1)}`,
-    ...lines,
+    `${" ".repeat(width)}  ${axis}`,
+    ...zonesIn(rows).flatMap(([zone, inZone]) => [...(zone ? [zone] : []), ...inZone.map(lineOf)]),
     ...(hidden ? [`and ${hidden} more, which --html shows`] : []),
-    `${" ".repeat(width)}  ${legend.join("   ")}`,
+    `${" ".repeat(width)}  ${[...legend, "◆ sets the pace"].join("   ")}`,
   ].join("\n");
 }
 
 const escaped = (text: string) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 
+const [ON_PATH, OFF_PATH] = ['stroke="#111" stroke-width="1.5"', 'fill-opacity="0.55"'];
 const [ROW, CHART, PLOT, MARGIN] = [16, 110, 720, 40];
 
 export function drawSvg(picture: Picture): string {
   const { rows, machines, from, to } = picture;
-  const left = 7 * Math.max(10, ...rows.map(({ name }) => name.length)) + 16;
-  const top = CHART + 70;
-  const height = top + rows.length * ROW + 10;
+  const left = 7 * Math.max(10, ...rows.flatMap(({ name, zone = "" }) => [name.length, zone.length])) + 16;
+  const top = CHART + 80;
+  const lines = zonesIn(rows).flatMap(([zone, inZone]) => (zone ? [zone, ...inZone] : inZone));
+  const height = top + lines.length * ROW + 10;
+  const path = criticalPath(rows, to);
   const x = (time: number) => (left + shareOf(picture, time) * PLOT).toFixed(1);
   const text = (at: number | string, y: number, anchor: string, content: string) =>
     `<text x="${at}" y="${y}" text-anchor="${anchor}">${escaped(content)}</text>`;
@@ -63,22 +89,30 @@ export function drawSvg(picture: Picture): string {
     // A machine that takes another's place at once would show as a spike with no width.
     .filter(({ at }, index) => !index || x(at) !== x(machines[index + 1]?.at ?? NaN))
     .map(({ at, count }, index) => (index ? `H${x(at)}V${y(count)}` : `M${left} ${y(count)}`));
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
-    const at = x(from + share * (to - from));
-    return `<path d="M${at} 22V${CHART + 18}M${at} ${top - 8}V${height}" stroke="#d8d8d8"/>${text(at, CHART + 36, "middle", formatDuration(share * (to - from)))}`;
+  const ticks = ticksOf(picture, 8).map((tick) => {
+    const at = x(from + tick);
+    return `<path d="M${at} 22V${CHART + 18}M${at} ${top - 8}V${height}" stroke="#d8d8d8"/>${text(at, CHART + 36, "middle", labelOf(tick))}`;
   });
-  const legend = Object.entries(STYLES).map(
-    ([activity, { colour }], index) =>
-      `<rect x="${left + index * 110}" y="${top - 24}" width="12" height="12" fill="${colour}"/>${text(left + index * 110 + 17, top - 14, "start", activity)}`,
+  const keys = [
+    ...Object.entries(STYLES).map(([activity, { colour }]) => [activity, `fill="${colour}" ${OFF_PATH}`] as const),
+    ["sets the pace", `fill="#fff" ${ON_PATH}`] as const,
+  ];
+  const legend = keys.map(
+    ([meaning, paint], index) =>
+      `<rect x="${left + index * 110}" y="${top - 28}" width="12" height="12" ${paint}/>${text(left + index * 110 + 17, top - 18, "start", meaning)}`,
   );
-  const bars = rows.map(({ name, spans }, index) => {
+  const bars = lines.map((line, index) => {
     const level = top + index * ROW;
-    const boxes = spans.map(({ activity, from, to: end = to }) => {
+    if (typeof line === "string")
+      return `<path d="M0 ${level - 2}H${left + PLOT}" stroke="#999"/><g font-weight="bold">${text(4, level + ROW - 6, "start", line)}</g>`;
+    const boxes = line.spans.map((span) => {
+      const { activity, from, to: end = to } = span;
       const width = Math.max(1.5, Number(x(end)) - Number(x(from))).toFixed(1);
-      const hint = escaped(`${name}: ${activity} for ${formatDuration(end - from)}`);
-      return `<rect x="${x(from)}" y="${level}" width="${width}" height="${ROW - 4}" fill="${STYLES[activity].colour}"><title>${hint}</title></rect>`;
+      const hint = escaped(`${line.name}: ${activity} for ${formatDuration(end - from)}`);
+      const paint = `fill="${STYLES[activity].colour}" ${path.has(span) ? ON_PATH : OFF_PATH}`;
+      return `<rect x="${x(from)}" y="${level}" width="${width}" height="${ROW - 4}" ${paint}><title>${hint}</title></rect>`;
     });
-    return text(left - 8, level + ROW - 6, "end", name) + boxes.join("");
+    return text(left - 8, level + ROW - 6, "end", line.name) + boxes.join("");
   });
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${left + PLOT + MARGIN} ${height}" font-family="monospace" font-size="11" fill="#222" role="img">`,

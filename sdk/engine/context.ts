@@ -65,6 +65,7 @@ export class ReconcileContext extends Effects {
   readonly settings: PoolSpec["settings"];
   readonly drain: PoolSpec["settings"]["drain"];
   readonly accounts: Accounts;
+  private grouped?: { count: number; byZone: Map<string, PoolMember[]> };
 
   constructor(readonly observed: Observation) {
     super(observed.now, observed.memory);
@@ -84,7 +85,13 @@ export class ReconcileContext extends Effects {
     this.members = membersOf(observed.machines, observed.view, this.record);
   }
 
-  inZone = (zone: string) => this.members.filter((member) => member.zone === zone);
+  /** A decision only ever adds members, so their number tells whether they have to be grouped again. */
+  inZone(zone: string): readonly PoolMember[] {
+    const { members } = this;
+    if (this.grouped?.count !== members.length)
+      this.grouped = { count: members.length, byZone: Map.groupBy(members, (member) => member.zone) };
+    return this.grouped.byZone.get(zone) ?? [];
+  }
 
   /** The spec's zones, and then any others that still hold a machine. */
   zones = () => [...new Set([...this.settings.nodeLocations, ...this.members.map((member) => member.zone)])];

@@ -119,17 +119,18 @@ function progressOf(context: ReconcileContext, sizes: Sizes) {
 
 /** `next` are the members that leave the load balancers ahead of their drain. */
 function syncNodes(context: ReconcileContext, plan: Plan | undefined, next: PoolMember[]) {
-  const states = context.members.map((member): [PoolMember, DesiredNodeState] => [
-    member,
-    {
-      preferNoSchedule: context.record.recycling?.started && wantsRecycling(member.node),
-      ...plan?.nodeStateOf(member),
-      ...(next.includes(member) && { excludeFromLoadBalancers: true }),
-      ...(member.termination && { cordon: true, excludeFromLoadBalancers: true }),
-      hideHostname:
-        member.termination?.cause === "unneeded" && member.node && shouldHideHostname(context.view, member.node),
-    },
-  ]);
+  const states = context.members.map((member): [PoolMember, DesiredNodeState] => {
+    const { node, termination } = member;
+    const planned = plan?.nodeStateOf(member) ?? {};
+    const state = {
+      cordon: termination !== undefined || planned.cordon,
+      excludeFromLoadBalancers: termination !== undefined || next.includes(member) || planned.excludeFromLoadBalancers,
+      preferNoSchedule: planned.preferNoSchedule ?? (context.record.recycling?.started && wantsRecycling(node)),
+      scaleDownDisabled: planned.scaleDownDisabled,
+      hideHostname: termination?.cause === "unneeded" && node && shouldHideHostname(context.view, node),
+    };
+    return [member, state];
+  });
   const leaving = states.flatMap(([{ node }, state]) => (state.excludeFromLoadBalancers && node) || []);
   // A node that is being drained has the first claim, and may rely on one that only wants to leave early.
   const [undrained, untouched] = [[], leaving].map((left) => (leaving.length ? stayingBackends(context, left) : []));

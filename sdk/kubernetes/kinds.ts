@@ -55,7 +55,7 @@ export const CUSTOM_KINDS = {
     kind: "ComputeClass",
     plural: "computeclasses",
     shortName: "pcc",
-    edition: 3,
+    edition: 4,
     columns: {
       Phase: { type: "string", field: "phase" },
       Nodes: { type: "integer", field: "nodes" },

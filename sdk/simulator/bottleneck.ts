@@ -2,10 +2,10 @@
 import { type ClusterView, idOf } from "../engine/model/cluster-view.js";
 import type { Pdb, Pod } from "../engine/model/cluster.js";
 import { disruptionsAtOnce } from "../engine/termination/blockers.js";
-import type { Row } from "../runtime/status/timeline.js";
+import { type Activity, criticalPath, type Row } from "../runtime/status/timeline.js";
 
 export type Bottleneck = { time: number } & (
-  { kind: "budget"; budget: string; pods: number; atOnce: number } | { kind: "boot" | "drain" | "wait" }
+  { kind: "budget"; budget: string; pods: number; atOnce: number } | { kind: "boot" | "drain" | "deletion" | "wait" }
 );
 
 interface Run {
@@ -37,25 +37,21 @@ export function budgetChains({ view, moving, startOf, podStop }: Omit<Run, "time
   return chains.sort((a, b) => b.time - a.time);
 }
 
-/** The time during which at least one of the spans is open. */
-function coveredBy(spans: Row["spans"]) {
-  let [total, end] = [0, -Infinity];
-  for (const { from, to = from } of spans.toSorted((a, b) => a.from - b.from)) {
-    total += Math.max(0, to - Math.max(from, end));
-    end = Math.max(end, to);
-  }
-  return total;
-}
-
+/** Whatever takes most of the critical path, which is the one that the picture marks. */
 export function bottleneckOf(run: Run): Bottleneck {
-  const spans = run.timeline.flatMap((row) => row.spans);
-  const busy = coveredBy(spans);
-  if (busy < run.duration / 2) return { kind: "wait", time: run.duration - busy };
-  const [chain] = budgetChains(run);
+  const path = [...criticalPath(run.timeline, Infinity)];
+  const timeOf = (activity: Activity) =>
+    path.reduce((sum, it) => sum + (it.activity === activity ? (it.to ?? it.from) - it.from : 0), 0);
+  const [boot, drain, deletion] = [timeOf("booting"), timeOf("draining"), timeOf("deleting")];
+  const busy = boot + drain + deletion;
+  const parts = [
+    { kind: "boot", time: boot },
+    { kind: "drain", time: drain },
+    { kind: "deletion", time: deletion },
+    { kind: "wait", time: run.duration - busy },
+  ] as const;
+  const largest = parts.reduce((a, b) => (b.time > a.time ? b : a));
+  const [chain] = largest.kind === "drain" ? budgetChains(run) : [];
   // More surge would shorten the rest at best, so it helps little once one chain is most of the time.
-  if (chain && chain.time > 0.6 * busy) return chain;
-  const [boot = 0, drain = 0] = ["booting", "draining"].map((activity) =>
-    spans.reduce((sum, it) => sum + (it.activity === activity ? (it.to ?? it.from) - it.from : 0), 0),
-  );
-  return { kind: boot >= drain ? "boot" : "drain", time: (busy * Math.max(boot, drain)) / (boot + drain) };
+  return chain && chain.time > 0.6 * busy ? chain : largest;
 }

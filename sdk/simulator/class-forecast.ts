@@ -93,7 +93,14 @@ export async function forecastClass(
 ): Promise<ClassForecast> {
   const { doc, pools, catalogue, shapes, clusterId, now } = snapshot;
   const measured = pools.map(({ doc }) => doc.status?.timings).find((timings) => timings?.boot);
-  const sim = new Simulator({ boot: measured?.boot ?? DEFAULTS.boot, catalogue, shapes, clusterId, start: now });
+  const sim = new Simulator({
+    boot: measured?.boot ?? DEFAULTS.boot,
+    catalogue,
+    shapes,
+    clusterId,
+    start: now,
+    isForecast: true,
+  });
   const nodesOf = (pool: PoolDoc) => snapshot.view.nodes.by("pool", pool.name);
   sim.load(
     pools.reduce(

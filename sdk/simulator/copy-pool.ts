@@ -54,7 +54,7 @@ export function openForecastSession(
 ) {
   let serial = 0;
   return openSession("forecast", {
-    cluster,
+    cluster: { ...cluster, emit: async () => {} },
     clock,
     machines: (_, owner) => machines(owner),
     // A forecast takes it that every hook passes at once.

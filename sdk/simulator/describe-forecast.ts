@@ -20,9 +20,11 @@ function pace(bottleneck: Bottleneck): string {
     case "budget":
       return `The ${bottleneck.budget} budget sets the pace: its ${bottleneck.pods} pods move ${bottleneck.atOnce} at a time, which takes ${formatDuration(bottleneck.time)}, so more surge will not help`;
     case "boot":
-      return "Booting machines sets the pace, so more of them at once will help";
+      return `Booting machines sets the pace, with ${formatDuration(bottleneck.time)}, so more of them at once will help`;
     case "drain":
-      return "Draining sets the pace: pods take longer to move than machines take to boot";
+      return `Draining sets the pace, with ${formatDuration(bottleneck.time)} of waiting for pods, volumes and load balancers`;
+    case "deletion":
+      return `Deleting machines sets the pace, with ${formatDuration(bottleneck.time)}, as each counts toward the limit until it has gone`;
     case "wait":
       return `Soaks, waits and maintenance windows set the pace, with ${formatDuration(bottleneck.time)} together`;
   }

@@ -3,7 +3,7 @@ import { Conflict, type Doc, type Docs } from "../runtime/ports.js";
 import type { World } from "./world.js";
 
 /** As over the wire: nothing is shared, and `undefined` is dropped. */
-const copy = <T>(value: T): T => (value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T));
+const sent = <T>(value: T): T => (value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T));
 
 export class MemoryDocs<Spec = unknown> implements Docs<Spec> {
   readonly all = new Map<string, Doc<Spec>>();
@@ -14,22 +14,24 @@ export class MemoryDocs<Spec = unknown> implements Docs<Spec> {
     private readonly customResource = false,
   ) {}
 
-  get = async (name: string) => copy(this.all.get(name));
-  list = async () => copy([...this.all.values()]);
+  private readonly copy = <T>(value: T): T => (this.world.settings.isForecast ? value : sent(value));
+
+  get = async (name: string) => this.copy(this.all.get(name));
+  list = async () => this.copy([...this.all.values()]);
 
   create = async (name: string, spec: Spec) => {
     if (this.all.has(name)) throw new Conflict(`${name} already exists`);
     const generation = this.customResource ? 1 : 0;
-    return this.write({ name, uid: this.world.unique(), resourceVersion: "", generation, spec: copy(spec) });
+    return this.write({ name, uid: this.world.unique(), resourceVersion: "", generation, spec: this.copy(spec) });
   };
 
   replaceSpec = async (doc: Doc<Spec>, spec: Spec) => {
     const current = this.unchanged(doc);
-    return this.write({ ...current, spec: copy(spec) }, this.customResource ? current.generation + 1 : 0);
+    return this.write({ ...current, spec: this.copy(spec) }, this.customResource ? current.generation + 1 : 0);
   };
 
   replaceStatus = async (doc: Doc<Spec>, status: unknown) =>
-    this.write({ ...this.unchanged(doc), status: copy(status) });
+    this.write({ ...this.unchanged(doc), status: this.copy(status) });
 
   remove = async ({ name, uid }: Doc<Spec>) => {
     if (this.all.get(name)?.uid === uid) this.change(() => this.all.delete(name));
@@ -43,10 +45,10 @@ export class MemoryDocs<Spec = unknown> implements Docs<Spec> {
 
   /** Like the API server, it keeps the resource version when a write changes nothing. */
   private write(doc: Doc<Spec>, generation = doc.generation): Doc<Spec> {
-    if (isDeepStrictEqual(doc, this.all.get(doc.name))) return copy(doc);
+    if (isDeepStrictEqual(doc, this.all.get(doc.name))) return this.copy(doc);
     const stored = { ...doc, generation, resourceVersion: this.world.unique() };
     this.change(() => this.all.set(doc.name, stored));
-    return copy(stored);
+    return this.copy(stored);
   }
 
   private change(write: () => void) {

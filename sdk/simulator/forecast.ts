@@ -96,7 +96,7 @@ export interface Forecast {
  * the most that it may be, as a share of the shortest thing that a rollout waits for.
  */
 const COARSEST = { SURGE: 0.15, BLUE_GREEN: 0.03 };
-/** Below this many nodes the pace is finer, in proportion. */
+/** Below this many nodes the pace is finer, in proportion. Above it, up to twice that share of a pod's start will do. */
 const LARGE_POOL = 100;
 /**
  * Deciding at intervals makes each step late. This many intervals are therefore taken off the simulated times: all
@@ -146,14 +146,15 @@ export async function forecast(
   const startOf = startTimesIn(view, timings.podStart.value);
 
   const share = COARSEST[spec.settings.upgradeSettings.strategy === "BLUE_GREEN" ? "BLUE_GREEN" : "SURGE"];
+  const size = nodes.length / LARGE_POOL;
   const pace = Math.floor(
-    share * Math.min(1, nodes.length / LARGE_POOL) * Math.min(timings.boot.value, timings.podStart.value),
+    share * Math.min(timings.boot.value * Math.min(1, size), timings.podStart.value * Math.min(2, size)),
   );
   const templates = { ...snapshot.sealed.templates, ...parts.sealed.templates };
   // Every machine can be had, so the simulated cloud sells even a type that the catalogue lacks.
   const shapes = Object.values(templates).map(({ nodeConfig }) => shapeOrGuess(catalogue, nodeConfig.machineType));
   const boot = timings.boot.value - LAG.boot * pace;
-  const sim = new Simulator({ ...values, boot, catalogue, shapes, clusterId, start: now });
+  const sim = new Simulator({ ...values, boot, catalogue, shapes, clusterId, start: now, isForecast: true });
   const context = { view, drain: spec.settings.drain };
   sim.load(withWaitsOver(context, nodes), (pod) => ({ start: Math.max(0, startOf(pod) - LAG.pod * pace) }));
   const original = nodes.flatMap((node) => machineOf(node, snapshot.sealed));

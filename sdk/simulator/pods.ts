@@ -1,4 +1,5 @@
 import { idOf, workloadOf } from "../engine/model/cluster-view.js";
+import { copyPod } from "../engine/model/copy-pod.js";
 import { holdsRoom } from "../engine/scheduling/fit.js";
 import { isFinished, isServing } from "../engine/workloads/pods.js";
 import type { Pod } from "../engine/model/cluster.js";
@@ -55,7 +56,7 @@ export class Pods {
 
   /** Changes the pod, and then lets its kubelet carry on from there. */
   update(pod: Pod, change: Partial<Pod>) {
-    this.world.putPod({ ...pod, ...change });
+    this.world.putPod(copyPod(pod, change));
     this.resume(pod.uid);
   }
 

@@ -22,6 +22,8 @@ export const DEFAULTS = {
   catalogue: googleCatalogue,
   /** The fields of a compute class that the cloud takes. */
   honours: [] as string[],
+  /** Nobody looks into a forecast's run, so its documents are not copied as they would be over the wire. */
+  isForecast: false,
   clusterId: "simulated-cluster",
   /** When virtual time begins: a Monday, at midnight UTC. */
   start: Date.UTC(2026, 0, 5),

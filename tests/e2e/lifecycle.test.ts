@@ -36,7 +36,10 @@ describe("a pool under `pulumi up`", () => {
     await assertServing(sandbox, 5, OLD);
 
     const watcher = await startWatcher(sandbox, { pool: "web" });
-    assert.match((await stack.up()).output, /web \[\d\/5, about .+ left\] Draining web-/);
+    const { output } = await stack.start("up", "--yes").succeeds();
+    assert.match(output, /web \[\d\/5, about .+ left\] Draining web-/);
+    const [previewed, updated] = output.split(/^Updating \(/m).map((part) => part.includes("replaces 5 nodes"));
+    assert.deepEqual([previewed, updated], [true, false], "the forecast is made once");
     const seen = await watcher.stop();
     assert.deepEqual(
       [seen.machines.most, seen.fewestReady, seen.nodesRemoved, seen.unbroken],

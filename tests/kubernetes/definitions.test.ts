@@ -14,8 +14,8 @@ describe("the custom resources", () => {
       digest(definitionOf(name).spec, 8),
     ]);
     assert.deepEqual(editions, [
-      [4, "2f7a395c"],
-      [3, "6a09bc90"],
+      [4, "a60fb0ac"],
+      [4, "6a09bc90"],
     ]);
   });
 

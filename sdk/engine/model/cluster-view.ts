@@ -2,24 +2,40 @@ import { Label } from "../../spec/names.js";
 import { memoized } from "./memo.js";
 import { isStarting } from "../workloads/pods.js";
 import { matches } from "../scheduling/selector.js";
-import type { Attachment, Pdb, DaemonSet, Deployment, Node, Pod, Service, StatefulSet, Volume } from "./cluster.js";
+import type {
+  Attachment,
+  Pdb,
+  DaemonSet,
+  Deployment,
+  Labels,
+  Node,
+  Pod,
+  Service,
+  StatefulSet,
+  Volume,
+} from "./cluster.js";
 
 type Indexes<T, Index extends string> = Record<Index, (item: T) => string | undefined>;
 
 const NONE: readonly never[] = [];
 
+interface Group<T> {
+  items: Map<string, T>;
+  list?: readonly T[];
+}
+
 /** Objects by key, with indexes kept current, so that a decision never scans a large cluster. */
 export class Table<T, Index extends string = never> {
   private readonly items = new Map<string, T>();
-  private readonly groups = new Map<Index, Map<string, { items: Map<string, T>; list?: readonly T[] }>>();
+  private readonly indexes = new Map<Index, { valueOf(item: T): string | undefined; groups: Map<string, Group<T>> }>();
   /** Grows with every change. */
   version = 0;
 
   constructor(
     readonly keyOf: (item: T) => string,
-    private readonly indexes = {} as Indexes<T, Index>,
+    indexes = {} as Indexes<T, Index>,
   ) {
-    for (const index in indexes) this.groups.set(index, new Map());
+    for (const index in indexes) this.indexes.set(index, { valueOf: indexes[index], groups: new Map() });
   }
 
   get = (key: string) => this.items.get(key);
@@ -27,41 +43,47 @@ export class Table<T, Index extends string = never> {
 
   /** The same array until the group changes, so that what follows from it can be remembered. */
   by(index: Index, value: string): readonly T[] {
-    const group = this.groups.get(index)?.get(value);
+    const group = this.indexes.get(index)?.groups.get(value);
     return group ? (group.list ??= [...group.items.values()]) : NONE;
   }
 
   put(item: T) {
-    const key = this.keyOf(item);
-    this.remove(key);
-    this.items.set(key, item);
-    this.version++;
-    for (const [index, groups] of this.groups) {
-      const value = this.indexes[index](item);
-      if (value !== undefined)
-        groups.set(value, { items: (groups.get(value)?.items ?? new Map<string, T>()).set(key, item) });
-    }
+    this.change(this.keyOf(item), item);
   }
 
   remove(key: string) {
-    const item = this.items.get(key);
-    if (!item) return;
-    this.items.delete(key);
+    if (this.items.has(key)) this.change(key, undefined);
+  }
+
+  private change(key: string, item: T | undefined) {
+    const before = this.items.get(key);
+    if (item) this.items.set(key, item);
+    else this.items.delete(key);
     this.version++;
-    for (const [index, groups] of this.groups) {
-      const value = this.indexes[index](item);
-      if (value === undefined) continue;
-      const { items } = groups.get(value) ?? {};
-      if (items?.delete(key) && items.size) groups.set(value, { items });
-      else groups.delete(value);
+    for (const { valueOf, groups } of this.indexes.values()) {
+      const [from, to] = [before && valueOf(before), item && valueOf(item)];
+      const left = from !== undefined && from !== to && groups.get(from);
+      if (left) {
+        left.items.delete(key);
+        left.list = undefined;
+        if (!left.items.size) groups.delete(from);
+      }
+      if (!item || to === undefined) continue;
+      const joined = groups.getOrInsertComputed(to, () => ({ items: new Map(), list: undefined }));
+      joined.items.set(key, item);
+      joined.list = undefined;
     }
   }
 }
 
 export const idOf = ({ namespace, name }: { namespace: string; name: string }) => `${namespace}/${name}`;
 
+/** By namespace. A text that is built anew must be hashed anew, at each of the many look-ups that it serves. */
+const workloadNames = memoized((_owner: object) => new Map<string, string>());
+
 /** Names a pod's controller, as `Deployment default/web`. */
-export const workloadOf = ({ namespace, owner }: Pod) => owner && `${owner.kind} ${namespace}/${owner.name}`;
+export const workloadOf = ({ namespace, owner }: Pod) =>
+  owner && workloadNames(owner).getOrInsertComputed(namespace, () => `${owner.kind} ${namespace}/${owner.name}`);
 
 export const ownerIdOf = ({ namespace, owner }: Pod) => `${namespace}/${owner?.name}`;
 
@@ -75,10 +97,13 @@ function anchorOf({ namespace, selector }: Pdb | Service) {
   return anchor ? `${namespace} ${anchor.key}=${anchor.values[0]}` : namespace;
 }
 
-const anchorsOf = memoized(({ namespace, labels }: Pod) => [
-  namespace,
-  ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`),
-]);
+const anchorsByNamespace = memoized((_labels: Labels) => new Map<string, string[]>());
+
+const anchorsOf = ({ namespace, labels }: Pod) =>
+  anchorsByNamespace(labels).getOrInsertComputed(namespace, () => [
+    namespace,
+    ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`),
+  ]);
 
 function selecting<T extends Pdb | Service>(table: Pick<Table<T, "anchor">, "by">, pod: Pod): T[] {
   const found: T[] = [];

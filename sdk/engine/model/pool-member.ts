@@ -51,7 +51,11 @@ export const shownNameOf = ({ name, node, machine, termination }: PoolMember) =>
 
 export const wantsRecycling = (node: Node | undefined) => node?.annotations[Annotation.recycle] === "true";
 
-export const countOf = <T>(items: readonly T[], test: (item: T) => unknown) => items.filter(test).length;
+export function countOf<T>(items: readonly T[], test: (item: T) => unknown): number {
+  let count = 0;
+  for (const item of items) if (test(item)) count++;
+  return count;
+}
 
 /** Sorted by name, so that decisions do not depend on the order of a list. */
 export function membersOf(machines: readonly Machine[], view: ClusterView, record: PoolRecord): PoolMember[] {
@@ -61,7 +65,7 @@ export function membersOf(machines: readonly Machine[], view: ClusterView, recor
     const { name, zone, revision } = machine;
     const node = nodeOf(machine.providerId);
     const initialized = isInitialized(node, machine);
-    members.set(name, { name, zone, revision, machine, node, initialized });
+    members.set(name, { name, zone, revision, machine, node, initialized, launch: undefined, termination: undefined });
   }
   const memberFor = ({ name, zone }: Launch | Termination, revision: string, providerId?: string) => {
     const member = members.get(name) ?? { name, zone, revision, node: nodeOf(providerId), initialized: false };

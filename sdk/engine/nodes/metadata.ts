@@ -228,21 +228,24 @@ function patchFor(
  * Nodes that needed no patch, with the inputs for which that held. It changes no decision, and saves comparing the
  * metadata of every node of a large pool in each one.
  */
-const inLine = new WeakMap<Node, { settings: object; machine: Machine; wished: string }>();
+const inLine = new WeakMap<Node, { settings: object; machine: Machine; desired: DesiredNodeState }>();
+
+const isSameState = (a: DesiredNodeState, b: DesiredNodeState) =>
+  !a.cordon === !b.cordon &&
+  !a.excludeFromLoadBalancers === !b.excludeFromLoadBalancers &&
+  !a.preferNoSchedule === !b.preferNoSchedule &&
+  !a.scaleDownDisabled === !b.scaleDownDisabled &&
+  !a.hideHostname === !b.hideHostname;
 
 export function syncNodeMetadata(context: ReconcileContext, member: PoolMember, desired: DesiredNodeState) {
   const { node, machine, termination } = member;
   if (!node || !machine || termination?.stage === "deleting") return;
-  const { cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled, hideHostname } = desired;
-  const wished = [cordon, excludeFromLoadBalancers, preferNoSchedule, scaleDownDisabled, hideHostname]
-    .map(Boolean)
-    .join();
   const last = inLine.get(node);
-  if (last?.settings === context.settings && last.machine === machine && last.wished === wished) return;
+  if (last?.settings === context.settings && last.machine === machine && isSameState(last.desired, desired)) return;
 
   const waits = context.waits.length;
   const patch = patchFor(context, member, node, desired);
   if (!patch && member.initialized && !member.launch && waits === context.waits.length)
-    inLine.set(node, { settings: context.settings, machine, wished });
+    inLine.set(node, { settings: context.settings, machine, desired });
   if (patch) context.perform(node.uid, { kind: "patchNode", node, patch }, 0);
 }

@@ -56,6 +56,7 @@ function awaitRoom(context: ReconcileContext, rollout: Rollout, sizes: Sizes): b
 
 /** Earlier work has left the pod's workload short, and taking another of its pods may well end the same way. */
 function unrecoveredOn(context: ReconcileContext, { node }: PoolMember): DrainHold[] {
+  if (!context.accounts.ledger.size) return [];
   return livePodsToDrain(context, node).flatMap((pod): DrainHold[] => {
     const workload = workloadOf(pod) ?? "";
     if (!pod.ready || context.accounts.ledger.get(workload)?.state !== "carried") return [];
@@ -103,12 +104,14 @@ export function stopAtBlockers(context: ReconcileContext, rollout: Rollout, zone
 export function runPreflight(context: ReconcileContext, rollout: Rollout, sizes: Sizes): boolean {
   if (hasBegun(rollout)) return true;
   if (context.record.halt || !awaitPredecessors(context) || !awaitWindow(context)) return false;
-  const blockers = rulesOf(rollout).blockersStopStart ? blockersAmong(context, awaitingIn(context, rollout)) : [];
-  const stranded = strandedBy(context, { going: awaitingIn(context, rollout), sizes });
-  if (!passBlockers(context, rollout, [...blockers, ...stranded])) return false;
+  const going = awaitingIn(context, rollout);
+  const blockers = blockersAmong(context, outdatedIn(context));
+  const stopping = rulesOf(rollout).blockersStopStart ? blockers.filter(({ member }) => going.includes(member)) : [];
+  const stranded = strandedBy(context, { going, sizes });
+  if (!passBlockers(context, rollout, [...stopping, ...stranded])) return false;
   if (!awaitRoom(context, rollout, sizes) || !checkBeforeStart(context, rollout)) return false;
 
-  const holds = [...blockersAmong(context, outdatedIn(context)), ...stranded].map(({ hold }) => hold);
+  const holds = [...blockers, ...stranded].map(({ hold }) => hold);
   if (holds.length) context.emit({ kind: "foreseen", holds });
   if (rulesOf(rollout).boughtBy === "autoscaler") startGreenEmpty(context);
   else measureFromPresentSize(context, rollout);

@@ -9,19 +9,19 @@ import type { Node, Placement, Pod } from "../model/cluster.js";
  * A pod that tolerates a taint only for a while would be evicted from that node again. Of a pod with a constraint that
  * we cannot judge, the others still have to hold, and its workload's account catches the rest.
  */
-const lasting = memoized((placement: Placement): Placement => ({
-  ...placement,
-  unsupported: undefined,
-  tolerations: placement.tolerations?.filter(({ seconds }) => seconds === undefined),
-}));
+const lasting = memoized((placement: Placement): Placement => {
+  const tolerations = placement.tolerations?.filter(({ seconds }) => seconds === undefined);
+  const isSame = placement.unsupported === undefined && tolerations?.length === placement.tolerations?.length;
+  return isSame ? placement : { ...placement, unsupported: undefined, tolerations };
+});
 
 /** The pod as its successor will be scheduled. A resource that its own node does not list comes from a DRA driver. */
 export function successorOf(view: ClusterView, pod: Pod): Pod {
   const placement = lasting(pod.placement);
   const home = view.nodes.get(pod.node ?? "")?.allocatable;
-  const requests = Object.entries(placement.requests);
-  const listed = home ? requests.filter(([name]) => name in home) : requests;
-  if (listed.length === requests.length) return { ...pod, placement };
+  const unlisted = home ? Object.keys(placement.requests).filter((name) => !(name in home)) : [];
+  if (!unlisted.length) return placement === pod.placement ? pod : { ...pod, placement };
+  const listed = Object.entries(placement.requests).filter(([name]) => !unlisted.includes(name));
   return { ...pod, placement: { ...placement, requests: Object.fromEntries(listed) } };
 }
 

@@ -3,6 +3,7 @@ import { mostOfEach, type Resources } from "../../spec/shape.js";
 import { type ClusterView, idOf } from "../model/cluster-view.js";
 import { admits, CORDON, selects, tolerates, toleratesNode, volumeMisfit } from "./node-filters.js";
 import { Topology } from "./topology.js";
+import { copyPod } from "../model/copy-pod.js";
 import { memoized } from "../model/memo.js";
 import { isDaemonOrStatic } from "../workloads/pods.js";
 import type { DaemonSet, Node, Placement, Pod } from "../model/cluster.js";
@@ -133,7 +134,7 @@ export class Packing {
     if (before?.node === undefined) return;
     charge(this.own(before.node), before.placement, -1);
     this.topology?.count(before, -1);
-    this.moved.set(pod.uid, { ...before, node: undefined });
+    this.moved.set(pod.uid, copyPod(before, { node: undefined }));
     this.lastProbe = undefined;
   }
 
@@ -141,7 +142,7 @@ export class Packing {
   place(pod: Pod, node: Node) {
     this.lift(pod);
     // What arrives is the pod's successor, which is neither finished nor terminating.
-    const after: Pod = { ...pod, node: node.name, phase: "Pending", deletingAt: undefined };
+    const after = copyPod(pod, { node: node.name, phase: "Pending", deletingAt: undefined });
     charge(this.own(node.name), after.placement, 1);
     this.topology?.count(after, 1);
     this.moved.set(pod.uid, after);

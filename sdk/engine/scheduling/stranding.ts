@@ -58,7 +58,8 @@ class Fleet {
     const going = new Set(change.going.map((member) => member.node));
     const others = context.openNodes(change.closedPools).filter((node) => !going.has(node));
     this.destinations = new Destinations(context.view, others, packing);
-    for (const [zone, size] of Object.entries(change.sizes ?? {})) while (this.sizeOf(zone) < size && this.grow(zone));
+    for (const [zone, size] of Object.entries(change.sizes ?? {}))
+      for (let missing = size - this.sizeOf(zone); missing > 0; missing--) this.grow(zone);
   }
 
   /** Puts each node's pods on its own replacement where they fit, and gives the rest. */
@@ -118,10 +119,10 @@ class Fleet {
   }
 
   private grow(zone: string): boolean {
-    const nodes = this.added.get(zone) ?? [];
+    const nodes = this.added.getOrInsert(zone, []);
     const node = futureNode(this.context, zone, `new node ${nodes.length} in ${zone}`);
     if (!node) return false;
-    this.added.set(zone, [...nodes, node]);
+    nodes.push(node);
     this.destinations.add(node);
     return true;
   }

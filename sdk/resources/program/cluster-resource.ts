@@ -61,6 +61,8 @@ export abstract class ClusterResource extends pulumi.dynamic.Resource {
       ...shared,
       // Hooks are not told their URN.
       owner: pulumi.createUrn(name, typeOf(kind), options.parent),
+      // Nor whether this is a preview. `check` takes it out of the inputs again.
+      isPreview: pulumi.runtime.isDryRun() || undefined,
       claim: declareClaim(kind, name, shared, args, options),
     };
     super(stubOf(kind), name, props, options, "nodepools", kind);

@@ -13,6 +13,7 @@ export const hasUnknowns = (value: unknown) => JSON.stringify(value ?? null).inc
 export type Props<Input> = Input & {
   owner: string;
   claim?: string;
+  isPreview?: boolean;
   __provider: string;
   clusterId?: string;
   incarnation?: string;

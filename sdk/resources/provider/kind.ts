@@ -51,6 +51,8 @@ export interface ResourceKind<Input> extends Deletable {
   withDefaults?(input: Input, before: Input | undefined): Promise<Input>;
   /** Tells of the nodes that are already there, and gives the faults that only the cluster can show. */
   checkWayIn?(input: Input, isNew: boolean): Promise<string[]>;
+  /** The inputs differ in a way that may remove nodes. */
+  isResized?(before: Input, after: Input): boolean;
   /** What an update would do to the one that is called `name` now. */
   preview(cluster: Cluster, name: string, input: Input): Promise<Preview>;
   /** The pools whose machines may be replaced once this input is written. */

@@ -138,7 +138,9 @@ export function hooksOf<Input extends Common>(
   }
 
   return {
-    async check(olds, declared) {
+    async check(olds, { isPreview = false, ...inputs }) {
+      thisRun.isPreview = isPreview;
+      const declared = inputs as Props<Input>;
       const failures = checkInput(kind.schema, inputOf(declared));
       const before = olds.name === declared.name ? olds : undefined;
       const news = { ...declared, ...(!failures.length && (await kind.withDefaults?.(declared, before))) };
@@ -177,7 +179,9 @@ export function hooksOf<Input extends Common>(
           : `It cannot be compared with the cluster: ${messageOf(error)}`,
       );
       if (drift) print(`${news.name}: ${drift}`);
-      if (edited || drift) await preview(olds, news);
+      // The preview has shown the forecast. The update needs its own only to refuse a shrink before it is written.
+      if ((edited || drift) && (thisRun.isPreview || kind.isResized?.(given(olds), given(news))))
+        await preview(olds, news);
       return { changes: edited || drift !== undefined || (news.claim ?? olds.claim) !== olds.claim };
     },
 

@@ -16,6 +16,7 @@ import { UserError } from "../../spec/errors.js";
 import { Label } from "../../spec/names.js";
 import { parse } from "../../spec/parse.js";
 import { type PoolInput, poolSchema } from "../../spec/pool.js";
+import { isSameData } from "../../spec/revision.js";
 import { split } from "../../spec/stored.js";
 import type { ResourceKind, OwnedDocs } from "./kind.js";
 import { leftovers, tampering } from "./drift.js";
@@ -27,6 +28,8 @@ import { checkWayIn, withDefaults } from "./way-in.js";
 const oneForecastAtATime = pLimit(1);
 
 const partsOf = (input: PoolInput) => split(input, parse(poolSchema, input, `Pool ${input.name}`));
+
+const sizeOf = ({ nodeCount, autoscaling, nodeLocations }: PoolInput) => ({ nodeCount, autoscaling, nodeLocations });
 
 async function look(cluster: Cluster, name: string) {
   const [doc, all] = await Promise.all([cluster.pools.get(name), cluster.nodes()]);
@@ -72,6 +75,8 @@ export const poolKind: ResourceKind<PoolInput> = {
       ? undefined
       : "Its rollout has been finished since the last update";
   },
+
+  isResized: (before, after) => !isSameData(sizeOf(before), sizeOf(after)),
 
   async preview(cluster, name, input) {
     const parts = partsOf(input);

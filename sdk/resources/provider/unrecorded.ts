@@ -56,6 +56,8 @@ function setOfResources() {
 
 /** One process serves one `pulumi` command. A deletion that these settle needs no credentials, which may be outdated. */
 export const thisRun = {
+  /** `pulumi up` starts a process for its preview, and then another for the update. */
+  isPreview: false,
   /** The URNs of the resources that are new, or whose inputs have changed. */
   edited: new Set<string>(),
   /** What the program declares, and has just written. An older resource for the same thing must leave it. */

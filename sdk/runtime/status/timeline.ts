@@ -7,30 +7,58 @@ export type Activity = z.output<typeof activity>;
 
 export const timelineRow = z.object({
   name: z.string(),
+  zone: z.string().optional(),
   spans: z.array(z.object({ activity, from: z.number(), to: z.number().optional() })),
 });
 export type Row = z.output<typeof timelineRow>;
 
+export type Span = Row["spans"][number];
+
+/** What each machine is doing now, by the name that kubectl knows. */
+function activitiesIn({ launches, retirements }: PoolRecord, now: number) {
+  const activities = new Map<string, { zone: string; activity: Activity; from: number }>();
+  for (const { name, zone, made, askedAt } of launches)
+    if (made) activities.set(made.nodeName ?? name, { zone, activity: "booting", from: askedAt });
+  for (const { name, nodeName = name, zone, stage, gone } of retirements)
+    if (!gone) activities.set(nodeName, { zone, activity: stage === "deleting" ? "deleting" : "draining", from: now });
+  return activities;
+}
+
 export function traced(before: readonly Row[], record: PoolRecord, now: number): Row[] {
-  const current = new Map<string, Activity>([
-    ...record.launches.flatMap((it) => (it.made ? [[it.name, "booting"] as const] : [])),
-    ...record.retirements
-      .filter((it) => !it.gone)
-      .map((it) => [it.name, it.stage === "deleting" ? "deleting" : "draining"] as const),
-  ]);
-  const askedAt = new Map(record.launches.map((it) => [it.name, it.askedAt]));
+  const current = activitiesIn(record, now);
   const rows = before.map((row) => {
-    const activity = current.get(row.name);
+    const { activity } = current.get(row.name) ?? {};
     current.delete(row.name);
     const open = row.spans.find((span) => span.to === undefined);
     if (open?.activity === activity) return row;
     const spans = row.spans.map((span) => ({ ...span, to: span.to ?? now }));
-    return { name: row.name, spans: activity ? [...spans, { activity, from: now }] : spans };
+    return { ...row, spans: activity ? [...spans, { activity, from: now }] : spans };
   });
-  return [
-    ...rows,
-    ...[...current].map(([name, activity]) => ({ name, spans: [{ activity, from: askedAt.get(name) ?? now }] })),
-  ];
+  return [...rows, ...[...current].map(([name, { zone, ...span }]) => ({ name, zone, spans: [span] }))];
+}
+
+/**
+ * The steps that set the pace: the one that ended last, the one whose end let that one start, and so on back. Where
+ * several ended together, it takes the step of the same machine, and otherwise the longest.
+ */
+export function criticalPath(rows: readonly Row[], end: number): Set<Span> {
+  const steps = rows
+    .flatMap((row) => row.spans.map((span) => ({ row, span, to: span.to ?? end })))
+    .sort((a, b) => a.to - b.to || b.span.from - a.span.from);
+  const path = new Set<Span>();
+  for (let step = steps.pop(); step; step = steps.pop()) {
+    const { row } = step;
+    let { from } = step.span;
+    path.add(step.span);
+    for (const earlier of row.spans.toReversed()) {
+      if (earlier.to !== from || path.has(earlier)) continue;
+      path.add(earlier);
+      from = earlier.from;
+    }
+    // A step that took no time has held nothing up.
+    for (let last; (last = steps.at(-1)) && (last.to > from || last.span.from >= from);) steps.pop();
+  }
+  return path;
 }
 
 const isBusy = (record?: PoolRecord) => record?.rollout ?? record?.launches[0] ?? record?.retirements[0];
