@@ -5,7 +5,7 @@ import ts from "typescript";
 import { CHECKOUT } from "../support/environment.js";
 import { generated } from "./reference.js";
 
-const pages = [".", "docs", "examples"]
+const pages = [".", "docs", "examples", "tests/real"]
   .flatMap((folder) => readdirSync(join(CHECKOUT, folder)).map((file) => join(CHECKOUT, folder, file)))
   .filter((path) => path.endsWith(".md"))
   .map((path) => ({ path, text: readFileSync(path, "utf8") }));
@@ -33,14 +33,21 @@ describe("the manual", () => {
     assert.equal(ts.formatDiagnostics(errors, host), "");
   });
 
-  it("links only to files that exist", () => {
-    const targets = pages.flatMap(({ path, text }) =>
-      [...text.matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target = ""]) => join(dirname(path), target)),
+  it("links only to files and headings that exist", () => {
+    const anchorsIn = (file: string) =>
+      (readFileSync(file, "utf8").match(/(?<=^#+ ).*/gm) ?? []).map((heading) =>
+        heading
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
+    const broken = pages.flatMap(({ path, text }) =>
+      [...text.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)/g)].flatMap(([link, target, anchor]) => {
+        const file = target ? join(dirname(path), target) : path;
+        return existsSync(file) && (!anchor || anchorsIn(file).includes(anchor)) ? [] : `${path}: ${link}`;
+      }),
     );
-    assert.deepEqual(
-      targets.filter((target) => !existsSync(target)),
-      [],
-    );
+    assert.deepEqual(broken, []);
   });
 
   it("has the reference that the schemas give", async () => {

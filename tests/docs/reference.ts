@@ -62,6 +62,17 @@ export async function generated(): Promise<Record<string, string>> {
     ts.displayPartsToString(symbol.getDocumentationComment(checker)).replace(/\s+/g, " ");
   const variantsOf = (type: ts.Type) => (type.isUnion() ? type.types : [type]);
 
+  const signatureOf = (type: ts.Type) =>
+    checker
+      .getPropertiesOfType(type)
+      .map(
+        (it) =>
+          `${it.name} ${checker.typeToString(checker.getTypeOfSymbol(it), undefined, ts.TypeFormatFlags.NoTruncation)} ${docOf(it)}`,
+      )
+      .join();
+  /** By an object's signature: where its fields were first listed. */
+  const listed = new Map<string, string>();
+
   function rows(parent: ts.Type, prefix: string): string[] {
     return checker.getPropertiesOfType(parent).flatMap((field) => {
       if (isPassedOn(prefix, field.name) || field.name === "dependsOnPools") return [];
@@ -79,8 +90,15 @@ export async function generated(): Promise<Record<string, string>> {
             : text;
       const path = `${prefix}${field.name}${list ? "[]" : ""}`;
       const required = field.flags & ts.SymbolFlags.Optional || path === "name" ? "" : ", required";
-      const row = `| \`${path}\` | ${shown.replaceAll(" | ", ", ")}${required} | ${docOf(field).replaceAll("|", "\\|")} |`;
-      return [row, ...new Set(AS_ON_GKE.test(field.name) ? [] : objects.flatMap((it) => rows(it, `${path}.`)))];
+      const rowWith = (meaning: string) => `| \`${path}\` | ${shown.replaceAll(" | ", ", ")}${required} | ${meaning} |`;
+      const doc = docOf(field).replaceAll("|", "\\|");
+      const isFlat = AS_ON_GKE.test(field.name) || !objects.length;
+      const key = isFlat ? "" : objects.map(signatureOf).join();
+      const first = listed.get(key);
+      if (isFlat || first) return [rowWith(first ? `${doc} Its fields are those of ${first}.` : doc)];
+      const fields = [...new Set(objects.flatMap((it) => rows(it, `${path}.`)))];
+      if (fields.length > 1) listed.set(key, `\`${path}\``);
+      return [rowWith(doc), ...fields];
     });
   }
 
@@ -122,7 +140,8 @@ export async function generated(): Promise<Record<string, string>> {
   const intro = `# Reference
 
 Generated from the schemas by \`npm run reference\`. A duration is a number and one unit: \`"3600s"\`, \`"90m"\`, \`"1.5h"\`,
-\`"3d"\`. A required field inside an optional object is required only with that object. \`nodeConfig\` also takes
+\`"3d"\`. A required field inside an optional object is required only with that object. Fields that a class shares with a pool are
+listed once, under the pool. \`nodeConfig\` also takes
 [the other fields of Google's own](clouds.md#googles-own-fields).`;
   return {
     [REFERENCE]: await format([intro, ...sections].join("\n\n"), { parser: "markdown" }),

@@ -13,9 +13,6 @@ import { workloads } from "../support/workloads.js";
 
 const PAGE = readFileSync(join(CHECKOUT, "docs/moving.md"), "utf8");
 const [, PROGRAM = ""] = /^```ts\n(.*?)^```/ms.exec(PAGE) ?? [];
-const [FOREIGN_POOL = [], CHECK = []] = [...PAGE.matchAll(/^npx nodepools (.*)/gm)].map(([, line = ""]) =>
-  line.split(" "),
-);
 
 const evictionsIn = async (box: TestSandbox) =>
   (await box.requests()).filter(({ resource, code }) => resource === "pods/eviction" && code < 300).length;
@@ -25,7 +22,7 @@ describe("moving in and out", () => {
     const box = await testSandbox();
     const { container } = gkeOf(box);
     const stack = await poolStack(box);
-    await stack.nodepools(...FOREIGN_POOL).succeeds();
+    await stack.nodepools("sandbox", "foreign-pool", "legacy", "3", "--node-version", OLD).succeeds();
     await container.setAutoscaling("legacy", { enabled: true, minNodeCount: 1, maxNodeCount: 5 });
     const settingsOf = async () => {
       const { autoscaling, management, config } = (await container.nodePool("legacy")) ?? {};
@@ -34,7 +31,7 @@ describe("moving in and out", () => {
     const [settings, original] = [await settingsOf(), await machineNames(box)];
     await workloads(box.client).deploy("app", { replicas: 4, budget: { maxUnavailable: 1 } });
     const earlier = await evictionsIn(box);
-    assert.match((await stack.nodepools(...CHECK).succeeds()).stdout, /^Checked 3 nodes and the 4 pods/);
+    assert.match((await stack.nodepools("check", "-l", `${Label.gkeNodePool}=legacy`).succeeds()).stdout, /^Checked 3 nodes and the 4 pods/);
 
     const adopting = await startMeasuring(box);
     stack.write(PROGRAM);

@@ -1,20 +1,22 @@
 /** Each example, run as its opening comment says. */
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { cpSync, readdirSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { assertServing } from "../e2e/checks.js";
 import { defer } from "../support/cleanup.js";
 import { Command } from "../support/command.js";
-import { CHECKOUT } from "../support/environment.js";
-import { pulumiProject } from "../support/pulumi.js";
+import { CHECKOUT, pulumiEnvironment } from "../support/environment.js";
+import { pulumiProject, temporaryFolder } from "../support/pulumi.js";
 import { testSandbox } from "../support/sandbox.js";
 import { NEW } from "../support/stack.js";
 import { mockedExample } from "./mocked.js";
 
 const UPGRADE = ["--config", `version=${NEW}`];
+
+const isSource = (path: string) => !/Pulumi\..+\.yaml$|\.sandbox$/.test(path);
 
 /** Creates the example's stack from a copy, once the policies have passed its preview. */
 async function example(name: string, ...config: string[]) {
@@ -22,7 +24,7 @@ async function example(name: string, ...config: string[]) {
   const project = await pulumiProject({ name, env: sandbox.env });
   cpSync(join(CHECKOUT, "examples", name), project.dir, {
     recursive: true,
-    filter: (it) => !/Pulumi\..+\.yaml$/.test(it),
+    filter: isSource,
   });
   const { output } = await project.preview("--policy-pack", join(CHECKOUT, "policies"), ...config);
   assert.match(output, /nodepools@v/);
@@ -37,6 +39,30 @@ function itsExample(name: string, does: string, test: (name: string) => Promise<
 }
 
 describe("the example", () => {
+  itsExample("tutorial", "runs as its page says, and only its first check fails", async (name) => {
+    const root = temporaryFolder();
+    const dir = join(root, "examples", name);
+    cpSync(join(CHECKOUT, "examples", name), dir, { recursive: true, filter: isSource });
+    // `npx` and the program's imports find the package as they do in a checkout.
+    for (const entry of ["package.json", "dist", "node_modules", ".toolchain"])
+      symlinkSync(join(CHECKOUT, entry), join(root, entry));
+    const env = { ...pulumiEnvironment(join(root, ".pulumi")), HOME: root, npm_config_offline: "true" };
+    defer(() => new Command("npx", ["nodepools", "sandbox", "down"], { cwd: dir, env }).ended);
+    const page = readFileSync(join(CHECKOUT, "docs/tutorial.md"), "utf8");
+    const blocks = [...page.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block);
+    const script = ["trap 'echo \"FAILED: $BASH_COMMAND\"' ERR", ...blocks].join("\n");
+    const { output } = await new Command("bash", ["-c", script], { cwd: root, env }).succeeds();
+    assert.deepEqual(
+      output.match(/^FAILED: .*/gm),
+      ["FAILED: npx nodepools check -l cloud.google.com/gke-nodepool=legacy"],
+      output,
+    );
+    assert.match(
+      output,
+      /can never open.*none is replaced.*replaces 3 nodes.*Finished the rollout.*handed back.*v1\.34\.1/s,
+    );
+  });
+
   itsExample("surge", "creates five nodes and upgrades them", async (name) => {
     const { up, sandbox } = await example(name);
     await up();
