@@ -1,13 +1,14 @@
 import { MINUTE, SECOND } from "../../sdk/spec/duration.js";
 import { LIMITS } from "../../sdk/spec/limits.js";
+import type { PoolInput } from "../../sdk/spec/pool.js";
 import { Scene } from "../support/scene.js";
 
 export const PODS_PER_NODE = 30;
 
 /** About three quarters full of apps that have 2 to 20 replicas, a budget of one, and start in 10 to 29 seconds. */
-export async function largePool(nodeCount: number) {
+export async function largePool(nodeCount: number, more: Partial<PoolInput> = {}) {
   const upgradeSettings = { maxSurge: Math.min(LIMITS.defaultParallel, nodeCount / 20) };
-  const scene = new Scene({ nodeCount, nodeConfig: { machineType: "n2-standard-8" }, upgradeSettings });
+  const scene = new Scene({ nodeCount, nodeConfig: { machineType: "n2-standard-8" }, upgradeSettings, ...more });
   const { sim } = scene;
   scene.guard.stop();
   await scene.up();

@@ -4,9 +4,11 @@ import { Argument, program } from "commander";
 import { table } from "../../sdk/cli/table.js";
 import { cleanUp } from "../support/cleanup.js";
 import { stopSharedSandbox } from "../support/sandbox.js";
+import { adopting } from "./adopting.js";
 import { cost } from "./cost.js";
-import { forecast } from "./forecast.js";
+import { classForecast, forecast } from "./forecast.js";
 import { importing } from "./importing.js";
+import { largePreview } from "./large-preview.js";
 import { type Benchmark, type Measurement, type Options, verdictOn } from "./measurement.js";
 import { manyPools } from "./many-pools.js";
 import { previewing } from "./previewing.js";
@@ -27,7 +29,10 @@ const BENCHMARKS: Record<string, Benchmark> = {
   importing,
   previewing,
   "many-pools": manyPools,
+  "large-preview": largePreview,
+  adopting,
   forecast,
+  "class-forecast": classForecast,
   scale,
   traffic,
 };

@@ -33,6 +33,12 @@ async function statusTime(scene: Scene): Promise<Measurement> {
   return { name: `status of 100 nodes, median of ${RUNS}`, value: median(times), unit: "ms", target: SECOND };
 }
 
+async function historyTime(scene: Scene): Promise<Measurement> {
+  const nodepools = await commandsOn(scene, { pools: true });
+  const times = await timesOf(RUNS, () => nodepools("history", "web").succeeds());
+  return { name: `history of ${scene.nodes.length} nodes, median of ${RUNS}`, value: median(times), unit: "ms" };
+}
+
 async function checkTime(scene: Scene, target: number): Promise<Measurement> {
   const nodepools = await commandsOn(scene, { pools: false });
   const times = await timesOf(3, async () => assert.match((await nodepools("check").succeeds()).stdout, /^Checked/));
@@ -77,5 +83,12 @@ async function decisionTimes(scene: Scene): Promise<Measurement[]> {
 export const scale: Benchmark = async () => {
   const [small, large] = [await largePool(100), await largePool(1000)];
   const checks = [await checkTime(small, 2 * SECOND), await checkTime(large, 15 * SECOND)];
-  return [await statusTime(small), ...checks, await controllerMemory(large), ...(await decisionTimes(large))];
+  const histories = [await historyTime(small), await historyTime(large)];
+  return [
+    await statusTime(small),
+    ...checks,
+    ...histories,
+    await controllerMemory(large),
+    ...(await decisionTimes(large)),
+  ];
 };

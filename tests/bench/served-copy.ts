@@ -1,13 +1,17 @@
 /** A simulated cluster as an API server would list it, for sizes that the sandbox cannot carry. */
 import { json } from "node:stream/consumers";
 import type { Pdb, Node, Pod } from "../../sdk/engine/model/cluster.js";
+import { SECRETS } from "../../sdk/kubernetes/docs.js";
 import type { Simulator } from "../../sdk/simulator/index.js";
+import type { Resources } from "../../sdk/spec/shape.js";
 import { fakeServer } from "../kubernetes/fake-server.js";
 import { podTemplate } from "../support/workloads.js";
 
 const resourceVersion = "1";
 const TIME = "2026-01-05T00:00:00Z";
-const conditions = [{ type: "Ready", status: "True", lastTransitionTime: TIME }];
+const readyAfter = (time = 0) => [
+  { type: "Ready", status: "True", lastTransitionTime: new Date(Date.parse(TIME) + time) },
+];
 /** Stands for the managed fields, environment and image lists that make a real object several kilobytes long. */
 const managedFields = Array.from({ length: 50 }, (_, at) => ({
   manager: `manager-${at}`,
@@ -22,28 +26,46 @@ const metadataOf = (
   metadata: { name, namespace, uid, resourceVersion, creationTimestamp: TIME, managedFields, ...more },
 });
 
+const quantitiesOf = ({ cpu, ...others }: Resources) => ({
+  ...Object.fromEntries(Object.entries(others).map(([name, amount]) => [name, String(amount)])),
+  cpu: `${cpu}m`,
+});
+
 const rawNode = ({ labels, annotations, ...node }: Node) => ({
   ...metadataOf(node, { labels, annotations }),
   spec: { providerID: node.providerId },
-  status: { conditions, nodeInfo: { kubeletVersion: `v${node.version}` }, allocatable: { cpu: "8", memory: "32Gi" } },
+  status: {
+    conditions: readyAfter(),
+    nodeInfo: { kubeletVersion: `v${node.version}` },
+    allocatable: quantitiesOf(node.allocatable),
+  },
 });
 
 const rawPod = ({ labels, owner, placement, ...pod }: Pod) => ({
   ...metadataOf(pod, { labels, ownerReferences: [{ ...owner, controller: true }] }),
-  spec: podTemplate(pod.name, { requests: { cpu: `${placement.requests.cpu}m` }, spec: { nodeName: pod.node } }).spec,
-  status: { phase: "Running", startTime: TIME, conditions },
+  spec: podTemplate(pod.name, { requests: quantitiesOf(placement.requests), spec: { nodeName: pod.node } }).spec,
+  status: { phase: "Running", startTime: TIME, conditions: readyAfter(pod.startedIn) },
 });
 
 const rawBudget = (budget: Pdb) => ({
   ...metadataOf(budget),
   spec: { selector: { matchLabels: { app: budget.name } } },
-  status: { disruptionsAllowed: 1, currentHealthy: budget.healthy, desiredHealthy: budget.desired },
+  status: {
+    disruptionsAllowed: 1,
+    currentHealthy: budget.healthy,
+    desiredHealthy: budget.desired,
+    expectedPods: budget.expected,
+  },
 });
 
 /** Gives a kubeconfig. Watches stay silent, and the only thing that can be written is one lease. */
-export async function serveCopy({ view, pools }: Simulator, options: { pools: boolean }) {
+export async function serveCopy(sim: Simulator, options: { pools: boolean; clusterId?: string }) {
+  const { view, pools } = sim;
   const docs = options.pools ? [...pools.values()] : [];
-  const lists: Record<string, object[]> = {
+  const secrets = await sim.run(sim.connect().cluster.secrets.list());
+  const lists: Record<string, ReturnType<typeof metadataOf>[]> = {
+    namespaces: [metadataOf({ name: "kube-system", uid: options.clusterId })],
+    secrets: secrets.map((it) => ({ ...metadataOf(it), data: SECRETS.encode(it.spec) })),
     nodes: view.nodes.all().map(rawNode),
     pods: view.pods.all().map(rawPod),
     poddisruptionbudgets: view.pdbs.all().map(rawBudget),
@@ -61,7 +83,6 @@ export async function serveCopy({ view, pools }: Simulator, options: { pools: bo
     const [path = ""] = request.url?.split("?") ?? [];
     if (query.has("watch")) return response.flushHeaders();
     if (path === "/version") return send({ gitVersion: `v1.34.3` });
-    if (path.endsWith("/kube-system")) return send(metadataOf({ name: "kube-system" }));
     if (path.includes("/leases")) {
       if (request.method === "POST") {
         const posted = (await json(request)) as { metadata: { name: string } };
@@ -69,7 +90,10 @@ export async function serveCopy({ view, pools }: Simulator, options: { pools: bo
       }
       return lease ? send(lease) : send({ kind: "Status", code: 404 }, 404);
     }
-    const all = lists[path.split("/").pop() ?? ""] ?? [];
+    const [parent = "", last = ""] = path.split("/").slice(-2);
+    const named = lists[parent]?.find(({ metadata }) => metadata.name === last);
+    if (named) return send(named);
+    const all = lists[last] ?? [];
     const from = Number(query.get("continue"));
     const to = from + Number(query.get("limit") ?? Infinity);
     send({

@@ -31,7 +31,10 @@ describe("moving in and out", () => {
     const [settings, original] = [await settingsOf(), await machineNames(box)];
     await workloads(box.client).deploy("app", { replicas: 4, budget: { maxUnavailable: 1 } });
     const earlier = await evictionsIn(box);
-    assert.match((await stack.nodepools("check", "-l", `${Label.gkeNodePool}=legacy`).succeeds()).stdout, /^Checked 3 nodes and the 4 pods/);
+    assert.match(
+      (await stack.nodepools("check", "-l", `${Label.gkeNodePool}=legacy`).succeeds()).stdout,
+      /^Checked 3 nodes and the 4 pods/,
+    );
 
     const adopting = await startMeasuring(box);
     stack.write(PROGRAM);

@@ -1,7 +1,7 @@
 /** Each example, run as its opening comment says. */
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -43,14 +43,22 @@ describe("the example", () => {
     const root = temporaryFolder();
     const dir = join(root, "examples", name);
     cpSync(join(CHECKOUT, "examples", name), dir, { recursive: true, filter: isSource });
-    // `npx` and the program's imports find the package as they do in a checkout.
+    // The program's imports find the package as they do in a checkout.
     for (const entry of ["package.json", "dist", "node_modules", ".toolchain"])
       symlinkSync(join(CHECKOUT, entry), join(root, entry));
+    // Otherwise `npx` would install the copy into its cache.
+    const bin = join(root, "examples/node_modules/.bin");
+    mkdirSync(bin, { recursive: true });
+    symlinkSync(join(CHECKOUT, "dist/sdk/cli/main.js"), join(bin, "nodepools"));
+    chmodSync(join(bin, "nodepools"), 0o755);
     const env = { ...pulumiEnvironment(join(root, ".pulumi")), HOME: root, npm_config_offline: "true" };
     defer(() => new Command("npx", ["nodepools", "sandbox", "down"], { cwd: dir, env }).ended);
     const page = readFileSync(join(CHECKOUT, "docs/tutorial.md"), "utf8");
     const blocks = [...page.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block);
-    const script = ["trap 'echo \"FAILED: $BASH_COMMAND\"' ERR", ...blocks].join("\n");
+    const script = [
+      `trap 'echo "FAILED: $BASH_COMMAND"; [[ $BASH_COMMAND == *check* ]] || exit 1' ERR`,
+      ...blocks,
+    ].join("\n");
     const { output } = await new Command("bash", ["-c", script], { cwd: root, env }).succeeds();
     assert.deepEqual(
       output.match(/^FAILED: .*/gm),

@@ -44,13 +44,15 @@ describe("a simulated cluster", () => {
   });
 
   it("refuses an eviction until the last one's successor is ready", async () => {
-    const { sim, evict } = twoNodes();
+    const { sim, runner, pod } = twoNodes();
     sim.deploy({ name: "web", replicas: 3 });
     sim.addBudget({ name: "web", maxUnavailable: 1 });
     await sim.advance(MINUTE);
-    assert.deepEqual([await evict("web"), await evict("web")], ["evicted", "budget"]);
+    const [first, second] = [pod("web", 0), pod("web", 1)];
+    const evict = async (it: typeof first) => (await runner.cluster.evict(it)).kind;
+    assert.deepEqual([await evict(first), await evict(second)], ["evicted", "budget"]);
     await sim.advance(sim.settings.podStart);
-    assert.equal(await evict("web"), "evicted");
+    assert.equal(await evict(second), "evicted");
   });
 
   it("refuses a running pod that two budgets cover, but not a pending one", async () => {
