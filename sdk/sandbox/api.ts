@@ -54,6 +54,8 @@ export interface MachineEvent {
   type: "created" | "deleted";
   /** In milliseconds since the epoch. */
   at: number;
+  /** Every write to the cluster that came before it has at most this version. Absent if the API server was down. */
+  resourceVersion?: number;
   id: string;
   name: string;
   zone: string;

@@ -19,6 +19,7 @@ import { asTimings, type Delays, withTimings } from "./timings.js";
 interface Parts {
   server: CloudServer;
   store: MachineStore;
+  history: Controls["history"];
   templates: Templates;
   controlPlane: ControlPlane;
   kubeletOf: KubeletOf;
@@ -40,7 +41,16 @@ function control<Shape extends z.ZodRawShape>(parameters: Shape, act: (args: z.o
   };
 }
 
-export function controlRoutes({ server, store, templates, controlPlane, kubeletOf, delays, gke }: Parts): Route[] {
+export function controlRoutes({
+  server,
+  store,
+  history,
+  templates,
+  controlPlane,
+  kubeletOf,
+  delays,
+  gke,
+}: Parts): Route[] {
   const { capacity } = store;
 
   function find(name: string): Instance {
@@ -69,7 +79,7 @@ export function controlRoutes({ server, store, templates, controlPlane, kubeletO
         .filter((it) => !it.isDoomed)
         .map((it) => ({ ...store.describe(it), joinError: kubeletOf(it)?.joinError })),
     ),
-    history: control({}, () => store.history),
+    history: control({}, history),
     stock: control({ family, count: limit, options: stockOptions }, ({ family, count, options }) => {
       capacity.setStock(family, count, options);
       store.serveQueue();

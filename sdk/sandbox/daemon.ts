@@ -16,6 +16,7 @@ import { PROJECT } from "./google/names.js";
 import { Operations } from "./google/operations.js";
 import { CloudServer } from "./google/server.js";
 import { startKubelets } from "./kubelet/kubelets.js";
+import { logMachines } from "./machine-log.js";
 import { DAEMON } from "./processes.js";
 import type { Delays } from "./timings.js";
 
@@ -57,6 +58,7 @@ async function start() {
   const controlPlane = await startControlPlane(paths, programs, supervisor);
   const store = new MachineStore(delays);
   const client = new KubeClient({ kubeconfig: paths.kubeconfig("system:kubelets") });
+  const history = logMachines(store, client);
   const kubeletOf = await startKubelets(client, controlPlane.identity, store, delays);
 
   const accessToken = newToken();
@@ -66,7 +68,7 @@ async function start() {
   server.add(computeRoutes(store, templates, operations));
   const gke = emulateGke(store, operations, delays);
   server.add(gke.routes);
-  server.add(controlRoutes({ server, store, templates, controlPlane, kubeletOf, delays, gke }));
+  server.add(controlRoutes({ server, store, history, templates, controlPlane, kubeletOf, delays, gke }));
   const cloud: SandboxInputs["cloud"] = { kind: "gce", project: PROJECT, endpoint: await server.listen(), accessToken };
   if (state === "stopping") return;
   writeWhole(paths.cloud, JSON.stringify(cloud));

@@ -18,8 +18,12 @@ const INTERRUPTED: OperationError = {
   message: "The instance was stopped before it had started.",
 };
 
-/** Emits `poweredOn` once a machine runs, and `poweredOff` when it no longer does. */
-export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredOff: [Instance] }> {
+/** Emits `poweredOn` once a machine runs, `poweredOff` when it no longer does, and `recorded` for its history. */
+export class MachineStore extends EventEmitter<{
+  poweredOn: [Instance];
+  poweredOff: [Instance];
+  recorded: [MachineEvent];
+}> {
   readonly capacity = new Capacity();
   readonly history: MachineEvent[] = [];
   private readonly instances = new Map<string, Instance>();
@@ -143,6 +147,9 @@ export class MachineStore extends EventEmitter<{ poweredOn: [Instance]; poweredO
   }
 
   private record(type: MachineEvent["type"], { id, name, zone, isDoomed }: Instance) {
-    if (!isDoomed) this.history.push({ type, at: Date.now(), id, name, zone });
+    if (isDoomed) return;
+    const event = { type, at: Date.now(), id, name, zone };
+    this.history.push(event);
+    this.emit("recorded", event);
   }
 }

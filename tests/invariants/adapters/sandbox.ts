@@ -5,15 +5,11 @@
 import type { CoreV1Event, V1Node, V1Pod } from "@kubernetes/client-node";
 import type { KubeObject } from "../../../sdk/kubernetes/client.js";
 import type { MachineEvent, Sandbox } from "../../../sdk/sandbox/api.js";
-import { SECOND } from "../../../sdk/spec/duration.js";
 import { Judge, type JudgeOptions } from "../judge.js";
 import { conditionOf, idOf, isLive, marksOf, nameOf } from "../model/objects.js";
 import type { Act, PoolResource } from "../model/world.js";
 import { type Change, type Journal, record, type Recorded } from "./journal.js";
 import { ReplayedWorld } from "./replayed-world.js";
-
-/** The cloud's log has times and no versions. Its entries are put this much later, after the writes that led to them. */
-const WATCH_DELAY = SECOND / 2;
 
 /** What a test knows and the watches do not. */
 interface Notes {
@@ -63,11 +59,12 @@ class Replay {
     return this.breaches;
   }
 
-  /** Plays the cloud's log up to a time, and in any case up to the machine of a Node that comes or goes. */
+  /** Plays the cloud's log up to the next change, and in any case up to the machine of a Node that comes or goes. */
   private passTo(time: number, next?: Change) {
     const precedes = ({ type, name, at }: MachineEvent) =>
       next?.kind === "Node" && name === nameOf(next.object) && at <= time && (type === "created" || next.removed);
-    const last = this.cloud.findLastIndex((event) => event.at + WATCH_DELAY <= time || precedes(event));
+    const isEarlier = ({ resourceVersion = Infinity }: MachineEvent) => !next || resourceVersion < next.version;
+    const last = this.cloud.findLastIndex((event) => isEarlier(event) || precedes(event));
     for (const [name, at] of this.notes.preempted)
       if (at <= time && this.world.machine(name)?.running) this.world.stopMachine(name, true);
     for (const event of this.cloud.splice(0, last + 1)) {
