@@ -7,13 +7,10 @@ import type { Cause } from "../../model/pool-record.js";
 import { isGuarded } from "../../nodes/hooks.js";
 import { futureNode } from "../../scheduling/future-node.js";
 import { mayPark } from "../../termination/parking.js";
-import { livePodsToDrain } from "../../workloads/pod-classes.js";
 import { isWitness } from "../canary.js";
 import { quickestFirst } from "./quickest-first.js";
-import { newNodesAmong, spareRoom } from "./spare-room.js";
+import { livePodsOn, newNodesAmong, spareRoom } from "./spare-room.js";
 import { isBlocked, type Step } from "./strategy.js";
-
-const livePodsOn = (context: ReconcileContext, { node }: PoolMember) => livePodsToDrain(context, node);
 
 /** How many of the zone's usable nodes can go while it keeps its headroom. */
 function countSpareNodes(context: ReconcileContext, zone: string): number {

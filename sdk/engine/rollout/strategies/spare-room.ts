@@ -15,7 +15,7 @@ import { surgeAllowance } from "../../termination/surge-allowance.js";
 /** Nodes further down the line are left alone, which bounds the work of one decision. */
 const LOOK_AHEAD = 20;
 
-const livePodsOn = (context: ReconcileContext, { node }: PoolMember) => livePodsToDrain(context, node);
+export const livePodsOn = (context: ReconcileContext, { node }: PoolMember) => livePodsToDrain(context, node);
 
 /** The youngest come first. They are the emptiest, so most searches end at once. */
 export const newNodesAmong = (context: ReconcileContext, members: PoolMember[]) =>
